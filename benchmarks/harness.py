@@ -1,0 +1,54 @@
+"""What the benchmarks share: a scratch folder, turn-about timing and one way to print a ratio."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+SHARDWRIGHT = [sys.executable, "-m", "shardwright"]
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder in `BENCH_DIR`, or else in memory, where a shared disk's noise cannot reach."""
+    parent = os.environ.get("BENCH_DIR") or ("/dev/shm" if os.path.isdir("/dev/shm") else None)
+    with tempfile.TemporaryDirectory(prefix="shardwright-bench-", dir=parent) as folder:
+        yield Path(folder)
+
+
+def take_turns(
+    runners: Mapping[str, Callable[[], object]], rounds: int = 3, between: Callable[[], object] | None = None
+) -> dict[str, list[float]]:
+    """Wall seconds of each runner in each round, after a round of warm-up. `between` is not timed."""
+    seconds: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(rounds + 1):
+        for name, runner in runners.items():
+            start = time.perf_counter()
+            runner()
+            seconds[name].append(time.perf_counter() - start)
+            if between:
+                between()
+    return {name: times[1:] for name, times in seconds.items()}
+
+
+def show_ratio(label: str, ours: list[float], peer: list[float]) -> None:
+    """Print the median of the rounds' speed ratios: above 1, shardwright is the faster."""
+    ratio = statistics.median(theirs / mine for mine, theirs in zip(ours, peer, strict=True))
+    print(f"{label}: {ratio:.2f}x ({statistics.median(ours):.3g} s against {statistics.median(peer):.3g} s)")
+
+
+def run(*command: object) -> float:
+    """Run a command quietly, and return the peak memory of its largest process in MB."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{command} failed:\n{log.read().decode()}")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6

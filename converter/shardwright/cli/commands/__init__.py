@@ -1,0 +1,1 @@
+"""A module a command. Each imports its work inside the function, so that `--help` stays quick."""

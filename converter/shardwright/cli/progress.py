@@ -1,0 +1,91 @@
+"""Progress on standard error: a bar on a terminal, a line now and then in a log."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from typing import Self
+
+from shardwright.cli.output import tell
+from shardwright.progress import Amount, Reporter
+from shardwright.text import format_duration, format_size, printable
+
+_SECONDS_BETWEEN_BARS = 0.1
+_SECONDS_BETWEEN_LOG_LINES = 15.0
+_WIDEST_BAR = 30
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class TerminalReporter(Reporter):
+    """Use it as a context manager, which takes the bar away before the result is printed."""
+
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._lock = threading.Lock()
+        self._stage = ""
+        self._started = self._shown = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._draw("")
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            self._draw("")
+            for line in text.split("\n"):
+                tell(line)
+
+    def progress(self, stage: str, done: Amount, total: Amount) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if stage != self._stage:
+                self._stage, self._started, self._shown = stage, now, now
+            elif now - self._shown >= (
+                _SECONDS_BETWEEN_BARS if self._on_terminal else _SECONDS_BETWEEN_LOG_LINES
+            ):
+                self._shown = now
+                line = describe(done, total, now - self._started)
+                if self._on_terminal:
+                    self._draw(_with_bar(printable(stage), _fraction(done, total), line))
+                else:
+                    tell(f"{stage}: {line}")
+
+    def _draw(self, line: str) -> None:
+        if self._on_terminal:
+            sys.stderr.write(_CLEAR_LINE + line)
+            sys.stderr.flush()
+
+
+def describe(done: Amount, total: Amount, seconds: float) -> str:
+    parts = []
+    if total.samples or done.samples:
+        parts.append(f"{done.samples:,}" + (f"/{total.samples:,}" if total.samples else "") + " samples")
+    else:
+        parts.append(f"{done.shards:,}/{total.shards:,} tasks")
+    if done.bytes:
+        parts += [format_size(done.bytes), f"{format_size(done.bytes / seconds)}/s"]
+    if 0 < (fraction := _fraction(done, total)) < 1:
+        parts.append(f"{format_duration(seconds * (1 - fraction) / fraction)} left")
+    return ", ".join(parts)
+
+
+def _fraction(done: Amount, total: Amount) -> float:
+    for part, whole in (
+        (done.samples, total.samples),
+        (done.bytes, total.bytes),
+        (done.shards, total.shards),
+    ):
+        if whole:
+            return min(part / whole, 1.0)
+    return 0.0
+
+
+def _with_bar(stage: str, fraction: float, figures: str) -> str:
+    columns = shutil.get_terminal_size().columns - 1
+    width = max(0, min(_WIDEST_BAR, columns - len(stage) - len(figures) - 2))
+    filled = round(width * fraction)
+    return f"{stage} {'━' * filled}{'·' * (width - filled)} {figures}"[:columns]

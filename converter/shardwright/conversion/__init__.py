@@ -1,0 +1,1 @@
+"""Everything that writes shards: the plan, the shard task and the run."""

@@ -1,0 +1,1 @@
+"""The bytes of every file format that shardwright reads or writes."""

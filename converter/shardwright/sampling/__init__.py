@@ -1,0 +1,1 @@
+"""Drawing training data from shards and stores."""

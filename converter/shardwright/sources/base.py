@@ -1,0 +1,79 @@
+"""What the conversion needs from a source: a catalog of entries, and a reader for them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from shardwright.findings import Finding
+from shardwright.formats.sample import Sample
+from shardwright.storage import Location
+
+
+class Entry(NamedTuple):
+    """One sample as the plan sees it: small, plain data, known without opening a mesh."""
+
+    id: str
+    stamp: str
+    """Differs whenever the sample's bytes may differ: it covers its files' stamps and its labels."""
+    address: Any
+    """Whatever the source's reader needs to find the sample."""
+    problems: tuple[Finding, ...] = ()
+    """Errors that rule this sample out. It keeps its place, so that mending it changes one shard."""
+
+
+class MemberSize(NamedTuple):
+    size: int
+    """As a file, with its .npy header."""
+    shape: tuple[int, ...] | None = None
+    """Set for arrays."""
+    dtype: str | None = None
+
+
+class SampleReader(ABC):
+    """Turns entries into samples on a worker. It travels with each task, so it stays small.
+
+    Several threads call it at once. Its methods raise `DataError` for a bad sample.
+    """
+
+    waits_on_network: bool = False
+    """Whether to read many samples at once to hide latency."""
+
+    @abstractmethod
+    def read(self, entry: Entry) -> Sample:
+        """The sample, checked and in its final dtypes."""
+
+    def sizes(self, entry: Entry) -> dict[str, MemberSize]:
+        """The exact size of each member that `read` gives. Override it where headers are enough."""
+        from shardwright.formats.npy import member_size
+
+        return {
+            suffix: MemberSize(member_size(member))
+            if isinstance(member, bytes | bytearray | memoryview)
+            else MemberSize(member_size(member), member.shape, member.dtype.name)
+            for suffix, member in self.read(entry).members.items()
+        }
+
+    def key(self, entry: Entry) -> str:
+        from shardwright.formats.sample import key_for
+
+        return key_for(entry.id)
+
+
+@dataclass(slots=True)
+class Catalog:
+    """All that a source holds, in the source's own order."""
+
+    description: str
+    """What was recognised, for the user, such as "obj/pcd layout"."""
+    splits: dict[str, list[Entry]]
+    reader: SampleReader
+    inputs: list[Location]
+    """The folders and files that are read. Workers must see them, and nothing is written into them."""
+    members: list[str]
+    """The suffixes of every sample, in order. Empty where samples differ."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The reader's settings that change bytes, as JSON values. They are recorded in the manifest."""
+    findings: list[Finding] = field(default_factory=list)
+    """Problems beside those of single entries. An error here stops the run, even with `--on-error skip`."""

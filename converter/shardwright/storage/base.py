@@ -1,0 +1,173 @@
+"""What every kind of storage offers. Failures are `OSError`s; `io_finding` words them for users."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple, Self
+
+Buffer = bytes | bytearray | memoryview
+
+_LITTER = frozenset({".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", "Icon\r"})
+
+
+def is_litter(name: str) -> bool:
+    """Whether a desktop left this file or folder, rather than a person."""
+    return name.startswith("._") or name in _LITTER
+
+
+class FileInfo(NamedTuple):
+    size: int
+    stamp: str
+    """Opaque text that differs whenever the content may differ."""
+
+
+class Reader(ABC):
+    """Reads one file at any offset. Threads may share it."""
+
+    size: int
+
+    @abstractmethod
+    def read_at(self, offset: int, size: int) -> bytes:
+        """That many bytes, or fewer only where the file ends."""
+
+    @abstractmethod
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        """Fill a flat byte view and return the count, which is short only where the file ends."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Sink(ABC):
+    """A file being written. It appears under its name on `commit`, whole, or never."""
+
+    @abstractmethod
+    def write(self, buffers: Sequence[Buffer]) -> None:
+        """Append flat byte buffers, which the caller may reuse afterwards."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Make the bytes durable, then publish them over whatever had the name."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Drop what was written. Does nothing after `commit`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+
+class Location(ABC):
+    """A file or folder. Hashable, cheap to pickle, and the same place on every worker.
+
+    `str()` gives it as the user wrote it, without secrets.
+    """
+
+    is_local: bool
+
+    @property
+    @abstractmethod
+    def address(self) -> str:
+        """The absolute path or whole URL, for other libraries. Never show or record it."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> Location: ...
+
+    @abstractmethod
+    def __truediv__(self, relative: str) -> Location: ...
+
+    @abstractmethod
+    def resolved(self) -> str:
+        """An address without links or a trailing slash, for telling whether two places are one."""
+
+    @abstractmethod
+    def info(self) -> FileInfo | None:
+        """None unless this is a file."""
+
+    @abstractmethod
+    def is_dir(self) -> bool: ...
+
+    @abstractmethod
+    def children(self) -> dict[str, FileInfo | None]:
+        """A folder's entries in sorted order, with None for subfolders. Empty if there is no such folder."""
+
+    @abstractmethod
+    def walk(self) -> Iterator[tuple[str, FileInfo]]:
+        """Every file below, by relative path, in no set order. Skips hidden folders and desktop litter."""
+
+    @abstractmethod
+    def read_bytes(self) -> bytes: ...
+
+    @abstractmethod
+    def open(self) -> Reader: ...
+
+    @abstractmethod
+    def stream(self) -> BinaryIO:
+        """The file from its start, for reading straight through."""
+
+    @abstractmethod
+    def create(self, scratch: Location | None = None) -> Sink:
+        """Start writing this file, making its folders.
+
+        Until the commit, local bytes lie under a unique name in `scratch`, or hidden beside the file.
+        """
+
+    @abstractmethod
+    def write_new(self, data: bytes) -> None:
+        """Write a small file, or raise `FileExistsError` if another writer got there first."""
+
+    @abstractmethod
+    def move_to(self, target: Location) -> None:
+        """Give this file another name in the same store. The target is whole at every moment."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Delete this file if it exists."""
+
+    @abstractmethod
+    def remove_tree(self) -> None:
+        """Delete this folder with all that is in it, if it exists."""
+
+    @abstractmethod
+    def remove_if_empty(self) -> None:
+        """Delete this folder if it exists and holds nothing."""
+
+    def free_space(self) -> int | None:
+        """Bytes that can still be written here, where the store says."""
+        return None
+
+    def exists(self) -> bool:
+        return self.info() is not None or self.is_dir()
+
+    def contains(self, other: Location) -> bool:
+        """Whether `other` is this place or lies below it."""
+        return (other.resolved() + "/").startswith(self.resolved() + "/")
+
+    def write_bytes(self, data: Buffer, scratch: Location | None = None) -> None:
+        with self.create(scratch) as sink:
+            sink.write([data])
+            sink.commit()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Location) and self.address == other.address
+
+    def __hash__(self) -> int:
+        return hash(self.address)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import PER_SHARD, SAMPLES
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A real Dask cluster in this process. Passing it as `cluster=` spares each test the start of one."""
+    from distributed import Client
+
+    with Client(
+        processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None, set_as_default=False
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def clean_source(tmp_path_factory):
+    """A small dataset in the obj/pcd layout: 12 samples in train, 3 in test. Never change it."""
+    from shardwright.sources.demo import make_dataset
+
+    root = tmp_path_factory.mktemp("clean") / "source"
+    make_dataset(root, samples=SAMPLES, vertices=300, points=64)
+    return root
+
+
+@pytest.fixture(scope="session")
+def clean_shards(clean_source, tmp_path_factory):
+    """The shards of `clean_source` as the baseline script writes them, with no manifest. Never change them."""
+    from benchmarks.baseline import write_all
+
+    out = tmp_path_factory.mktemp("baseline") / "shards"
+    write_all(clean_source, out, PER_SHARD)
+    return out
+
+
+@pytest.fixture(scope="session")
+def clean_converted(clean_source, client, tmp_path_factory):
+    """The same shards as `convert` writes them, with records. Never change them."""
+    import shardwright
+
+    out = tmp_path_factory.mktemp("converted") / "out"
+    shardwright.convert(clean_source, out, samples_per_shard=PER_SHARD, cluster=client)
+    return out
+
+
+@pytest.fixture
+def source(clean_source, tmp_path):
+    return Path(shutil.copytree(clean_source, tmp_path / "source"))
+
+
+@pytest.fixture
+def shards(clean_shards, tmp_path):
+    return Path(shutil.copytree(clean_shards, tmp_path / "shards"))
+
+
+@pytest.fixture
+def converted(clean_converted, tmp_path):
+    return Path(shutil.copytree(clean_converted, tmp_path / "converted"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public test data beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("there is no ../shared folder")
+    return folder
