@@ -40,7 +40,7 @@ def clean_source(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def clean_shards(clean_source, tmp_path_factory):
-    """The shards of `clean_source` as the baseline script writes them, with no manifest. Never change them."""
+    """The shards of `clean_source` as the baseline writes them, with no manifest. Never change them."""
     from benchmarks.baseline import write_all
 
     out = tmp_path_factory.mktemp("baseline") / "shards"

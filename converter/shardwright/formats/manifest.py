@@ -16,6 +16,7 @@ MANIFEST = f"{RECORDS}/manifest.json"
 JOURNAL = f"{RECORDS}/journal.json"
 TABLE = f"{RECORDS}/samples.parquet"
 FINDINGS = f"{RECORDS}/findings.csv"
+LEASES = f"{RECORDS}/lease"
 SCRATCH = f"{RECORDS}/tmp"
 
 DAMAGED_RECORD = Code(
@@ -82,8 +83,10 @@ class Manifest:
     shards: list[ShardRecord]
     table_xxh3: str
     """Ties `samples.parquet` to this manifest."""
-    batches: list[list[str]] = field(default_factory=list)
-    """The ids that each `--append` added, oldest first."""
+    indexes: list[str] = field(default_factory=list)
+    """The shard format's own index files."""
+    arrangement: dict[str, Any] = field(default_factory=dict)
+    """What a rerun needs to put the same samples into the same shards."""
     emptied: list[ShardRecord] = field(default_factory=list)
     """Planned shards that were not written because all their samples were skipped."""
 
@@ -103,7 +106,9 @@ class Manifest:
     def decode(cls, data: bytes) -> Manifest:
         try:
             fields = _decode(data)
-            _require_types(fields, format=str, options=dict, members=list, table_xxh3=str, batches=list)
+            _require_types(fields, format=str, options=dict, members=list, table_xxh3=str, arrangement=dict)
+            for path in fields["indexes"]:
+                _require_inside(path)
             shards = {name: list(map(ShardRecord.from_json, fields[name])) for name in ("shards", "emptied")}
             return cls(**fields | shards)
         except _MALFORMED as error:
@@ -116,7 +121,7 @@ class Journal:
 
     format: str
     shards: list[str]
-    """Every final name that holds, or may come to hold, a shard of ours."""
+    """Every final name that holds, or may come to hold, a shard or index of ours."""
     manifest_holds: bool
     """True while new shards are only staged, so that the last manifest still describes the folder."""
 

@@ -37,6 +37,14 @@ class Sample:
     """Its geometry columns, where the source already knows them."""
 
 
+class MemberSize(NamedTuple):
+    size: int
+    """As a file, with its .npy header."""
+    shape: tuple[int, ...] | None = None
+    """Set for arrays."""
+    dtype: str | None = None
+
+
 class MemberRecord(NamedTuple):
     """Where a member's bytes lie in its shard, counted before any compression of the shard."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from shardwright.findings import Finding
-from shardwright.formats.sample import Sample
+from shardwright.formats.sample import MemberSize, Sample, key_for
 from shardwright.storage import Location
 
 
@@ -23,14 +23,6 @@ class Entry(NamedTuple):
     """Errors that rule this sample out. It keeps its place, so that mending it changes one shard."""
 
 
-class MemberSize(NamedTuple):
-    size: int
-    """As a file, with its .npy header."""
-    shape: tuple[int, ...] | None = None
-    """Set for arrays."""
-    dtype: str | None = None
-
-
 class SampleReader(ABC):
     """Turns entries into samples on a worker. It travels with each task, so it stays small.
 
@@ -39,6 +31,8 @@ class SampleReader(ABC):
 
     waits_on_network: bool = False
     """Whether to read many samples at once to hide latency."""
+    knows_sizes: bool = False
+    """Whether `sizes` is much cheaper than `read`, so that planning may call it for every sample."""
 
     @abstractmethod
     def read(self, entry: Entry) -> Sample:
@@ -56,8 +50,6 @@ class SampleReader(ABC):
         }
 
     def key(self, entry: Entry) -> str:
-        from shardwright.formats.sample import key_for
-
         return key_for(entry.id)
 
 

@@ -128,10 +128,6 @@ class Location(ABC):
         """
 
     @abstractmethod
-    def write_new(self, data: bytes) -> None:
-        """Write a small file, or raise `FileExistsError` if another writer got there first."""
-
-    @abstractmethod
     def move_to(self, target: Location) -> None:
         """Give this file another name in the same store. The target is whole at every moment."""
 

@@ -117,11 +117,6 @@ class LocalLocation(Location):
     def create(self, scratch: Location | None = None) -> Sink:
         return _LocalSink(self._path, (scratch or self.parent).address)
 
-    def write_new(self, data: bytes) -> None:
-        os.makedirs(self.parent.address, exist_ok=True)
-        with open(self._path, "xb") as file:
-            file.write(data)
-
     def move_to(self, target: Location) -> None:
         _publish(self._path, target.address)
 
