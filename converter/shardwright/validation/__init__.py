@@ -1,0 +1,1 @@
+"""Checks that yield findings, and the comparison of datasets."""
