@@ -1,0 +1,62 @@
+"""Where compiled code is kept between runs."""
+
+import functools
+import logging
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import llvmlite.binding as llvm
+import xxhash
+
+
+@functools.cache
+def processor() -> tuple[str, str]:
+    """The name and the features of this CPU, as LLVM spells them."""
+    try:
+        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list the features on every platform.
+        return llvm.get_host_cpu_name(), ""
+
+
+def folders() -> Iterator[Path]:
+    """The places to look, best first. Each CPU type has its own, so unlike nodes can share a home."""
+    name, features = processor()
+    digest = xxhash.xxh32_hexdigest(f"{llvm.get_process_triple()} {features}".encode())
+    for root in _roots():
+        yield root / f"kernels-{name}-{digest}"
+
+
+@functools.cache
+def writable_folder() -> Path | None:
+    for folder in folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+@functools.cache
+def announce_compiling() -> None:
+    """Explain the pause, once in a process."""
+    logging.getLogger("shardwright").info("Compiling for this type of CPU. Later runs start at once.")
+
+
+def _roots() -> Iterator[Path]:
+    if chosen := os.environ.get("SHARDWRIGHT_CACHE_DIR"):
+        yield Path(chosen)
+    yield Path(__file__).parent / "__pycache__"
+    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    if home_cache.is_absolute():
+        yield home_cache / "shardwright"
+    with suppress(OSError):
+        # Anyone could have made this name, and what is found in it will be run.
+        private = Path(tempfile.gettempdir(), f"shardwright-kernels-{os.getuid()}")
+        private.mkdir(mode=0o700, exist_ok=True)
+        status = private.lstat()
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            yield private
