@@ -1,0 +1,117 @@
+"""XYZ: a point a line, as scanners, scripts and spreadsheets save it."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from shardwright.formats.meshes.lines import Lines, plain_text
+from shardwright.formats.meshes.mesh import DAMAGED_MESH, Mesh, cloud, unit_vectors_or_none
+
+MAX_LINES_BEFORE_POINTS = 100
+
+_LINE = re.compile(rb"[^\r\n]+")
+_NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")
+_DECIMAL_POINT = re.compile(rb"\.(?<=\d\.)\d")
+_COMMENT = re.compile(rb"(?://|%|#(?<!\.#))[^\r\n]*")
+_UNIT = re.compile(rb"\s*[(\[][^()\[\],;|]*[)\]]")
+_NAME_PREFIX = re.compile(rb"^[#/%\s]*(?:(?:points?|pos|position|vertex|coord)[_.: ]?)?")
+_AXES = ([b"x", b"y", b"z"], [b"0", b"1", b"2"])
+_NORMAL_AXES = ([b"nx", b"ny", b"nz"], [b"normal_x", b"normal_y", b"normal_z"])
+# Spreadsheets and word processors put these in place of a space or a minus.
+_LOOKALIKES = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", '"': ""}
+
+
+def read(data: bytes) -> Mesh:
+    original = text = plain_text(data)
+    for lookalike, plain in _LOOKALIKES.items():
+        text = text.replace(lookalike.encode(), plain.encode())
+    preamble, start, separator = _find_first_point(text)
+    lines = Lines(text[:start] + _with_blanks(text[start:], separator), start, original=original)
+    rows = np.arange(len(lines))
+    width = int(lines.widths[0]) if len(lines) else 0
+    names = _column_names(preamble, separator, width)
+
+    positions = lines.positions(rows, _columns(names, _AXES) or (0, 1, 2))
+    lines.require(lines.widths == width, rows, f"does not have {width} columns like the first point")
+    stated = next((int(line) for line in preamble if line.isdigit() and len(line) < 19), len(rows))
+    if stated != len(rows):
+        raise DAMAGED_MESH.error(f"the file states {stated:,} points, but it holds {len(rows):,}")
+    table = lines.values.reshape(len(rows), width)
+    named = _columns(names, _NORMAL_AXES)
+    normals = table[:, list(named)] if named else None if names else unit_vectors_or_none(table[:, 3:6])
+    return cloud(positions, normals)
+
+
+def _find_first_point(text: bytes) -> tuple[list[bytes], int, bytes | None]:
+    """The lines above the first point, where it starts, and its separator, which is None for blanks."""
+    preamble: list[bytes] = []
+    for match in _LINE.finditer(text):
+        line = match[0][:4096]
+        content = _COMMENT.sub(b"", line)
+        separator = _separator(content)
+        fields = [field.strip() for field in content.split(separator)]
+        numeric = [bool(_NUMBER.fullmatch(field)) for field in fields]
+        # A mangled first point must not pass for a title. `,0,1,2` is the header that pandas writes.
+        mostly_numbers = sum(numeric) >= 2 and (
+            any(numeric[:2]) and 2 * sum(numeric) > sum(map(bool, fields))
+        )
+        if (mostly_numbers or (all(numeric[:3]) and len(fields) >= 3)) and fields[:4] != [b"", *_AXES[1]]:
+            return preamble, match.start(), separator
+        if line.strip(b" \t,;|"):
+            preamble.append(line.strip() if sum(map(bool, fields)) > 1 else line.strip(b" \t,;|"))
+        if len(preamble) > MAX_LINES_BEFORE_POINTS:
+            break
+    raise DAMAGED_MESH.error("no line near the start of the file holds the three coordinates of a point")
+
+
+def _separator(line: bytes) -> bytes | None:
+    for separator in (b";", b"|"):
+        if separator in line:
+            return separator
+    # `1,5 2,5 3,5` has decimal commas, and `1, 2, 3` and `1,2,3` do not.
+    fields = line.split()
+    commas_inside = len(fields) >= 3 and all(f.count(b",") <= 1 and f == f.strip(b",") for f in fields)
+    return b"," if b"," in line and not commas_inside else None
+
+
+def _with_blanks(body: bytes, separator: bytes | None) -> bytes:
+    """The same lines with one token a cell, and blanks between."""
+    if any(mark in body for mark in (b"#", b"/", b"%")):
+        body = _COMMENT.sub(b"", body)
+    if separator != b"," and b"," in body and _DECIMAL_COMMA.search(body) and _DECIMAL_POINT.search(body):
+        raise DAMAGED_MESH.error(
+            "numbers hold both `.` and `,`, so it is not clear which one is the decimal mark",
+            remedy="Save the file with one separator between columns, and none between thousands.",
+        )
+    if separator is None and b"\t" in body and b" " not in body and b"\t\t" in body:
+        separator = b"\t"
+    if separator is None:
+        return body
+    # Blanks around a cell go, and those inside it make it a word.
+    mark = re.escape(separator)
+    body = b"\n" + body + b"\n"
+    if separator != b"\t" and (b" " in body or b"\t" in body):
+        body = re.sub(rb"[ \t](?<=[^\s%b][ \t])[ \t]*+(?=[^\s%b])" % (mark, mark), b"_", body)
+        body = body.translate(None, b" \t")
+    if any(separator + end in body for end in (b"\r", b"\n")):
+        body = re.sub(rb"%b(?<!%b%b)%b*+(?=[\r\n])" % (mark, mark, mark, mark), b"", body)
+    # An empty cell must keep the later ones in their columns.
+    for before in (b"\r", b"\n", separator, separator):
+        body = body.replace(before + separator, before + b"?" + separator)
+    return body[1:].replace(separator, b" ")
+
+
+def _column_names(preamble: list[bytes], separator: bytes | None, width: int) -> list[bytes]:
+    for line in reversed(preamble):
+        cells = _UNIT.sub(b"", line.lower()).lstrip(b"#/% ").split(separator)
+        names = [_NAME_PREFIX.sub(b"", cell).strip() for cell in cells]
+        if _columns(names[:width], _AXES):
+            return names[:width]
+    return []
+
+
+def _columns(names: list[bytes], spellings: tuple[list[bytes], ...]) -> tuple[int, ...] | None:
+    return next((tuple(map(names.index, axes)) for axes in spellings if set(axes) <= set(names)), None)
