@@ -1,0 +1,187 @@
+"""The obj/pcd layout: a mesh in obj/, a cloud in pcd/ and a row of metadata.csv for each sample."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.formats.npy import MAX_HEADER_BYTES, Header, decode_npy, header_for, parse_header
+from shardwright.formats.npz import Npz
+from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
+from shardwright.geometry.checks import as_coordinates, as_faces
+from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.sources.gather import gather
+from shardwright.sources.sample_files import SampleFiles, read_copies
+from shardwright.storage import Location
+
+MISSING_ARRAY = Code(
+    "missing-array",
+    Severity.ERROR,
+    "A mesh's .npz file lacks the array `vertices` or `faces`.",
+    "Save it with `np.savez(path, vertices=..., faces=...)`.",
+)
+PART_ABSENT = Code(
+    "part-absent",
+    Severity.WARNING,
+    "The source has no obj/, no pcd/ or no metadata.csv, so no sample has a mesh, a cloud or labels.",
+    "If that is not meant, check that the copy is complete and that its links lead somewhere.",
+)
+
+_SUFFIXES = {"obj": ".npz", "pcd": ".npy"}
+_DTYPES: dict[str, np.dtype[Any]] = {VERTICES: np.dtype("f4"), FACES: np.dtype("i4"), POINTS: np.dtype("f4")}
+
+
+def recognises(root: Location) -> bool:
+    folders = _folders(root)
+    # One of the two names alone is not enough: a folder of OBJ files is often called obj.
+    return len(folders) == len(_SUFFIXES) or any(
+        path.lower().endswith(_SUFFIXES[name])
+        for name, folder in folders.items()
+        for path, _ in folder.walk()
+    )
+
+
+def catalog(root: Location, *, splits: Location | None = None, encoding: str | None = None) -> Catalog:
+    folders = _folders(root)
+    kinds = [SampleFiles(folder, [_SUFFIXES[name]]) for name, folder in folders.items()]
+    gathered = gather(root, kinds, splits=splits, encoding=encoding)
+    meshes, clouds = folders.get("obj"), folders.get("pcd")
+    parts = [
+        ("obj", meshes, "meshes"),
+        ("pcd", clouds, "point clouds"),
+        ("metadata.csv", gathered.table, "labels"),
+    ]
+    absent = [
+        PART_ABSENT.finding(f"it is not there, so the samples have no {what} from it", file=root / name)
+        for name, place, what in parts
+        if place is None
+    ]
+    return Catalog(
+        description="obj/pcd layout",
+        splits=gathered.splits,
+        reader=ObjPcdReader(meshes, clouds, waits_on_network=not root.is_local),
+        inputs=[*folders.values(), *gathered.inputs],
+        members=[*([VERTICES, FACES] if meshes else []), *([POINTS] if clouds else []), LABELS],
+        findings=[*absent, *gathered.findings],
+    )
+
+
+def _folders(root: Location) -> dict[str, Location]:
+    found = {}
+    for name in _SUFFIXES:
+        for folder in (root / spelling for spelling in (name, name.upper(), name.title())):
+            # A link to a disk that is not mounted counts, so that its files are reported missing.
+            if folder.is_dir() or (folder.is_local and os.path.islink(folder.address)):
+                found[name] = folder
+                break
+    return found
+
+
+class ObjPcdReader(SampleReader):
+    knows_sizes = True
+
+    def __init__(self, meshes: Location | None, clouds: Location | None, *, waits_on_network: bool) -> None:
+        self._meshes, self._clouds = meshes, clouds
+        self.waits_on_network = waits_on_network
+
+    def read(self, entry: Entry) -> Sample:
+        text, paths = entry.address
+        members: dict[str, Member] = {}
+        problems = _Problems(entry.id)
+        if self._meshes:
+            with problems.noted(self._meshes, paths[0]):
+                members |= _read_mesh(read_copies(self._meshes, paths[0]))
+        if self._clouds:
+            with problems.noted(self._clouds, paths[-1]):
+                members[POINTS] = as_coordinates(decode_npy(read_copies(self._clouds, paths[-1])), "points")
+        problems.raise_any()
+        members[LABELS] = text
+        labels = json.loads(text)
+        del labels["id"]
+        return Sample(entry.id, self.key(entry), members, labels)
+
+    def sizes(self, entry: Entry) -> dict[str, MemberSize]:
+        text, paths = entry.address
+        headers: dict[str, Header] = {}
+        try:
+            if self._meshes:
+                with (self._meshes / paths[0][0]).open() as file:
+                    archive = Npz(file)
+                    headers[VERTICES] = archive.header(_stored_name(archive, "vertices"))
+                    headers[FACES] = archive.header(_stored_name(archive, "faces"))
+            if self._clouds:
+                with (self._clouds / paths[-1][0]).open() as file:
+                    headers[POINTS] = parse_header(file.read_at(0, MAX_HEADER_BYTES), file.size)
+        except (DataError, OSError):
+            return super().sizes(entry)  # Reading it all words every problem that the sample has.
+        if any(header.shape[1:] != (3,) for header in headers.values()):
+            return super().sizes(entry)
+        sizes = {suffix: _array_size(header.shape, _DTYPES[suffix]) for suffix, header in headers.items()}
+        return sizes | {LABELS: MemberSize(len(text))}
+
+
+class _Problems:
+    """Collects the problems of all of a sample's files, so that one run shows them all."""
+
+    def __init__(self, sample_id: str) -> None:
+        self._id, self._findings = sample_id, list[Finding]()
+
+    @contextmanager
+    def noted(self, folder: Location, paths: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self._findings += error.located(sample=self._id, file=folder / paths[0]).findings
+
+    def raise_any(self) -> None:
+        if self._findings:
+            raise DataError(self._findings)
+
+
+def _read_mesh(data: bytes) -> dict[str, Member]:
+    archive, findings = Npz(data), list[Finding]()
+
+    def checked(name: str, cast: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any] | None:
+        try:
+            return cast(archive.array(_stored_name(archive, name)))
+        except DataError as error:
+            findings.extend(error.located(member=name).findings)
+            return None
+
+    vertices = checked("vertices", lambda array: as_coordinates(array, "vertices"))
+    vertex_count = _claimed_vertices(archive) if vertices is None else len(vertices)
+    faces = checked("faces", lambda array: as_faces(array, vertex_count))
+    if vertices is None or faces is None:
+        raise DataError(findings)
+    return {VERTICES: vertices, FACES: faces}
+
+
+def _claimed_vertices(archive: Npz) -> int:
+    """What to check the faces against when the vertices are bad: never so few that sound faces are blamed."""
+    try:
+        shape = archive.header(_stored_name(archive, "vertices")).shape
+    except DataError:
+        shape = ()
+    return shape[0] if shape[1:] == (3,) else np.iinfo(np.int32).max
+
+
+def _stored_name(archive: Npz, name: str) -> str:
+    names = archive.names
+    if name in names:
+        return name
+    alike = [other for other in names if other.lower() == name]
+    if len(alike) != 1:
+        held = ", ".join(repr(other[:40]) for other in names[:8]) or "nothing"
+        raise MISSING_ARRAY.error(f"there is no array called {name!r}; the file holds {held}")
+    return alike[0]
+
+
+def _array_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemberSize:
+    return MemberSize(len(header_for(shape, dtype)) + shape[0] * shape[1] * dtype.itemsize, shape, dtype.name)
