@@ -1,0 +1,140 @@
+"""The sample table of any shards: from the manifest where it still holds, or else scanned and cached."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from shardwright.dataset import cache
+from shardwright.dataset.refs import ShardRef, ShardSet
+from shardwright.dataset.shards import scan_shard
+from shardwright.findings import DataError, Finding
+from shardwright.formats.manifest import DAMAGED_RECORD, TABLE
+from shardwright.formats.table import Row, concatenate, read_table, shard_table
+
+_SCANS_AT_ONCE = 8
+
+
+class Detail(IntEnum):
+    """How much a table must hold. Each level includes those before it."""
+
+    OFFSETS = 0
+    """Ids, keys and members, from headers alone."""
+    LABELS = 1
+    GEOMETRY = 2
+
+
+class ShardIndex(NamedTuple):
+    shard: ShardRef
+    detail: Detail
+    table: pa.Table
+    """A row for each sample that came before any damage."""
+    findings: tuple[Finding, ...] = ()
+    """Why some samples have no labels or no geometry."""
+    damage: tuple[Finding, ...] = ()
+    """Why the shard could not be read to its end."""
+
+
+def sample_table(
+    found: ShardSet, detail: Detail = Detail.LABELS, columns: Sequence[str] | None = None
+) -> pa.Table:
+    """The rows of all shards, in order, built in this process. Raises `DataError` for a damaged shard.
+
+    `columns` are those of `formats.table.SCHEMA` that are needed. The table may have others too.
+    """
+    parts = []
+    for recorded, run in groupby(found.present, lambda shard: is_recorded(shard, detail)):
+        shards = list(run)
+        if recorded:
+            parts.append(recorded_table(found, shards, columns))
+            continue
+        for index in shard_indexes(shards, detail):
+            if index.damage:
+                raise DataError(index.damage)
+            parts.append(index.table)
+    return parts[0] if len(parts) == 1 else concatenate(parts)
+
+
+def is_recorded(shard: ShardRef, detail: Detail = Detail.LABELS) -> bool:
+    """Whether the manifest's table has this shard's rows, in this detail."""
+    return shard.matches_record and (detail < Detail.GEOMETRY or bool(shard.record and shard.record.measured))
+
+
+def recorded_table(
+    found: ShardSet, shards: Sequence[ShardRef], columns: Sequence[str] | None = None
+) -> pa.Table:
+    """The rows that `samples.parquet` has for these shards, each of which has a record. No shard is read."""
+    assert found.manifest is not None
+    table, records = read_table(found.root, found.manifest, columns), found.manifest.shards
+    if len(table) != found.manifest.samples or any(record.samples < 0 for record in records):
+        raise DAMAGED_RECORD.error(
+            f"it has {len(table):,} rows, and the manifest counts {found.manifest.samples:,} samples",
+            file=found.root / TABLE,
+        )
+    if [shard.name for shard in shards] == [record.path for record in records]:
+        return table
+    starts = accumulate((record.samples for record in records), initial=0)
+    spans = {record.path: (start, record.samples) for record, start in zip(records, starts, strict=False)}
+    return pa.concat_tables([table.slice(0, 0), *(table.slice(*spans[shard.name]) for shard in shards)])
+
+
+def shard_indexes(shards: Sequence[ShardRef], detail: Detail = Detail.LABELS) -> Iterator[ShardIndex]:
+    """`shard_index` of each in order, several at a time, since a scan mostly waits for its store."""
+    pool = ThreadPoolExecutor(_SCANS_AT_ONCE, thread_name_prefix="shardwright-scan")
+    try:
+        yield from pool.map(lambda shard: shard_index(shard, detail), shards)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def shard_index(shard: ShardRef, detail: Detail = Detail.LABELS) -> ShardIndex:
+    """One shard's rows from the cache, or else from a scan that is then cached. Damage does not raise."""
+    return cached_index(shard, detail) or remember(scan_index(shard, detail))
+
+
+def cached_index(shard: ShardRef, detail: Detail) -> ShardIndex | None:
+    for level in list(Detail)[detail:]:
+        if stored := cache.load(shard, level.name.lower()):
+            return ShardIndex(shard, level, stored[0], tuple(map(Finding.from_json, stored[1])))
+    return None
+
+
+def remember(index: ShardIndex) -> ShardIndex:
+    if not index.damage:
+        notes = [finding.to_json() for finding in index.findings]
+        cache.store(index.shard, index.detail.name.lower(), index.table, notes)
+    return index
+
+
+def scan_index(shard: ShardRef, detail: Detail) -> ShardIndex:
+    """Read one shard, and only as much of it as the detail needs. Any worker can run this."""
+    from shardwright.dataset.rows import geometry_of, holds_geometry, holds_labels, id_of, labels_of
+
+    def needed(suffix: str) -> bool:
+        return (detail >= Detail.LABELS and holds_labels(suffix)) or (
+            detail >= Detail.GEOMETRY and holds_geometry(suffix)
+        )
+
+    def attempt(key: str, work: Callable[..., Mapping[str, Any]], *arguments: object) -> Mapping[str, Any]:
+        try:
+            return work(*arguments)
+        except DataError as error:
+            findings.extend(error.located(sample=key, file=shard.location).findings)
+            return {}
+
+    rows: list[Row] = []
+    findings: list[Finding] = []
+    damage: tuple[Finding, ...] = ()
+    try:
+        for sample in scan_shard(shard, read=needed, checksums=True):
+            key, data = sample.key, sample.data
+            geometry = attempt(key, geometry_of, data) if any(map(holds_geometry, data)) else {}
+            rows.append(Row(id_of(key), key, sample.members, geometry, attempt(key, labels_of, key, data)))
+    except DataError as error:
+        damage = error.findings
+    return ShardIndex(shard, detail, shard_table(rows, shard.split, shard.name), tuple(findings), damage)

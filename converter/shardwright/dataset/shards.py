@@ -1,0 +1,248 @@
+"""The samples of one shard, whatever its format: scanned, streamed, or read by offset."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from xxhash import xxh3_64_intdigest
+
+from shardwright.dataset.refs import MDS, ShardRef, stem_of
+from shardwright.findings import DataError
+from shardwright.formats.archive import (
+    LARGEST_SAMPLE,
+    MOST_MEMBERS,
+    SHARD_CHANGED,
+    SHARD_OVER_LIMIT,
+    Archive,
+    Entry,
+)
+from shardwright.formats.content import Content, StoredFile
+from shardwright.formats.sample import MemberRecord
+from shardwright.formats.tar_reader import TarArchive, tar_content
+from shardwright.storage import Buffer, io_finding
+from shardwright.text import format_size
+
+Rename = Callable[[str], str | None]
+"""A file's new name, or None to leave it out."""
+
+_LARGEST_GAP_READ = 1 << 18
+
+
+@dataclass(slots=True)
+class ShardSample:
+    key: str
+    members: list[MemberRecord] = field(default_factory=list)
+    """All of them, read or not. A suffix that occurs twice is here twice."""
+    data: dict[str, bytearray] = field(default_factory=dict)
+    """The files of the members that were read, by suffix. They are the caller's to keep."""
+
+
+class Skipped(NamedTuple):
+    """An entry that is no member of any sample."""
+
+    name: str
+    kind: str
+    """`file` where the name has no key or no suffix, or else as in `Entry.kind`."""
+    offset: int
+    size: int
+
+
+def split_name(name: str) -> tuple[str, str] | None:
+    """A member's key and suffix: its path up to the first dot of its base name, and the rest."""
+    base = name.rfind("/") + 1
+    dot = name.find(".", base)
+    return (name[:dot], name[dot + 1 :]) if base < dot < len(name) - 1 else None
+
+
+def scan_shard(
+    shard: ShardRef,
+    *,
+    read: bool | Callable[[str], bool] = False,
+    checksums: bool = False,
+    rename: Rename | None = None,
+    on_skip: Callable[[Skipped], object] | None = None,
+    tap: Callable[[Buffer], object] | None = None,
+) -> Iterator[ShardSample]:
+    """Every sample in stored order, in one pass. Damage raises `DataError` after the sound samples.
+
+    `read` says which members' bytes to load, by suffix; where the file can seek, no others are touched.
+    With `checksums` those get their `xxh3`. `tap` is given the whole file as it is stored, in order.
+    """
+    wanted = read if callable(read) else lambda suffix: read
+    try:
+        stored = StoredFile(shard.location, sequential=read is True or tap is not None, tap=tap)
+        content, archive = _open(shard, stored)
+        try:
+            files = _members(archive.entries(), rename, on_skip)
+            yield from _samples(files, archive, wanted, checksums)
+            archive.check_end()
+            stored.tap_up_to(stored.size)
+        finally:
+            content.close()
+    except DataError as error:
+        raise error.located(file=shard.location) from error.__cause__
+
+
+class ShardReader:
+    """Reads members by their records, and never gives other bytes than those recorded. Threads may share it.
+
+    A record with a checksum is held to it. For one without, the shard must be the file that was found, or
+    still have that member in that place.
+    """
+
+    def __init__(self, shard: ShardRef, *, rename: Rename | None = None) -> None:
+        self._shard, self._rename = shard, rename
+        self._places: tuple[str, set[tuple[str, str, int, int]]] | None = None
+        try:
+            self._stamp_at_open = self._stamp()
+            self._content, self._archive = _open(shard, StoredFile(shard.location))
+        except DataError as error:
+            raise error.located(file=shard.location) from error.__cause__
+
+    def read(self, key: str, members: Sequence[MemberRecord], *, verify: bool = True) -> dict[str, bytearray]:
+        """The files of these members of one sample, by suffix. `verify=False` gives whatever lies there."""
+        data, suffix, unproven = {}, None, False
+        try:
+            _check_size(sum(member[2] for member in members))
+            self._expect(members)
+            for suffix, offset, size, checksum in members:
+                data[suffix] = file = self._archive.read(offset, size)
+                if checksum is None:
+                    unproven = True
+                elif verify and xxh3_64_intdigest(file) != checksum:
+                    raise SHARD_CHANGED.error("its bytes do not match their recorded checksum")
+            if verify and unproven:
+                suffix = None
+                self._confirm(key, members)
+        except DataError as error:
+            raise error.located(sample=key, file=self._shard.location, member=suffix) from error.__cause__
+        return data
+
+    def close(self) -> None:
+        self._content.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _expect(self, members: Sequence[MemberRecord]) -> None:
+        """Let neighbours come in one request, or in one pass over a stream."""
+        if len(members) > 1 and (self._content.seeks_slowly or not self._shard.location.is_local):
+            start = min(member[1] for member in members)
+            span = max(member[1] + member[2] for member in members) - start
+            if span - sum(member[2] for member in members) <= _LARGEST_GAP_READ:
+                self._content.expect(start, span)
+
+    def _stamp(self) -> str:
+        try:
+            info = self._shard.location.info()
+        except OSError as error:
+            raise DataError([io_finding(error)]) from error
+        return info.stamp if info else ""
+
+    def _confirm(self, key: str, members: Sequence[MemberRecord]) -> None:
+        stamp = self._stamp()
+        if stamp == self._stamp_at_open == self._shard.stamp:
+            return
+        # Touching files to save them from a purge is common, and must not end a training run.
+        places = self._places
+        if places is None or places[0] != stamp:
+            samples = scan_shard(self._shard, rename=self._rename)
+            found = {(sample.key, *member[:3]) for sample in samples for member in sample.members}
+            places = self._places = stamp, found
+        if not all((key, *member[:3]) in places[1] for member in members):
+            raise SHARD_CHANGED.error("the shard has changed since it was indexed")
+
+
+def read_members(
+    shard: ShardRef, key: str, members: Sequence[MemberRecord], *, verify: bool = True
+) -> dict[str, bytearray]:
+    """Some members of one sample. To read many samples, keep a `ShardReader`."""
+    with ShardReader(shard) as reader:
+        return reader.read(key, members, verify=verify)
+
+
+def _open(shard: ShardRef, stored: StoredFile) -> tuple[Content, Archive]:
+    try:
+        if shard.format == MDS:
+            from shardwright.formats.mds.reader import MdsArchive, mds_content
+
+            content = mds_content(stored, shard.name)
+            return content, MdsArchive(content, _key_prefix(shard), shard.indexed)
+        content = tar_content(stored)
+        return content, TarArchive(content)
+    except BaseException:
+        stored.close()
+        raise
+
+
+def _key_prefix(shard: ShardRef) -> str:
+    """`train-00003` for `train/shard.00003.mds`, whether the root or the split's folder was opened."""
+    parts = re.split(r"[/.]", stem_of(shard.name.removeprefix(shard.split + "/")))
+    return "-".join([shard.split.replace(".", "-"), *(part for part in parts if part != "shard")])
+
+
+def _members(
+    entries: Iterator[Entry], rename: Rename | None, on_skip: Callable[[Skipped], object] | None
+) -> Iterator[tuple[str, str, Entry]]:
+    for entry in entries:
+        name = rename(entry.name) if rename and entry.kind == "file" else entry.name
+        if name is None:
+            continue
+        if entry.kind == "file" and (parts := split_name(name)):
+            yield *parts, entry
+        elif on_skip:
+            on_skip(Skipped(name, entry.kind, entry.offset, entry.size))
+
+
+def _samples(
+    files: Iterator[tuple[str, str, Entry]],
+    archive: Archive,
+    wanted: Callable[[str], bool],
+    checksums: bool,
+) -> Iterator[ShardSample]:
+    sample, loaded = None, 0
+    try:
+        for key, suffix, entry in files:
+            if sample and sample.key != key:
+                yield sample
+                sample = None
+            if sample is None:
+                sample, loaded = ShardSample(key), 0
+            if len(sample.members) == MOST_MEMBERS:
+                raise SHARD_OVER_LIMIT.error(f"the sample has more than {MOST_MEMBERS:,} members")
+            checksum = None
+            if wanted(suffix):
+                loaded += entry.size
+                data = _load(archive, entry, suffix, loaded)
+                sample.data.setdefault(suffix, data)
+                checksum = xxh3_64_intdigest(data) if checksums else None
+            sample.members.append(MemberRecord(suffix, entry.offset, entry.size, checksum))
+            if entry.ends_sample:
+                yield sample
+                sample = None
+    except DataError as error:
+        # The sample that was open may have lost members, so it is named and not given.
+        raise error.located(sample=sample.key if sample else None) from error.__cause__
+    if sample:
+        yield sample
+
+
+def _load(archive: Archive, entry: Entry, suffix: str, loaded: int) -> bytearray:
+    try:
+        _check_size(loaded)
+        return archive.read(entry.offset, entry.size)
+    except DataError as error:
+        raise error.located(member=suffix) from error.__cause__
+
+
+def _check_size(size: int) -> None:
+    if size > LARGEST_SAMPLE:
+        raise SHARD_OVER_LIMIT.error(
+            f"the sample has {format_size(size)} or more; the limit is {format_size(LARGEST_SAMPLE)}"
+        )
