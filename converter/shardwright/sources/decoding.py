@@ -63,9 +63,20 @@ def check_encoding(encoding: str | None) -> str | None:
         ) from None
 
 
+def encoding_of(start: bytes, given: str | None, file: object) -> str:
+    """What a file's byte order mark says, else the encoding given, else UTF-8."""
+    if marked := _marked_encoding(start):
+        return marked
+    if given:
+        return f"{given}-le" if given in ("utf-16", "utf-32") else given
+    # As UTF-8 it would decode without an error, into letters with NULs between them.
+    if wide := _unmarked_utf16(start):
+        raise UNDECODABLE_TEXT.error(f"the file looks like {wide} without a byte order mark", file=file)
+    return "utf-8"
+
+
 def decode(data: bytes, encoding: str | None, file: object) -> str:
-    """Text as its byte order mark says, else in `encoding`, else in UTF-8."""
-    encoding = _marked_encoding(data) or encoding or "utf-8"
+    encoding = encoding_of(data, encoding, file)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -109,6 +120,8 @@ def _marked_encoding(data: bytes) -> str | None:
 
 def _unmarked_utf16(data: bytes) -> str | None:
     even, odd = data[0:1024:2], data[1:1024:2]
+    if len(odd) < 2:
+        return None
     if 3 * odd.count(0) > len(odd) > 3 * even.count(0):
         return "utf-16-le"
     return "utf-16-be" if 3 * even.count(0) > len(even) > 3 * odd.count(0) else None
