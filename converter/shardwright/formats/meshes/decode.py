@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 import numpy as np
 
 from shardwright.findings import UsageError
+from shardwright.formats.meshes import glb, npy, obj, off, ply, stl, xyz
 from shardwright.formats.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh
 
-# Each has a module of its name, imported when needed, since some load the compiler.
-EXTENSIONS = ("obj", "off", "stl", "glb", "ply", "xyz", "npy")
+_READERS = {
+    "obj": obj.read,
+    "off": off.read,
+    "stl": stl.read,
+    "glb": glb.read,
+    "ply": ply.read,
+    "xyz": xyz.read,
+    "npy": npy.read,
+}
+EXTENSIONS = tuple(_READERS)
 CLOUD_EXTENSIONS = ("xyz", "npy")
 
 
@@ -25,5 +32,4 @@ def read_mesh(data: bytes, extension: str) -> Mesh:
         raise DAMAGED_MESH.error("this is a Git LFS pointer, not the mesh", remedy="Run `git lfs pull`.")
     # A damaged file may hold any number. What is not finite is found by a check, not by a warning.
     with np.errstate(all="ignore"):
-        mesh: Mesh = import_module(f"{__package__}.{name}").read(data)
-    return mesh
+        return _READERS[name](data)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shardwright.findings import DataError
 from shardwright.formats.meshes.mesh import DAMAGED_MESH, quoted, runs
-from shardwright.formats.meshes.scanner import scan
+from shardwright.geometry import native
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 JOINED_LINE = b"\x1f"
@@ -53,10 +53,12 @@ class Lines:
         values = np.empty(np.count_nonzero(body <= ord(" ")))
         lines = np.empty((3, np.count_nonzero(body <= ord("\r"))), np.int64)
         doubts = np.empty((_USUAL_DOUBTS, 3), np.int64)
-        value_count, line_count, doubt_count = scan(body, values, lines, doubts)
+        counts = np.empty(3, np.int64)
+        native.run("text", body, values, lines, doubts, counts)
+        value_count, line_count, doubt_count = counts.tolist()
         if doubt_count > len(doubts):
             doubts = np.empty((doubt_count, 3), np.int64)
-            scan(body, values, lines, doubts)
+            native.run("text", body, values, lines, doubts, counts)
         for index, first, end in doubts[:doubt_count].tolist():
             values[index] = float(body[first:end].tobytes().partition(b"/")[0].replace(b",", b"."))
 

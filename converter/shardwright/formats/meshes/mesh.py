@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from shardwright.findings import Code, Severity
 from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, as_coordinates
+from shardwright.geometry.polygons import triangulate
+from shardwright.geometry.weld import weld
 from shardwright.text import counted
 
 DAMAGED_MESH = Code(
@@ -57,17 +59,10 @@ def polygon_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[
             f"face {np.searchsorted(np.cumsum(sizes), first, side='right') + 1:,} names the vertex "
             f"{corners[first]:.15g}, but the file has {counted(len(vertices), 'vertex', 'vertices')}"
         )
-    if len(indices) == 3 * len(sizes):
-        return Mesh(vertices, indices.reshape(-1, 3))
-
-    from shardwright.geometry.polygons import triangulate
-
     return Mesh(vertices, triangulate(vertices, indices, sizes))
 
 
 def welded_mesh(positions: NDArray[Any], faces: NDArray[np.int32]) -> Mesh:
-    from shardwright.geometry.weld import weld
-
     return Mesh(*weld(_vertices(positions), faces))
 
 

@@ -53,6 +53,7 @@ def _counts(lines: Lines) -> tuple[int, int]:
     vertices, faces = int(counts[0]), int(counts[1])
     if vertices + faces != len(lines) - 1:
         raise DAMAGED_MESH.error(
-            f"the header states {vertices:,} vertices and {faces:,} faces, but {len(lines) - 1:,} lines follow"
+            f"the header states {vertices:,} vertices and {faces:,} faces, "
+            f"but {len(lines) - 1:,} lines follow"
         )
     return vertices, faces

@@ -13,7 +13,7 @@ from shardwright.findings import DataError
 from shardwright.formats.meshes.lines import Lines
 from shardwright.formats.meshes.mesh import DAMAGED_MESH, runs
 from shardwright.formats.meshes.ply_header import Element, Header
-from shardwright.geometry.jit import kernel
+from shardwright.geometry import native
 
 
 class Column(NamedTuple):
@@ -96,7 +96,8 @@ class Body:
             for p in element.properties
         ]
         bounds = np.full(element.rows + 1, self._at)
-        if not _find_rows(self._with_whole_sizes, np.array(layout), self._order == ">", bounds):
+        big_endian = np.array([self._order == ">"], np.uint8)
+        if native.run("rows", self._with_whole_sizes, np.array(layout), big_endian, bounds):
             raise _cut_short(element)
         self._check_lines(element, bounds)
         self._at = int(bounds[-1])
@@ -123,7 +124,6 @@ class Body:
             return self._bytes
         values = self._bytes.view(np.float64)
         whole = np.where((values == np.floor(values)) & (np.abs(values) < 2**53), values, -1).astype("<i8")
-        whole.flags.writeable = False
         return whole.view(np.uint8)
 
     def _check_lines(self, element: Element, bounds: NDArray[np.int64]) -> None:
@@ -136,26 +136,5 @@ class Body:
 
 def _cut_short(element: Element) -> DataError:
     return DAMAGED_MESH.error(
-        f"the header states {element.rows:,} rows of {element.name!r}, but the file ends or goes astray in them"
+        f"the header states {element.rows:,} rows of {element.name!r}, but the data for them is not there"
     )
-
-
-@kernel
-def _find_rows(
-    body: NDArray[np.uint8], layout: NDArray[np.int64], big_endian: bool, bounds: NDArray[np.int64]
-) -> bool:
-    """Find where each row ends, from `bounds[0]` on. A property is its size's width or 0, and its items'."""
-    at = bounds[0]
-    for row in range(1, len(bounds)):
-        for index in range(len(layout)):
-            size_width = layout[index, 0]
-            if at + size_width > len(body):
-                return False
-            size = 0 if size_width else 1
-            for byte in range(size_width):
-                size = size << 8 | body[at + byte if big_endian else at + size_width - 1 - byte]
-            at += size_width + size * layout[index, 1]
-            if size < 0 or size > len(body) or at > len(body):
-                return False
-        bounds[row] = at
-    return True

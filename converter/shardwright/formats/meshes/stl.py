@@ -29,7 +29,7 @@ def read(data: bytes) -> Mesh:
         raise DAMAGED_MESH.error("the file is too short to be an STL file")
     else:
         raise DAMAGED_MESH.error(
-            f"the header states {count:,} triangles, which take {needed:,} bytes, but the file has {len(data):,}"
+            f"the header states {count:,} triangles, or {needed:,} bytes, but the file has {len(data):,}"
         )
     return welded_mesh(corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3))
 

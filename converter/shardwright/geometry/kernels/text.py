@@ -1,11 +1,11 @@
-"""The compiled loop that all text formats share: bytes in, numbers and lines out."""
-
-from __future__ import annotations
+"""The loop that all text formats of meshes share: bytes in, numbers and lines out."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.geometry.jit import kernel
+from shardwright.geometry.kernels.compiler import Counts, Doubles, routine
+
+Bytes = NDArray[np.uint8]
 
 _LF, _CR, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _ZERO, _NINE, _E, _F = b"\n\r #+,-./09ef"
 _LOWER_CASE = 0x20
@@ -13,8 +13,8 @@ _MANTISSA_FULL = 10**17
 _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(101)])
 
 
-@kernel
-def _number(text: NDArray[np.uint8], at: int) -> tuple[float, bool, int]:
+@routine
+def _number(text: Bytes, at: int) -> tuple[float, bool, int]:
     """The number here or NaN, whether its float32 is sure to be the right one, and where it ends."""
     sign = -1.0 if text[at] == _MINUS else 1.0
     if text[at] == _MINUS or text[at] == _PLUS:
@@ -54,16 +54,15 @@ def _number(text: NDArray[np.uint8], at: int) -> tuple[float, bool, int]:
     return value, exact or bool(np.float32(value * (1 - 1e-15)) == np.float32(value * (1 + 1e-15))), at
 
 
-@kernel
-def scan(
-    text: NDArray[np.uint8], values: NDArray[np.float64], lines: NDArray[np.int64], doubts: NDArray[np.int64]
-) -> tuple[int, int, int]:
-    """Fill the arrays, and return how many values, lines and doubts there are.
+@routine
+def main(text: Bytes, values: Doubles, lines: Counts, doubts: Counts, counts: Counts) -> int:
+    """Fill the arrays, and `counts` with how many values, lines and doubts there are.
 
     `text` must end with a line feed, at which every inner loop stops. `values` needs room for every token,
-    and `lines` for every line: its first value, its offset and its keyword. `doubts` takes as many as fit
+    and `lines` for three runs: each line's first value, offset and keyword. `doubts` takes as many as fit
     of the numbers that Python must read again: the value, and where its text starts and ends.
     """
+    room = len(lines) // 3
     at = value_count = line_count = doubt_count = 0
     while at < len(text):
         first_value, keyword = value_count, 0
@@ -92,16 +91,17 @@ def scan(
                 if value_count == first_value:
                     keyword = word
             if not sure:
-                if doubt_count < len(doubts):
-                    doubts[doubt_count, 0] = value_count
-                    doubts[doubt_count, 1], doubts[doubt_count, 2] = start, at
+                if 3 * doubt_count < len(doubts):
+                    doubts[3 * doubt_count] = value_count
+                    doubts[3 * doubt_count + 1], doubts[3 * doubt_count + 2] = start, at
                 doubt_count += 1
             if value_count == first_value:
-                lines[0, line_count], lines[1, line_count] = first_value, start
+                lines[line_count], lines[room + line_count] = first_value, start
             values[value_count] = value
             value_count += 1
         if value_count > first_value:
-            lines[2, line_count] = keyword
+            lines[2 * room + line_count] = keyword
             line_count += 1
         at += 1
-    return value_count, line_count, doubt_count
+    counts[0], counts[1], counts[2] = value_count, line_count, doubt_count
+    return 0
