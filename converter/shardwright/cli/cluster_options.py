@@ -1,0 +1,49 @@
+"""The options of every command that runs on Dask."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from shardwright.cluster.options import ClusterOptions
+
+_COUNT = click.IntRange(min=1)
+_OPTIONS = (
+    click.option(
+        "--cluster",
+        "where",
+        default="local",
+        metavar="WHERE",
+        help="local, slurm, pbs, lsf, sge, or a running scheduler's address or scheduler file.",
+    ),
+    click.option("--workers", type=_COUNT, metavar="N", help="Tasks at once. By default, one for each core."),
+    click.option("--jobs", type=_COUNT, metavar="N", help="Worker jobs to keep in the batch queue."),
+    click.option("--cores", type=_COUNT, metavar="N", help="Cores of each job, or of the local cluster."),
+    click.option(
+        "--memory", metavar="SIZE", help="Memory of each job or of the local cluster, such as 16GB."
+    ),
+    click.option("--queue", metavar="NAME", help="The jobs' queue or partition."),
+    click.option("--account", metavar="NAME", help="The account or project that the jobs are charged to."),
+    click.option("--walltime", metavar="HH:MM:SS", help="Each job's time limit. One that ends is replaced."),
+    click.option("--report", metavar="FILE.html", help="Keep Dask's performance report."),
+    click.option(
+        "--dashboard",
+        metavar="[HOST:]PORT|off",
+        help="Where the dashboard listens. By default on loopback, at port 8787 if that is free.",
+    ),
+)
+
+
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--cluster` and its companions, and pass them on as the one parameter `cluster`."""
+
+    @functools.wraps(command)
+    def with_cluster(*arguments: Any, **parameters: Any) -> Any:
+        given = {field.name: parameters.pop(field.name) for field in fields(ClusterOptions)}
+        return command(*arguments, cluster=ClusterOptions(**given), **parameters)
+
+    for option in reversed(_OPTIONS):
+        with_cluster = option(with_cluster)
+    return with_cluster

@@ -1,0 +1,52 @@
+"""Where tasks run: this machine, a running Dask cluster, or jobs in a batch queue.
+
+Importing this package is cheap. Dask is loaded by `connect`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from shardwright.cluster.lost import WorkerLost
+from shardwright.cluster.options import ClusterLike, ClusterOptions, resolve
+from shardwright.progress import Reporter
+from shardwright.storage import Location
+
+if TYPE_CHECKING:
+    from shardwright.cluster.session import Session
+
+__all__ = ["ClusterLike", "ClusterOptions", "WorkerLost", "connect", "job_script"]
+
+
+@contextmanager
+def connect(
+    cluster: ClusterLike = None,
+    *,
+    workers: int | None = None,
+    tasks: int | None = None,
+    reporter: Reporter | None = None,
+    reads: Sequence[Location] = (),
+    writes: Sequence[Location] = (),
+) -> Iterator[Session]:
+    """Start or join a cluster. On the way out, all that was started here is stopped, and nothing else.
+
+    `workers` limits how many tasks run at once. `tasks` says how many there will be, so that no
+    process or job is started in vain. Workers elsewhere must see `reads` and the folders in `writes`.
+    """
+    options, client = resolve(cluster, workers)
+    from shardwright.cluster.launch import open_session
+
+    with open_session(options, client, tasks, reporter or Reporter(), reads, writes) as session:
+        yield session
+
+
+def job_script(cluster: ClusterLike) -> str | None:
+    """The script that each worker job would run, or None if this cluster submits no jobs."""
+    options, _ = resolve(cluster)
+    if not options.submits_jobs:
+        return None
+    from shardwright.cluster.job_spec import JobSpec
+
+    return JobSpec(options).example_script()

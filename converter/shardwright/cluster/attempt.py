@@ -1,0 +1,71 @@
+"""One try at one task, as the thread that runs it sees it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+Activity = Literal["reading", "measuring", "writing"]
+ACTIVITIES: tuple[Activity, ...] = get_args(Activity)
+
+
+class Cancelled(BaseException):
+    """The run was given up. Like Ctrl-C, this passes through `except Exception`."""
+
+
+class Cores:
+    """Lends out a worker's threads while they have no task."""
+
+    def __init__(self, idle: Callable[[], int]) -> None:
+        self._idle, self._lent, self._lock = idle, 0, threading.Lock()
+
+    @property
+    def spare(self) -> int:
+        """Negative when tasks have come for threads that are lent out."""
+        return self._idle() - self._lent
+
+    def borrow(self) -> bool:
+        with self._lock:
+            granted = self.spare > 0
+            self._lent += granted
+            return granted
+
+    def give_back(self) -> None:
+        with self._lock:
+            self._lent -= 1
+
+
+@dataclass
+class Attempt:
+    """As it stands, this one is outside any worker: it only counts."""
+
+    cores: Cores = field(default_factory=lambda: Cores(lambda: 0))
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    tell_counts: Callable[[list[float]], None] | None = None
+    seconds_between_counts: float = 0.0
+    tell_sample: Callable[[str], None] | None = None
+    """Set when the task is suspected of killing its worker."""
+
+    samples: int = 0
+    bytes: int = 0
+    seconds: dict[Activity, float] = field(default_factory=lambda: dict.fromkeys(ACTIVITIES, 0.0))
+    told_at: float = 0.0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def counts(self) -> list[float]:
+        """Samples, bytes, then the seconds of each activity."""
+        return [self.samples, self.bytes, *self.seconds.values()]
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
+
+
+CURRENT: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
+
+
+def current_attempt() -> Attempt:
+    return CURRENT.get() or Attempt()

@@ -1,0 +1,40 @@
+"""The workers behind a session."""
+
+from distributed import Client, Scheduler
+
+from shardwright.findings import Code, Severity
+
+WORKERS_FAILED = Code(
+    "workers-failed",
+    Severity.ERROR,
+    "The workers could not be started, or ended before they reached the scheduler.",
+    "Mend what the message names, then run the same command again.",
+)
+
+
+class Fleet:
+    """As it stands, workers that someone else looks after. Subclasses start and replace their own."""
+
+    is_here = False
+    """Whether the workers are known to have this environment and these files."""
+
+    def __init__(self, scheduler: Scheduler | None = None) -> None:
+        self._scheduler = scheduler
+
+    def threads(self, client: Client) -> dict[str, int]:
+        """The threads of each worker that is connected now."""
+        if self._scheduler is None:
+            return dict(client.nthreads())
+        return self._connected()
+
+    def tend(self) -> None:
+        """Replace workers that are gone, or raise if that is hopeless. Called twice a second."""
+
+    def why_waiting(self) -> str | None:
+        """What to tell the user while there is no worker."""
+        return "Waiting for a worker to join the cluster."
+
+    def _connected(self) -> dict[str, int]:
+        assert self._scheduler is not None
+        # The scheduler's thread changes this mapping. `dict.copy` cannot be interrupted by it.
+        return {str(worker.name): worker.nthreads for worker in dict.copy(self._scheduler.workers).values()}

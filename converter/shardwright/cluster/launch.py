@@ -1,0 +1,109 @@
+"""From options to a session: starts or joins the cluster that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from distributed import Client, Scheduler, Security
+from distributed.comm.inproc import global_manager
+
+from shardwright.cluster import dashboard
+from shardwright.cluster.checks import check_scheduler
+from shardwright.cluster.fleet import Fleet
+from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
+from shardwright.cluster.options import ClusterOptions
+from shardwright.cluster.report import performance_report, report_location
+from shardwright.cluster.running import join
+from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
+from shardwright.cluster.session import Session
+from shardwright.progress import Reporter
+from shardwright.storage import Location
+
+# After three deaths, a task is tried by itself.
+_ALLOWED_FAILURES = 2
+
+
+@contextmanager
+def open_session(
+    options: ClusterOptions,
+    client: Client | None,
+    tasks: int | None,
+    reporter: Reporter,
+    reads: Sequence[Location],
+    writes: Sequence[Location],
+) -> Iterator[Session]:
+    report = report_location(options.report) if options.report else None
+    with ExitStack() as stack:
+        if client is None:
+            stack.enter_context(quiet_logs())
+        if client is not None or options.is_running:
+            client = client or stack.enter_context(join(options.where))
+            fleet, at_once = _adopt(client), options.workers
+            has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
+        else:
+            client, fleet = _launch(stack, options, tasks, reporter, [*writes, *reads])
+            at_once = options.workers if options.submits_jobs else None
+            has_page = options.dashboard_address() is not None
+        session = Session(
+            client, fleet, reporter, reads=reads, writes=writes, at_once=at_once, has_page=has_page
+        )
+        session.wait_until_ready()
+        if report:
+            stack.enter_context(performance_report(client, report, reporter))
+        with closing(session):
+            yield session
+
+
+def _adopt(client: Client) -> Fleet:
+    if client.scheduler.address.startswith("inproc://"):
+        return ThreadFleet()
+    check_scheduler(client)
+    return Fleet()
+
+
+def _launch(
+    stack: ExitStack, options: ClusterOptions, tasks: int | None, reporter: Reporter, places: list[Location]
+) -> tuple[Client, Fleet]:
+    profile = options.report is not None
+    settings = lean_settings(profile=profile)
+    size = None if options.submits_jobs else LocalSize.choose(options, tasks)
+    if size is None or len(size.threads) > 1:
+        # No task waits on a busy worker while another is idle, or dies with a worker before it has started.
+        settings["distributed.scheduler.worker-saturation"] = 1.0
+    host = Host(stack, settings)
+    fleet: Fleet
+    if size is None:
+        from shardwright.cluster.job_fleet import JobFleet
+        from shardwright.cluster.job_spec import JobSpec
+
+        spec = JobSpec(options)
+        scheduler = _scheduler(host, options, reporter, **spec.scheduler_options())
+        fleet = stack.enter_context(JobFleet(scheduler, spec, spec.jobs(tasks), reporter, places))
+    elif len(size.threads) > 1:
+        scheduler = _scheduler(
+            host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()
+        )
+        fleet = stack.enter_context(closing(ProcessFleet(scheduler, size, host.scratch, profile=profile)))
+    else:
+        # Dask would look for a route to the internet, only to name a connection that stays in this process.
+        global_manager._ip = global_manager._ip or "127.0.0.1"
+        inside = {"protocol": "inproc", "security": Security(require_encryption=False)}
+        scheduler = _scheduler(host, options, reporter, **inside)
+        worker = {"name": "local", "nthreads": size.threads[0], "memory_limit": size.memory}
+        host.start(LeanWorker, scheduler.address, **worker, **inside)
+        fleet = ThreadFleet(scheduler)
+    client = Client(scheduler.address, loop=host.loop, security=scheduler.security, set_as_default=False)
+    stack.callback(client.close)
+    return client, fleet
+
+
+def _scheduler(host: Host, options: ClusterOptions, reporter: Reporter, /, **listening: Any) -> Scheduler:
+    address = options.dashboard_address()
+    settings = {"allowed_failures": _ALLOWED_FAILURES, "dashboard": False, **listening}
+    if address is None:
+        return host.start(HeadlessScheduler, **settings)
+    scheduler = host.start(dashboard.LazyScheduler, dashboard_address="{}:{}".format(*address), **settings)
+    reporter.note(dashboard.directions(scheduler.http_server.address, scheduler.http_server.port))
+    return scheduler

@@ -1,0 +1,27 @@
+"""What a task gives in place of a result when it kills every worker that runs it."""
+
+from dataclasses import dataclass
+
+from shardwright.findings import Code, Finding, Severity
+
+WORKER_KILLED = Code(
+    "worker-killed",
+    Severity.ERROR,
+    "Every worker that took up this shard died, also when it had nothing else to do.",
+    "Most often memory ran out: raise --memory or lower --workers. "
+    "Otherwise mend or remove the sample. Then run the same command again.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLost:
+    worker: str
+    """The last one to die."""
+    sample: str | None = None
+    """What the task last passed to `TaskMeter.working_on`."""
+
+    def finding(self, file: object = None) -> Finding:
+        """The problem as users see it. `file` is the task's shard."""
+        work = "shard" if self.sample is None else "sample"
+        cause = f"every worker that took up this {work} died, the last being {self.worker}"
+        return WORKER_KILLED.finding(cause, sample=self.sample, file=file)

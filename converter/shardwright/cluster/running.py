@@ -1,0 +1,56 @@
+"""Joining a cluster that is already running."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask.config
+from distributed import Client, Security
+
+from shardwright.findings import Code, Severity, UsageError
+
+UNREACHABLE = Code(
+    "scheduler-unreachable",
+    Severity.ERROR,
+    "No Dask scheduler answered at the address, or it refused us.",
+    "Check the address, that the scheduler is running, and distributed.comm.tls in Dask's configuration.",
+)
+
+_DASKS_TIMEOUT, _OUR_TIMEOUT = "30s", "10s"
+
+
+@contextmanager
+def join(where: str) -> Iterator[Client]:
+    """A client of the scheduler at this address or in this scheduler file, with TLS as Dask is configured."""
+    address = _address_in(where) if os.path.isfile(where) else where
+    timeout = dask.config.get("distributed.comm.timeouts.connect")
+    try:
+        security = Security()
+        if address.startswith("tls://") and not (security.tls_ca_file and security.tls_client_cert):
+            raise UsageError(
+                f"{address} needs a certificate. In Dask's configuration, set ca-file, client.cert "
+                "and client.key under distributed.comm.tls."
+            )
+        client = Client(
+            address, timeout=_OUR_TIMEOUT if timeout == _DASKS_TIMEOUT else timeout, set_as_default=False
+        )
+    except UsageError:
+        raise
+    except (OSError, RuntimeError, ValueError, TypeError, ImportError) as error:
+        reason = " ".join(str(error.__cause__ or error).split()).rpartition(">: ")[2]
+        raise UNREACHABLE.error(f"cannot connect to {address}: {reason or 'no answer'}") from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def _address_in(file: str) -> str:
+    try:
+        return str(json.loads(Path(file).read_bytes())["address"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UsageError(
+            f"{file} is not a scheduler file, as `dask scheduler --scheduler-file FILE` writes it."
+        ) from None

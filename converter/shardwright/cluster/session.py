@@ -1,0 +1,208 @@
+"""A cluster while we use it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, wait
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from distributed import Client, KilledWorker
+
+from shardwright.cluster import page
+from shardwright.cluster.checks import Needs, check_workers, posted_needs
+from shardwright.cluster.fleet import Fleet
+from shardwright.cluster.lost import WorkerLost
+from shardwright.cluster.on_worker import outwait_cancelled
+from shardwright.cluster.run import Run
+from shardwright.cluster.tally import Tally
+from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.progress import Amount, Reporter
+from shardwright.storage import Location
+from shardwright.text import format_duration, printable
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+SCHEDULER_LOST = Code(
+    "scheduler-lost",
+    Severity.ERROR,
+    "The Dask scheduler went away, or cancelled the run's tasks.",
+    "Check that the cluster is up, then run the same command again.",
+)
+
+_SECONDS_A_TICK = 0.5
+_SECONDS_BETWEEN_WAITING_NOTES = 60.0
+_FINDINGS_ON_THE_PAGE = 50
+
+
+class Session:
+    def __init__(
+        self,
+        client: Client,
+        fleet: Fleet,
+        reporter: Reporter,
+        *,
+        reads: Sequence[Location],
+        writes: Sequence[Location],
+        at_once: int | None,
+        has_page: bool,
+    ) -> None:
+        self._client, self._fleet, self._reporter = client, fleet, reporter
+        self._reads, self._writes, self._at_once, self._has_page = reads, writes, at_once, has_page
+        self._runs = WeakSet[Generator[Any, None, None]]()
+        self._stages: list[Tally] = []
+        self._is_running = False
+        self._findings: list[Finding] = []
+        self._severities = Counter[str]()
+        self._threads: dict[str, int] = {}
+        self._ticked = 0.0
+        self._waiting: tuple[float, float] | None = None
+
+    @property
+    def threads(self) -> int:
+        """How many tasks the workers that are there now can run at once."""
+        return sum(self._threads.values())
+
+    def run(
+        self,
+        function: Callable[[_Item], _Result],
+        items: Sequence[_Item],
+        *,
+        stage: str,
+        groups: Sequence[str] | None = None,
+        total: Amount | None = None,
+    ) -> Generator[tuple[int, _Result | WorkerLost], None, None]:
+        """Call `function` on each item, as a bag with a partition an item. Yield (index, result) as they end.
+
+        Tasks start in the items' order, are named after `stage` and their entry in `groups`, and may run
+        twice. What one raises is raised here. Once the iterator is closed, none is running any more.
+        """
+        total = total or Amount()
+        tally = Tally(stage, replace(total, shards=total.shards or len(items)))
+        results = self._results(function, items, groups, tally)
+        self._runs.add(results)
+        return results
+
+    def compute(self, *collections: Any, **options: Any) -> tuple[Any, ...]:
+        """`dask.compute` on this cluster. If it is interrupted, it first waits for its running tasks."""
+        with self._needs() as needs, self._explained(needs):
+            futures = self._client.compute(list(collections), **options)
+
+            async def gather() -> Any:
+                return await self._client.gather(futures, asynchronous=True)
+
+            results = asyncio.run_coroutine_threadsafe(gather(), self._client.loop.asyncio_loop)  # type: ignore[attr-defined]
+            try:
+                while not wait([results], _SECONDS_A_TICK).done and not results.done():
+                    self._tick()
+                return tuple(results.result())
+            except BaseException:
+                with suppress(Exception):
+                    self._client.cancel(futures)
+                    self._client.run(outwait_cancelled, on_error="ignore")
+                raise
+
+    def found(self, findings: Sequence[Finding]) -> None:
+        """Pass findings on to the reporter and the dashboard."""
+        if findings:
+            self._severities.update(finding.severity.value for finding in findings)
+            kept = sorted([*self._findings, *findings], key=lambda finding: not finding.is_error)
+            self._findings = kept[:_FINDINGS_ON_THE_PAGE]
+            self._reporter.found(findings)
+
+    def wait_until_ready(self) -> None:
+        """Wait for a first worker, and check all that are there."""
+        while not self._count_threads():
+            self._tick()
+            time.sleep(0.05)
+        with self._needs() as needs:
+            if needs:
+                check_workers(self._client, needs)
+
+    def close(self) -> None:
+        for results in list(self._runs):
+            results.close()
+
+    def _results(
+        self, function: Callable[[Any], Any], items: Sequence[Any], groups: Sequence[str] | None, tally: Tally
+    ) -> Generator[tuple[int, Any], None, None]:
+        self._stages.append(tally)
+        self._reporter.progress(tally.stage, tally.done, tally.total)
+        with (
+            self._needs() as needs,
+            self._explained(needs),
+            closing(Run(self._client, function, items, groups, tally, needs, self._at_once)) as run,
+        ):
+            self._is_running = True
+            try:
+                while not run.is_over:
+                    run.feed(self.threads)
+                    self._tick()
+                    ended = list(run.results(_SECONDS_A_TICK))
+                    self._reporter.progress(tally.stage, tally.done, tally.total)
+                    yield from ended
+            finally:
+                self._is_running = False
+                self._show()
+
+    def _needs(self) -> AbstractContextManager[Needs | None]:
+        return nullcontext() if self._fleet.is_here else posted_needs(self._reads, self._writes)
+
+    @contextmanager
+    def _explained(self, needs: Needs | None) -> Iterator[None]:
+        """Put failures that are the cluster's doing into words."""
+        try:
+            yield
+        except KilledWorker as error:
+            raise DataError([WorkerLost(str(error.last_worker.name)).finding()]) from None
+        except DataError:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            if self._client.status != "running" or isinstance(error, CancelledError | asyncio.CancelledError):
+                raise SCHEDULER_LOST.error("the scheduler is gone, or it cancelled our tasks") from None
+            if needs:
+                check_workers(self._client, needs)
+            raise
+
+    def _count_threads(self) -> int:
+        self._threads = self._fleet.threads(self._client)
+        return self.threads
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        if now - self._ticked < _SECONDS_A_TICK:
+            return
+        self._ticked = now
+        self._fleet.tend()
+        if self._count_threads():
+            self._waiting = None
+        elif not self._waiting or now - self._waiting[1] >= _SECONDS_BETWEEN_WAITING_NOTES:
+            since = self._waiting[0] if self._waiting else now
+            if reason := self._fleet.why_waiting():
+                self._reporter.note(
+                    reason + (f" ({format_duration(now - since)} so far)" if now > since else "")
+                )
+            self._waiting = since, now
+        self._show()
+
+    def _show(self) -> None:
+        if not self._has_page:
+            return
+        over = [not self._is_running or tally is not self._stages[-1] for tally in self._stages]
+        status = {
+            "stages": [
+                tally.to_json(is_over=is_over) for tally, is_over in zip(self._stages, over, strict=True)
+            ],
+            "workers": len(self._threads),
+            "threads": self.threads,
+            "waiting": None if self._threads else self._fleet.why_waiting(),
+            "severities": dict(self._severities),
+            "findings": [[f.severity.value, f.code, printable(str(f))[:400]] for f in self._findings],
+        }
+        page.publish(self._client, status)

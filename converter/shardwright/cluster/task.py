@@ -1,0 +1,153 @@
+"""What a task's own code uses. All of it also works outside a worker, and none of it loads Dask."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
+from time import perf_counter
+from typing import Generic, TypeVar
+
+from shardwright.cluster.attempt import Activity, Attempt, Cores, current_attempt
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+READS_IN_FLIGHT = 16
+MOST_AHEAD = 32
+
+
+class TaskMeter:
+    """Tells the caller how the running task is doing. Make it in the task; its threads may share it."""
+
+    def __init__(self) -> None:
+        self._attempt = current_attempt()
+
+    def advance(self, *, samples: int = 0, bytes: int = 0) -> None:
+        """Count work as done. This is also where a cancelled run stops the task, so call it often."""
+        attempt = self._attempt
+        attempt.raise_if_cancelled()
+        with attempt.lock:
+            attempt.samples += int(samples)
+            attempt.bytes += int(bytes)
+            if attempt.tell_counts and perf_counter() - attempt.told_at >= attempt.seconds_between_counts:
+                attempt.told_at = perf_counter()
+                attempt.tell_counts(attempt.counts())
+
+    def timing(self, activity: Activity) -> _Stopwatch:
+        """A context manager that books its time to reading, measuring or writing."""
+        return _Stopwatch(self._attempt, activity)
+
+    def working_on(self, sample: str) -> None:
+        """Call this before touching a sample, so that it can be named if it kills the worker."""
+        if self._attempt.tell_sample:
+            self._attempt.tell_sample(sample)
+
+
+class _Stopwatch:
+    __slots__ = ("_activity", "_attempt", "_started")
+
+    def __init__(self, attempt: Attempt, activity: Activity) -> None:
+        self._attempt, self._activity = attempt, activity
+
+    def __enter__(self) -> None:
+        self._started = perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        seconds = perf_counter() - self._started
+        with self._attempt.lock:
+            self._attempt.seconds[self._activity] += seconds
+
+
+def ahead(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], *, waits_on_network: bool = False
+) -> Generator[_Result, None, None]:
+    """`map`, in order, with the help of those of the worker's threads that have no task.
+
+    While all have one, this is a plain loop. With `waits_on_network`, many calls are in flight anyway.
+    `function` may run in any thread, at most `MOST_AHEAD` items early; `items` is read in this one.
+    """
+    attempt, left = current_attempt(), iter(items)
+    if attempt.tell_sample:
+        # One sample at a time, or the wrong one would get the blame for a worker's death.
+        yield from map(function, left)
+        return
+    crew = _Crew(function, Cores(lambda: READS_IN_FLIGHT) if waits_on_network else attempt.cores)
+    try:
+        while True:
+            attempt.raise_if_cancelled()
+            if room := crew.room():
+                crew.add(islice(left, room))
+            if crew.results:
+                yield crew.next_result()
+                continue
+            for item in left:
+                yield function(item)
+                break
+            else:
+                return
+    finally:
+        crew.dismiss()
+
+
+class _Crew(Generic[_Item, _Result]):
+    """The task's thread and its borrowed helpers, which all take the earliest item that nobody has."""
+
+    def __init__(self, function: Callable[[_Item], _Result], cores: Cores) -> None:
+        self._function, self._cores = function, cores
+        self._unclaimed = deque[tuple[_Item, Future[_Result]]]()
+        self._helpers: list[Future[None]] = []
+        self.results = deque[Future[_Result]]()
+
+    def room(self) -> int:
+        self._helpers = [helper for helper in self._helpers if not helper.done()]
+        helpers = len(self._helpers) + self._cores.spare
+        return max(0, min(3 * (helpers + 1), MOST_AHEAD) - len(self.results)) if helpers > 0 else 0
+
+    def add(self, items: Iterable[_Item]) -> None:
+        for item in items:
+            self.results.append(Future())
+            self._unclaimed.append((item, self.results[-1]))
+        for _ in range(len(self._unclaimed)):
+            if not self._cores.borrow():
+                break
+            self._helpers.append(_threads(os.getpid()).submit(contextvars.copy_context().run, self._help))
+
+    def next_result(self) -> _Result:
+        while not self.results[0].done() and self._work():
+            pass
+        return self.results.popleft().result()
+
+    def dismiss(self) -> None:
+        self._unclaimed.clear()
+        wait(self._helpers)
+
+    def _help(self) -> None:
+        try:
+            while self._cores.spare >= 0 and self._work():
+                pass
+        finally:
+            self._cores.give_back()
+
+    def _work(self) -> bool:
+        try:
+            item, result = self._unclaimed.popleft()
+        except IndexError:
+            return False
+        try:
+            result.set_result(self._function(item))
+        except BaseException as error:
+            result.set_exception(error)
+            if isinstance(error, KeyboardInterrupt):
+                raise
+        return True
+
+
+@functools.cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since a fork has none of its parent's threads. It grows on demand."""
+    return ThreadPoolExecutor(4096, thread_name_prefix="shardwright-ahead")

@@ -1,0 +1,19 @@
+"""Settings for a whole process, so only for processes that are ours."""
+
+import ctypes
+import sys
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_MIB = 1 << 20
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse buffers of up to 32 MiB, where it would unmap them and fault in new pages.
+
+    Does nothing with another C library.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
+        mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
+        # A thread's heap is unmapped as soon as it is empty, unless the padding claims it.
+        mallopt(_M_TOP_PAD, 64 * _MIB)
