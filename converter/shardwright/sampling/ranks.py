@@ -42,11 +42,18 @@ class Ranks:
 
     def seat(self) -> Seat:
         ranks = self._given or _from_torch() or self._inherited or _from_environment() or (0, 1)
-        return Seat(*ranks, *_loader_worker())
+        worker = loader_worker()
+        return Seat(*ranks, worker.id, worker.num_workers) if worker else Seat(*ranks)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned DataLoader worker has no process group, so it is told what its parent knew.
         return self.__dict__ | {"_inherited": _from_torch() or self._inherited}
+
+
+def loader_worker() -> Any:
+    """torch's `WorkerInfo` inside a DataLoader worker, else None."""
+    data = sys.modules.get("torch.utils.data")
+    return data.get_worker_info() if data else None
 
 
 def generator(seed: int, *stream: int) -> np.random.Generator:
@@ -86,9 +93,3 @@ def _from_environment() -> tuple[int, int] | None:
             rank, world_size = (int(text) if text.isdecimal() else text for text in texts)
             return _checked(rank, world_size, "The environment variables " + " and ".join(names))
     return None
-
-
-def _loader_worker() -> tuple[int, int]:
-    data = sys.modules.get("torch.utils.data")
-    info = data.get_worker_info() if data else None
-    return (info.id, info.num_workers) if info else (0, 1)

@@ -1,0 +1,1 @@
+"""Making object stores, from labelled scenes or from OpenPCDet's database."""

@@ -1,0 +1,103 @@
+"""`shardwright objects build`: cut the labelled objects out of scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shardwright.cluster import ClusterLike
+from shardwright.cluster.task import TaskMeter
+from shardwright.conversion.objects.pack import Packed, Part, pack
+from shardwright.findings import DataError, Finding, UsageError
+from shardwright.geometry.boxes import BOX_COLUMNS, points_in_boxes
+from shardwright.progress import Reporter
+from shardwright.sources.kitti import find_frames, kitti_scenes
+from shardwright.sources.scene_shards import SceneFields, shard_scenes
+from shardwright.sources.scenes import BAD_SCENE, DEFAULT_FEATURES, LabelledScene, SceneGroup
+from shardwright.storage import PathLike, io_finding, locate
+
+
+def build_objects(
+    src: PathLike,
+    out: PathLike,
+    *,
+    split: str | None = None,
+    classes: Iterable[str] | None = None,
+    features: int = DEFAULT_FEATURES,
+    points: str | None = None,
+    boxes: str | None = None,
+    names: str | None = None,
+    overwrite: bool = False,
+    cluster: ClusterLike = None,
+    workers: int | None = None,
+    reporter: Reporter | None = None,
+) -> Packed:
+    """Make an object store from a KITTI folder or from shards. The arguments are the command's options."""
+    reporter = reporter or Reporter()
+    if features < 3:
+        raise UsageError(f"A point has at least 3 features, not {features}.")
+    fields = SceneFields(points, boxes, names)
+    if frames := find_frames(locate(src)):
+        if any(fields):
+            raise UsageError(f"--points, --boxes and --names are for shards, and {src} is a KITTI folder.")
+        scenes = kitti_scenes(frames, split, features)
+    else:
+        scenes = shard_scenes(src, split, fields, features)
+    reporter.note(f"Source: {scenes.description}")
+    wanted = None if classes is None else [classes] if isinstance(classes, str) else sorted(set(classes))
+    parts = [Part(f"{group.stamp} {wanted}", partial(_cut_group, group, wanted)) for group in scenes.groups]
+    packed = pack(
+        parts,
+        locate(out),
+        scenes.inputs,
+        overwrite=overwrite,
+        cluster=cluster,
+        workers=workers,
+        reporter=reporter,
+    )
+    if absent := [name for name in wanted or () if name not in packed.classes]:
+        reporter.note(f"Warning: no scene has an object of {', '.join(absent)}.")
+    return packed
+
+
+def _cut_group(group: SceneGroup, classes: list[str] | None) -> list[dict[str, Any]]:
+    meter = TaskMeter()
+    rows: list[dict[str, Any]] = []
+    findings: list[Finding] = []
+    try:
+        for scene_id, file, read in group.scenes():
+            meter.working_on(scene_id)
+            try:
+                rows += _cut(scene_id, read(), classes)
+            except DataError as error:
+                findings += error.located(sample=scene_id, file=file).findings
+            except OSError as error:
+                findings.append(io_finding(error, sample=scene_id))
+            meter.advance(samples=1)
+    except DataError as error:
+        findings += error.findings
+    if findings:
+        raise DataError(findings)
+    return rows
+
+
+def _cut(scene_id: str, scene: LabelledScene, classes: list[str] | None) -> Iterator[dict[str, Any]]:
+    with np.errstate(over="ignore"):
+        points, boxes = scene.points.astype("<f4", copy=False), scene.boxes.astype(np.float64)
+        proper = boxes[:, :BOX_COLUMNS].astype(np.float32)
+    holders, inside = points_in_boxes(points, proper)
+    order = np.argsort(holders, kind="stable")
+    held = np.split(inside[order], np.searchsorted(holders[order], np.arange(1, len(boxes))))
+    for number, (name, box) in enumerate(zip(scene.names, boxes, strict=True)):
+        if name == "DontCare" or (classes is not None and name not in classes):
+            continue
+        if not np.isfinite(proper[number]).all() or proper[number, 3:6].min() < 0:
+            raise BAD_SCENE.error(f"box {number} has a negative size, or a number that is not finite")
+        cloud = points[held[number]]
+        cloud[:, :3] -= box[:3]
+        row = {"name": name, "scene": scene_id, "gt_idx": number, "box": box.tolist(), "points": len(cloud)}
+        details = {column: values[number] for column, values in scene.details.items()}
+        yield row | details | {"features": cloud.shape[1], "data": cloud.tobytes()}

@@ -1,0 +1,22 @@
+"""Statistics of an object store."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from shardwright.formats.object_store import ObjectStore
+from shardwright.storage import Location
+
+_BOX_COLUMNS = ("x", "y", "z", "dx", "dy", "dz", "heading")
+
+
+def object_stats(root: Location) -> pd.DataFrame:
+    """A row for each object, in stored order. `attrs["features"]` is the number of columns of a point."""
+    store = ObjectStore(root)
+    columns = ["name", "scene", "gt_idx", "points", "difficulty", "score"]
+    frame: pd.DataFrame = store.table.select(columns).to_pandas()
+    frame = frame.astype({"gt_idx": "Int64", "difficulty": "Int64"})
+    for number, values in enumerate(store.boxes().T):
+        frame[_BOX_COLUMNS[number] if number < len(_BOX_COLUMNS) else f"box_{number}"] = values
+    frame.attrs["features"] = store.header.features
+    return frame
