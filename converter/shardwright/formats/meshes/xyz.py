@@ -96,11 +96,13 @@ def _with_blanks(body: bytes, separator: bytes | None) -> bytes:
     if separator != b"\t" and (b" " in body or b"\t" in body):
         body = re.sub(rb"[ \t](?<=[^\s%b][ \t])[ \t]*+(?=[^\s%b])" % (mark, mark), b"_", body)
         body = body.translate(None, b" \t")
-    if any(separator + end in body for end in (b"\r", b"\n")):
-        body = re.sub(rb"%b(?<!%b%b)%b*+(?=[\r\n])" % (mark, mark, mark, mark), b"", body)
-    # An empty cell must keep the later ones in their columns.
-    for before in (b"\r", b"\n", separator, separator):
-        body = body.replace(before + separator, before + b"?" + separator)
+    # An empty cell must keep the later ones in their columns, but a row of them is a blank line.
+    for end in (b"\r", b"\n"):
+        if end + separator in body:
+            body = re.sub(rb"%b%b++(?=[\r\n])" % (end, mark), end, body)
+    for edge in (b"\r", b"\n", separator):
+        for before, after in ((edge, separator), (separator, edge)):
+            body = body.replace(before + after, before + b"?" + after)
     return body[1:].replace(separator, b" ")
 
 

@@ -1,0 +1,138 @@
+"""The catalog of a tree of meshes: every sample's id, labels and split, found without opening one."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import xxhash
+
+from shardwright.findings import Code, Finding, Severity, UsageError
+from shardwright.formats.meshes import CLOUD_EXTENSIONS
+from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.gather import gather
+from shardwright.sources.mesh_folder.files import MeshFiles, extension, is_mesh_file
+from shardwright.sources.mesh_folder.reader import DEFAULT_POINTS, MeshAddress, MeshReader, two_of_a_kind
+from shardwright.sources.metadata import sample_json
+from shardwright.sources.split_lists import ONLY_SPLIT, find_split_lists
+from shardwright.sources.split_ratio import parse_split_ratio, split_by_ratio
+from shardwright.storage import Location
+from shardwright.text import counted
+
+CATEGORY = "category"
+
+OUTSIDE_SPLITS = Code(
+    "outside-splits",
+    Severity.WARNING,
+    f"Some meshes lie in split folders and others do not. Those go into `{ONLY_SPLIT}`.",
+    "Move them into a split's folder, or choose the splits with --splits or --split-ratio.",
+)
+
+
+def recognises(root: Location) -> bool:
+    return any(is_mesh_file(path) for path, _ in root.walk())
+
+
+def catalog(
+    root: Location,
+    *,
+    splits: Location | None = None,
+    split_ratio: Mapping[str, float] | None = None,
+    seed: int = 0,
+    points: int | None = None,
+    sampling: str = "random",
+    normals: bool = False,
+    weld: float | None = None,
+    encoding: str | None = None,
+) -> Catalog:
+    """With farthest-point sampling, a surface gives more than `points`, for that step to choose from."""
+    if weld is not None and not 0 <= weld < math.inf:
+        raise UsageError(f"--weld {weld} is not a distance. Give one in the files' units, such as 1e-6.")
+    ratio = None if split_ratio is None else parse_split_ratio(split_ratio)
+    files = MeshFiles(root)
+    gathered = gather(root, [files], splits=splits, encoding=encoding)
+    categories = {place.category for place in files.layout.places.values()} - {None}
+    by_split = {
+        split: [_completed(entry, files, with_category=bool(categories)) for entry in entries]
+        for split, entries in gathered.splits.items()
+    }
+    entries = sorted((entry for members in by_split.values() for entry in members), key=lambda e: e.id)
+
+    findings = [*gathered.findings, *files.unread_formats()]
+    labels = [counted(len(categories), "class folder")] if categories else []
+    labels += [gathered.table.name] if gathered.table else []
+    said = [_formats(files), f"labels from {' and '.join(labels)}" if labels else "no labels"]
+    if ratio:
+        by_split = split_by_ratio(entries, ratio)
+        said.append("splits by ratio")
+    elif find_split_lists(root, splits).files:
+        said.append("splits from lists")
+    elif any(place.split for place in files.layout.places.values()):
+        by_split = _split_by_folder(entries, files, findings)
+        said.append("splits from folders")
+
+    reader = MeshReader(root, seed, _surface_points(points, sampling), normals, weld)
+    return Catalog(
+        description=f"{files.layout.name} ({'; '.join(said)})",
+        splits=by_split,
+        reader=reader,
+        inputs=[root, *gathered.inputs],
+        members=reader.members,
+        options={"surface_points": reader.points, "surface_seed": seed, "normals": normals, "weld": weld},
+        findings=findings,
+    )
+
+
+def _surface_points(points: int | None, sampling: str) -> int:
+    if points is None:
+        return DEFAULT_POINTS
+    return max(DEFAULT_POINTS, 4 * points) if sampling == "farthest" else points
+
+
+def _formats(files: MeshFiles) -> str:
+    counts = Counter(map(extension, files.layout.places))
+    return ", ".join(f"{count:,} {name.upper()}" for name, count in counts.most_common())
+
+
+def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
+    """An entry with its category, and with all its files rather than the first."""
+    text, (first,) = entry.address
+    if not first:
+        return entry._replace(address=MeshAddress(text, ()))
+    own = files.with_companions(first[0])
+    paths = tuple(file.path for file in own)
+    if with_category:
+        labels = json.loads(text)
+        del labels["id"]
+        if labels.get(CATEGORY) in (None, ""):
+            text = sample_json(entry.id, labels | {CATEGORY: files.place(paths[0]).category})
+
+    # A PLY file can be either, which only the reader can tell.
+    clouds = [path for path in paths if extension(path) in CLOUD_EXTENSIONS]
+    meshes = [path for path in paths if extension(path) not in (*CLOUD_EXTENSIONS, "ply")]
+    problems = [
+        two_of_a_kind(kind, files.folder, same, entry.id)
+        for kind, same in (("meshes", meshes), ("clouds", clouds))
+        if len(same) > 1
+    ]
+    stamp = xxhash.xxh3_128_hexdigest(json.dumps(own).encode() + text)
+    return Entry(entry.id, stamp, MeshAddress(text, paths), (*entry.problems, *problems))
+
+
+def _split_by_folder(
+    entries: list[Entry], files: MeshFiles, findings: list[Finding]
+) -> dict[str, list[Entry]]:
+    splits: dict[str, list[Entry]] = {}
+    outside = []
+    for entry in entries:
+        paths = entry.address.paths
+        split = files.place(paths[0]).split if paths else ONLY_SPLIT
+        if split is None:
+            outside.append(paths[0])
+        splits.setdefault(split or ONLY_SPLIT, []).append(entry)
+    if outside:
+        cause = f"{ONLY_SPLIT} takes {counted(len(outside), 'sample')} from outside the split folders"
+        findings.append(OUTSIDE_SPLITS.finding(cause, file=files.folder / outside[0]))
+    return dict(sorted(splits.items(), key=lambda item: (item[0] != ONLY_SPLIT, item[0])))

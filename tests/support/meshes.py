@@ -1,0 +1,121 @@
+"""Mesh files for tests, written without any of the code that reads them."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from shardwright.findings import DataError
+from shardwright.formats.meshes import read_mesh
+
+# A square pyramid of volume 4, wound outwards.
+POSITIONS = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0], [1, 1.5, 3]]
+POLYGONS = [[0, 3, 2, 1], [0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]
+TRIANGLES = [[0, 3, 2], [0, 2, 1], *POLYGONS[1:]]
+
+_PLY_CODES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I"}
+_PLY_CODES |= {"float": "f", "double": "d"}
+_GLTF_COMPONENTS = {
+    "int8": 5120,
+    "uint8": 5121,
+    "int16": 5122,
+    "uint16": 5123,
+    "uint32": 5125,
+    "float32": 5126,
+}
+
+
+def refusal(data, extension):
+    with pytest.raises(DataError) as caught:
+        read_mesh(data, extension)
+    return caught.value.findings[0]
+
+
+def volume(vertices, faces):
+    return np.linalg.det(np.asarray(vertices, float)[faces]).sum() / 6
+
+
+def _line(*values):
+    return " ".join(map(str, values)) + "\n"
+
+
+def obj(positions=POSITIONS, polygons=POLYGONS):
+    lines = [_line("v", *p) for p in positions] + [_line("f", *(i + 1 for i in f)) for f in polygons]
+    return "".join(lines).encode()
+
+
+def off(positions=POSITIONS, polygons=POLYGONS):
+    lines = ["OFF\n", _line(len(positions), len(polygons), 0)]
+    return "".join(lines + [_line(*p) for p in positions] + [_line(len(f), *f) for f in polygons]).encode()
+
+
+def xyz(positions=POSITIONS):
+    return "".join(_line(*p) for p in positions).encode()
+
+
+def text_stl():
+    lines = ["solid a pyramid\n"]
+    for face in TRIANGLES:
+        corners = [_line("  vertex", *POSITIONS[i]) for i in face]
+        lines += ["facet normal 0 0 0\n", " outer loop\n", *corners, " endloop\n", "endfacet\n"]
+    return "".join([*lines, "endsolid a pyramid\n"]).encode()
+
+
+def binary_stl(header=b""):
+    records = (struct.pack("<12fH", 0, 0, 0, *np.ravel([POSITIONS[i] for i in f]), 0) for f in TRIANGLES)
+    return header.ljust(80) + struct.pack("<I", len(TRIANGLES)) + b"".join(records)
+
+
+def ply(encoding="ascii", **elements):
+    """Each element is (properties, rows), such as `face=(["list uchar int vertex_indices"], [[[0, 1, 2]]])`."""
+    elements = elements or {
+        "vertex": (["float x", "float y", "float z"], POSITIONS),
+        "face": (["list uchar int vertex_indices"], [[face] for face in POLYGONS]),
+    }
+    header, body = f"ply\nformat {encoding} 1.0\ncomment no end_header here\n", b""
+    for name, (properties, rows) in elements.items():
+        header += f"element {name} {len(rows)}\n" + "".join(f"property {p}\n" for p in properties)
+        for row in rows:
+            codes, values = ">" if "big" in encoding else "<", []
+            for words, value in zip(map(str.split, properties), row, strict=True):
+                if words[0] == "list":
+                    codes += _PLY_CODES[words[1]] + _PLY_CODES[words[2]] * len(value)
+                    values += [len(value), *value]
+                else:
+                    codes += _PLY_CODES[words[0]]
+                    values.append(value)
+            body += _line(*values).encode() if encoding == "ascii" else struct.pack(codes, *values)
+    return f"{header}end_header\n".encode() + body
+
+
+class Glb:
+    """The pyramid on one node. Change `root` or add accessors, then take `bytes()` of it."""
+
+    def __init__(self):
+        self.binary = b""
+        self.root = {"asset": {"version": "2.0"}, "accessors": [], "bufferViews": [], "buffers": [{}]}
+        positions, indices = self.accessor(np.float32(POSITIONS)), self.accessor(np.uint16(TRIANGLES).ravel())
+        self.primitive = {"attributes": {"POSITION": positions}, "indices": indices}
+        self.root |= {"meshes": [{"primitives": [self.primitive]}], "nodes": [{"mesh": 0}]}
+        self.root |= {"scenes": [{"nodes": [0]}]}
+
+    def view(self, array, **fields):
+        self.root["bufferViews"].append(
+            {"buffer": 0, "byteOffset": len(self.binary), "byteLength": array.nbytes, **fields}
+        )
+        self.binary += array.tobytes() + bytes(-array.nbytes % 4)
+        return len(self.root["bufferViews"]) - 1
+
+    def accessor(self, array, **fields):
+        described = {"componentType": _GLTF_COMPONENTS[array.dtype.name], "count": len(array)}
+        described["type"] = "SCALAR" if array.ndim == 1 else f"VEC{array.shape[1]}"
+        self.root["accessors"].append({"bufferView": self.view(array), **described, **fields})
+        return len(self.root["accessors"]) - 1
+
+    def __bytes__(self):
+        text = json.dumps(self.root).encode()
+        text += b" " * (-len(text) % 4)
+        chunks = struct.pack("<I4s", len(text), b"JSON") + text
+        chunks += struct.pack("<I4s", len(self.binary), b"BIN\0") + self.binary
+        return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
