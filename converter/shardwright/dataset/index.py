@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardwright.dataset import cache
 from shardwright.dataset.refs import ShardRef, ShardSet
-from shardwright.dataset.shards import scan_shard
+from shardwright.dataset.shards import Rename, scan_shard
 from shardwright.findings import DataError, Finding
 from shardwright.formats.manifest import DAMAGED_RECORD, TABLE
 from shardwright.formats.table import Row, concatenate, read_table, shard_table
@@ -41,19 +41,23 @@ class ShardIndex(NamedTuple):
 
 
 def sample_table(
-    found: ShardSet, detail: Detail = Detail.LABELS, columns: Sequence[str] | None = None
+    found: ShardSet,
+    detail: Detail = Detail.LABELS,
+    columns: Sequence[str] | None = None,
+    *,
+    rename: Rename | None = None,
 ) -> pa.Table:
     """The rows of all shards, in order, built in this process. Raises `DataError` for a damaged shard.
 
     `columns` are those of `formats.table.SCHEMA` that are needed. The table may have others too.
     """
     parts = []
-    for recorded, run in groupby(found.present, lambda shard: is_recorded(shard, detail)):
+    for recorded, run in groupby(found.present, lambda shard: rename is None and is_recorded(shard, detail)):
         shards = list(run)
         if recorded:
             parts.append(recorded_table(found, shards, columns))
             continue
-        for index in shard_indexes(shards, detail):
+        for index in shard_indexes(shards, detail, rename):
             if index.damage:
                 raise DataError(index.damage)
             parts.append(index.table)
@@ -83,17 +87,21 @@ def recorded_table(
     return pa.concat_tables([table.slice(0, 0), *(table.slice(*spans[shard.name]) for shard in shards)])
 
 
-def shard_indexes(shards: Sequence[ShardRef], detail: Detail = Detail.LABELS) -> Iterator[ShardIndex]:
+def shard_indexes(
+    shards: Sequence[ShardRef], detail: Detail = Detail.LABELS, rename: Rename | None = None
+) -> Iterator[ShardIndex]:
     """`shard_index` of each in order, several at a time, since a scan mostly waits for its store."""
     pool = ThreadPoolExecutor(_SCANS_AT_ONCE, thread_name_prefix="shardwright-scan")
     try:
-        yield from pool.map(lambda shard: shard_index(shard, detail), shards)
+        yield from pool.map(lambda shard: shard_index(shard, detail, rename), shards)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def shard_index(shard: ShardRef, detail: Detail = Detail.LABELS) -> ShardIndex:
+def shard_index(shard: ShardRef, detail: Detail = Detail.LABELS, rename: Rename | None = None) -> ShardIndex:
     """One shard's rows from the cache, or else from a scan that is then cached. Damage does not raise."""
+    if rename:
+        return scan_index(shard, detail, rename)
     return cached_index(shard, detail) or remember(scan_index(shard, detail))
 
 
@@ -111,8 +119,9 @@ def remember(index: ShardIndex) -> ShardIndex:
     return index
 
 
-def scan_index(shard: ShardRef, detail: Detail) -> ShardIndex:
+def scan_index(shard: ShardRef, detail: Detail, rename: Rename | None = None) -> ShardIndex:
     """Read one shard, and only as much of it as the detail needs. Any worker can run this."""
+    from shardwright.cluster.task import TaskMeter
     from shardwright.dataset.rows import geometry_of, holds_geometry, holds_labels, id_of, labels_of
 
     def needed(suffix: str) -> bool:
@@ -127,12 +136,14 @@ def scan_index(shard: ShardRef, detail: Detail) -> ShardIndex:
             findings.extend(error.located(sample=key, file=shard.location).findings)
             return {}
 
+    meter = TaskMeter()
     rows: list[Row] = []
     findings: list[Finding] = []
     damage: tuple[Finding, ...] = ()
     try:
-        for sample in scan_shard(shard, read=needed, checksums=True):
+        for sample in scan_shard(shard, read=needed, checksums=True, rename=rename):
             key, data = sample.key, sample.data
+            meter.advance(samples=1, bytes=sum(map(len, data.values())))
             geometry = attempt(key, geometry_of, data) if any(map(holds_geometry, data)) else {}
             rows.append(Row(id_of(key), key, sample.members, geometry, attempt(key, labels_of, key, data)))
     except DataError as error:

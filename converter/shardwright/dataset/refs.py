@@ -47,6 +47,9 @@ class ShardRef:
     indexed: IndexEntry | None = None
     """What an MDS `index.json` says of it."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def matches_record(self) -> bool:
         """Whether it has the recorded size. Its stamp says little, since every copy has another."""

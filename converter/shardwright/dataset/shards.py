@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -10,7 +11,7 @@ from typing import NamedTuple, Self
 from xxhash import xxh3_64_intdigest
 
 from shardwright.dataset.refs import MDS, ShardRef, stem_of
-from shardwright.findings import DataError
+from shardwright.findings import Code, DataError, Severity
 from shardwright.formats.archive import (
     LARGEST_SAMPLE,
     MOST_MEMBERS,
@@ -19,16 +20,23 @@ from shardwright.formats.archive import (
     Archive,
     Entry,
 )
-from shardwright.formats.content import Content, StoredFile
+from shardwright.formats.content import AHEAD_IN_A_SCAN, AHEAD_IN_A_STREAM, Content, StoredFile
 from shardwright.formats.sample import MemberRecord
 from shardwright.formats.tar_reader import TarArchive, tar_content
-from shardwright.storage import Buffer, io_finding
+from shardwright.storage import Buffer
 from shardwright.text import format_size
 
 Rename = Callable[[str], str | None]
 """A file's new name, or None to leave it out."""
 
-_LARGEST_GAP_READ = 1 << 18
+MEMBER_CHANGED = Code(
+    "member-changed",
+    Severity.ERROR,
+    "A member that was read does not have the checksum that was recorded for it.",
+    "If the shard was rewritten, open the dataset again. If not, run `shardwright validate` on it.",
+)
+
+_HEADERS_OF_A_MEMBER = 2048
 
 
 @dataclass(slots=True)
@@ -72,8 +80,9 @@ def scan_shard(
     With `checksums` those get their `xxh3`. `tap` is given the whole file as it is stored, in order.
     """
     wanted = read if callable(read) else lambda suffix: read
+    ahead = AHEAD_IN_A_STREAM if read is True or tap else AHEAD_IN_A_SCAN
     try:
-        stored = StoredFile(shard.location, sequential=read is True or tap is not None, tap=tap)
+        stored = StoredFile(shard.location, read_ahead=ahead, tap=tap)
         content, archive = _open(shard, stored)
         try:
             files = _members(archive.entries(), rename, on_skip)
@@ -97,23 +106,27 @@ class ShardReader:
         self._shard, self._rename = shard, rename
         self._places: tuple[str, set[tuple[str, str, int, int]]] | None = None
         try:
-            self._stamp_at_open = self._stamp()
-            self._content, self._archive = _open(shard, StoredFile(shard.location))
+            self._stored = StoredFile(shard.location)
+            self._content, self._archive = _open(shard, self._stored)
         except DataError as error:
             raise error.located(file=shard.location) from error.__cause__
+        self._close = weakref.finalize(self, self._content.close)
+        self.waits_on_network = not shard.location.is_local and not self._content.seeks_slowly
+        """Whether it pays to read several samples at once."""
 
     def read(self, key: str, members: Sequence[MemberRecord], *, verify: bool = True) -> dict[str, bytearray]:
         """The files of these members of one sample, by suffix. `verify=False` gives whatever lies there."""
         data, suffix, unproven = {}, None, False
         try:
             _check_size(sum(member[2] for member in members))
-            self._expect(members)
+            if self.waits_on_network and len(members) > 1:
+                self._fetch_together(members)
             for suffix, offset, size, checksum in members:
                 data[suffix] = file = self._archive.read(offset, size)
                 if checksum is None:
                     unproven = True
                 elif verify and xxh3_64_intdigest(file) != checksum:
-                    raise SHARD_CHANGED.error("its bytes do not match their recorded checksum")
+                    raise MEMBER_CHANGED.error("its bytes do not match their recorded checksum")
             if verify and unproven:
                 suffix = None
                 self._confirm(key, members)
@@ -122,7 +135,7 @@ class ShardReader:
         return data
 
     def close(self) -> None:
-        self._content.close()
+        self._close()
 
     def __enter__(self) -> Self:
         return self
@@ -130,24 +143,16 @@ class ShardReader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _expect(self, members: Sequence[MemberRecord]) -> None:
-        """Let neighbours come in one request, or in one pass over a stream."""
-        if len(members) > 1 and (self._content.seeks_slowly or not self._shard.location.is_local):
-            start = min(member[1] for member in members)
-            span = max(member[1] + member[2] for member in members) - start
-            if span - sum(member[2] for member in members) <= _LARGEST_GAP_READ:
-                self._content.expect(start, span)
-
-    def _stamp(self) -> str:
-        try:
-            info = self._shard.location.info()
-        except OSError as error:
-            raise DataError([io_finding(error)]) from error
-        return info.stamp if info else ""
+    def _fetch_together(self, members: Sequence[MemberRecord]) -> None:
+        """One request for members that have only headers between them."""
+        start = min(member[1] for member in members)
+        span = max(member[1] + member[2] for member in members) - start
+        if span - sum(member[2] for member in members) <= _HEADERS_OF_A_MEMBER * len(members):
+            self._content.expect(start, span)
 
     def _confirm(self, key: str, members: Sequence[MemberRecord]) -> None:
-        stamp = self._stamp()
-        if stamp == self._stamp_at_open == self._shard.stamp:
+        stamp = self._stored.current_stamp()
+        if stamp == self._stored.stamp == self._shard.stamp:
             return
         # Touching files to save them from a purge is common, and must not end a training run.
         places = self._places

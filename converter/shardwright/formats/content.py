@@ -8,6 +8,7 @@ from __future__ import annotations
 import errno
 import io
 import logging
+import os
 import tempfile
 import threading
 import time
@@ -23,10 +24,10 @@ from shardwright.storage import Buffer, Location, Reader, io_finding
 
 RETRY_SECONDS = (0.0, 0.25, 1.0, 4.0)
 """The wait before each further attempt at a read."""
+AHEAD_IN_A_STREAM = 4 << 20
+AHEAD_IN_A_SCAN = 32 << 10
 
 _LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
-_STREAM_BUFFER = 4 << 20
-_SMALLEST_REQUEST = 64 << 10
 
 _Result = TypeVar("_Result")
 _log = logging.getLogger("shardwright")
@@ -37,8 +38,11 @@ class Content(ABC):
 
     size: int | None = None
     """For a compressed file, unknown until a read has met its end."""
-    seeks_slowly = False
-    """Whether going back is dear, and skipping ahead no cheaper than reading."""
+
+    @property
+    @abstractmethod
+    def seeks_slowly(self) -> bool:
+        """Whether going back is dear, and skipping ahead no cheaper than reading."""
 
     @abstractmethod
     def read(self, offset: int, size: int) -> bytearray:
@@ -50,61 +54,65 @@ class Content(ABC):
             raise CUT_SHARD.error(f"it ends inside the {size:,} bytes that begin at byte {offset:,}")
         return data
 
-    def expect(self, offset: int, size: int) -> None:  # noqa: B027
+    @abstractmethod
+    def expect(self, offset: int, size: int) -> None:
         """Say that this range is about to be read in pieces, in any order."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
+class _Window(threading.local):
+    start = 0
+    data = bytearray()
+
+
 class StoredFile(Content):
-    """A file as it is stored. `tap` is handed each of its bytes once, in order, up to the last one read."""
+    """A file as it is stored. `tap` is handed each of its bytes once, in order, up to the last one read.
+
+    A request to a remote store asks for at least `read_ahead` bytes.
+    """
 
     size: int
 
     def __init__(
-        self, location: Location, *, sequential: bool = False, tap: Callable[[Buffer], object] | None = None
+        self, location: Location, *, read_ahead: int = 0, tap: Callable[[Buffer], object] | None = None
     ) -> None:
-        self._location, self._tap, self._tapped = location, tap, 0
-        self.seeks_slowly = sequential and not location.is_local
-        self._smallest_request = (
-            0 if location.is_local else _STREAM_BUFFER if sequential else _SMALLEST_REQUEST
-        )
-        self._window = (0, bytearray())
+        self._location, self.read_ahead, self._tap, self._tapped = location, read_ahead, tap, 0
+        self._window = None if location.is_local else _Window()
         self._replaced: list[Reader] = []
         self._reader = self._retrying(lambda attempt: location.open())
         self.size = self._reader.size
-        self._info = self._retrying(lambda attempt: location.info()) if location.is_local else None
+        self.stamp = self.current_stamp()
+
+    @property
+    def seeks_slowly(self) -> bool:
+        return self._window is not None and self.read_ahead >= AHEAD_IN_A_STREAM
+
+    def current_stamp(self) -> str:
+        """That of whatever has the file's name now."""
+        info = self._retrying(lambda attempt: self._location.info())
+        return info.stamp if info else ""
 
     def read(self, offset: int, size: int) -> bytearray:
         size = max(0, min(size, self.size - offset))
-        if not self._smallest_request or not size:
+        if (window := self._window) is None or not size:
             return self._fetch(offset, size)
-        start, window = self._window
-        data = window[offset - start : offset - start + size] if offset >= start else bytearray()
-        if missing := size - len(data):
-            start = offset + len(data)
-            if missing >= self._smallest_request:
-                data += self._fetch(start, missing)
-            else:
-                window = self._fetch(start, min(self._smallest_request, self.size - start))
-                self._window = start, window
-                data += window[:missing]
-        return data
+        skip = offset - window.start
+        data = window.data[skip : skip + size] if skip >= 0 else bytearray()
+        start, missing = offset + len(data), size - len(data)
+        if 0 < missing < self.read_ahead:
+            window.start, window.data = start, self._fetch(start, min(self.read_ahead, self.size - start))
+            return data + window.data[:missing]
+        return data + self._fetch(start, missing) if data else self._fetch(start, missing)
 
     def expect(self, offset: int, size: int) -> None:
-        start, window = self._window
-        if self._smallest_request and not start <= offset <= start + len(window) - size:
-            self._window = offset, self.read(offset, max(size, self._smallest_request))
-
-    def read_sequentially(self) -> None:
-        """From now on, ask a remote store for large pieces."""
-        if self._smallest_request:
-            self._smallest_request = _STREAM_BUFFER
+        if (window := self._window) and not 0 <= offset - window.start <= len(window.data) - size:
+            window.start, window.data = offset, self.read(offset, max(size, self.read_ahead))
 
     def tap_up_to(self, end: int) -> None:
         while self._tap and self._tapped < end:
-            self._fetch(self._tapped, min(end - self._tapped, _STREAM_BUFFER))
+            self._fetch(self._tapped, min(end - self._tapped, AHEAD_IN_A_STREAM))
 
     def close(self) -> None:
         for reader in (*self._replaced, self._reader):
@@ -130,7 +138,7 @@ class StoredFile(Content):
 
     def _reopen(self) -> None:
         reader = self._location.open()
-        if reader.size != self.size or (self._info and self._location.info() != self._info):
+        if reader.size != self.size or self.current_stamp() != self.stamp:
             reader.close()
             raise SHARD_CHANGED.error("it changed while it was being read", file=self._location)
         # Another thread may be reading through the old one.
@@ -160,7 +168,7 @@ class Inflated(Content):
     seeks_slowly = True
 
     def __init__(self, stored: StoredFile, compression: str) -> None:
-        stored.read_sequentially()
+        stored.read_ahead = AHEAD_IN_A_STREAM
         self._stored, self._compression = stored, compression
         self._lock = threading.Lock()
         self._copy: IO[bytes] | None = None
@@ -169,12 +177,11 @@ class Inflated(Content):
     def read(self, offset: int, size: int) -> bytearray:
         with self._lock:
             if offset < self._start and self._copy is None:
-                self._copy = tempfile.TemporaryFile(prefix="shardwright-")  # noqa: SIM115
+                self._copy = tempfile.TemporaryFile(buffering=0, prefix="shardwright-")  # noqa: SIM115
                 self._restart()
             data = bytearray()
-            if self._copy is not None and offset < self._start:
-                self._copy.seek(offset)
-                data += self._copy.read(min(size, self._start - offset))
+            while self._copy is not None and (left := min(size, self._start - offset) - len(data)) > 0:
+                data += os.pread(self._copy.fileno(), left, offset + len(data))
             while len(data) < size:
                 position = offset + len(data) - self._start
                 if position < len(self._held):
@@ -185,7 +192,7 @@ class Inflated(Content):
 
     def expect(self, offset: int, size: int) -> None:
         with self._lock:
-            if offset < self._start:
+            if offset < self._start or offset + size <= self._start + len(self._held):
                 return
             while self._start + len(self._held) < offset and self._advance():
                 pass
@@ -226,9 +233,9 @@ class Inflated(Content):
 
     def _release(self, count: int) -> None:
         done, self._held = self._held[:count], self._held[count:]
-        if self._copy is not None:
-            self._copy.seek(self._start)
-            self._copy.write(done)
+        written = 0
+        while self._copy is not None and written < len(done):
+            written += os.pwrite(self._copy.fileno(), memoryview(done)[written:], self._start + written)
         self._start += len(done)
 
 

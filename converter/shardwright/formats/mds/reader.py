@@ -75,10 +75,7 @@ class MdsArchive(Archive):
         self._last: tuple[int, list[_Value]] = -1, []
 
     def entries(self) -> Iterator[Entry]:
-        offsets = self._header.offsets.tolist()
-        for position, start in enumerate(offsets[:-1]):
-            if self._content.seeks_slowly:
-                self._content.expect(start, offsets[position + 1] - start)
+        for position in range(len(self._header.offsets) - 1):
             key = f"{self._key_prefix}-{position:06d}"
             try:
                 values = self._values(position)
@@ -140,6 +137,8 @@ class MdsArchive(Archive):
             return values
         header = self._header
         start, end = header.offsets[position : position + 2].tolist()
+        if self._content.seeks_slowly:
+            self._content.expect(start, end - start)
         if self._content.size is not None and end > self._content.size:
             raise CUT_SHARD.error(f"it ends at byte {self._content.size:,}, inside sample {position:,}")
         sizes = iter(header.sizes.unpack(self._content.exactly(start, header.sizes.size)))

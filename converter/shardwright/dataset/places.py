@@ -1,0 +1,68 @@
+"""Where each sample's members lie, in a few flat arrays that forked workers share without copying."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.formats.sample import MemberRecord
+
+COLUMNS = ("key", "shard", "members")
+
+_MEMBER = np.dtype([("suffix", "u4"), ("offset", "i8"), ("size", "i8"), ("xxh3", "u8"), ("has_xxh3", "?")])
+
+
+class Places:
+    def __init__(self, table: pa.Table, shard_names: Sequence[str]) -> None:
+        """`table` has the rows of these shards, in this order."""
+        counts = dict(zip(*pc.value_counts(table["shard"]).flatten(), strict=True))
+        by_name = {name.as_py(): count.as_py() for name, count in counts.items()}
+        stored_names = (name.encode(errors="backslashreplace").decode() for name in shard_names)
+        self.starts = list(accumulate((by_name.get(name, 0) for name in stored_names), initial=0))
+        """The position of each shard's first sample, and then the number of samples."""
+        self.keys = table["key"].cast(pa.large_string()).combine_chunks()
+        self._ends = np.concatenate([[0], pc.list_value_length(table["members"]).to_numpy().cumsum()])
+        members = pc.list_flatten(table["members"])
+        suffixes = pc.struct_field(members, "suffix")
+        distinct = pc.unique(suffixes)
+        self.suffixes: list[str] = distinct.to_pylist()
+        self._members = np.empty(len(members), _MEMBER)
+        self._members["suffix"] = pc.index_in(suffixes, distinct).to_numpy()
+        for name in ("offset", "size", "xxh3"):
+            self._members[name] = pc.struct_field(members, name).fill_null(0).to_numpy()
+        self._members["has_xxh3"] = pc.struct_field(members, "xxh3").is_valid().to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def shard_number(self, position: int) -> int:
+        return bisect_right(self.starts, position) - 1
+
+    def sample(self, position: int) -> tuple[str, list[MemberRecord]]:
+        """A sample's key and members."""
+        rows = self._members[self._ends[position] : self._ends[position + 1]].tolist()
+        return self.keys[position].as_py(), [
+            MemberRecord(self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None)
+            for suffix, offset, size, xxh3, has_xxh3 in rows
+        ]
+
+    def positions_of(self, key: str) -> list[int]:
+        hashes, order = self._by_hash
+        first, last = hashes.searchsorted(hash(key), "left"), hashes.searchsorted(hash(key), "right")
+        return [position for position in order[first:last].tolist() if self.keys[position].as_py() == key]
+
+    def __getstate__(self) -> dict[str, object]:
+        # Another process hashes text in another way.
+        return {name: value for name, value in vars(self).items() if name != "_by_hash"}
+
+    @cached_property
+    def _by_hash(self) -> tuple[np.typing.NDArray[np.int64], np.typing.NDArray[np.intp]]:
+        hashes = np.fromiter(map(hash, self.keys.to_pylist()), np.int64, len(self))
+        order = hashes.argsort(kind="stable")
+        return hashes[order], order

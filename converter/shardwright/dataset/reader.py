@@ -1,0 +1,237 @@
+"""`open_dataset`: the samples of any shards, in order, by position or by key. See docs/reading.md."""
+
+from __future__ import annotations
+
+import logging
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
+
+from shardwright.dataset.decoding import Decode, Decoding, SampleDict
+from shardwright.dataset.discovery import Paths, ShardRef, ShardSet, find_shards
+from shardwright.dataset.index import Detail, is_recorded, recorded_table, sample_table
+from shardwright.dataset.places import COLUMNS, Places
+from shardwright.dataset.reading import OnError, Place, Reading
+from shardwright.dataset.selectors import Renamer, Selector, as_predicate, as_rename
+from shardwright.findings import Code, Finding, Severity, UsageError
+from shardwright.formats.sample import key_for
+from shardwright.text import counted, printable
+
+if TYPE_CHECKING:
+    import dask.bag
+    import dask.dataframe
+    import pyarrow as pa
+
+SAMPLE_DROPPED = Code(
+    "dropped-by-decoder",
+    Severity.ERROR,
+    "A sample was asked for by position or key, and a decoder dropped it.",
+    "Iterate, or use `Dataset.read`, which gives None for such a sample.",
+)
+
+_log = logging.getLogger("shardwright")
+
+
+def open_dataset(
+    path: Paths,
+    split: str | None = None,
+    *,
+    members: Selector | None = None,
+    files: Selector | None = None,
+    rename: Renamer | None = None,
+    decode: Decode = True,
+    images: Literal["array", "pil"] = "array",
+    allow_pickle: bool = False,
+    expand_json: bool = False,
+    on_error: OnError = "fail",
+) -> Dataset:
+    """Open WebDataset or MDS shards, ours or anyone's. No shard is read yet.
+
+    Args:
+        path: A folder, a shard, a glob, a brace pattern, a URL, or a list of them.
+        split: The one split to read. By default, all.
+        members: The suffixes to read: a function, or a list of literals and globs.
+        files: The same for whole file names, before they are grouped into samples.
+        rename: A function of a file's name, or a list of them, applied before `files`.
+        decode: True to decode by extension, False for bytes, or a function of the sample, or a list of
+            functions and True. A function drops a sample by returning None or by setting `__bad__`.
+        images: Whether images decode to NumPy arrays or to PIL images.
+        allow_pickle: Load `pt`, `pth`, `pkl` and `pickle` members, which can run any code.
+        expand_json: Copy the fields of the `json` member into the sample.
+        on_error: "skip", or a function that gets the `Finding`, leaves bad samples out.
+            A cut or unreadable shard is an error even so.
+
+    Raises:
+        DataError: The dataset is unfinished, or a shard is missing or of the wrong size.
+    """
+    if on_error not in ("fail", "skip") and not callable(on_error):
+        raise UsageError(f"on_error= takes 'fail', 'skip' or a function, not {on_error!r}.")
+    decoding = Decoding.of(decode, images, allow_pickle=allow_pickle, expand_json=expand_json)
+    reading = Reading(as_predicate(members, "members"), as_rename(rename, files), decoding, on_error)
+    found = find_shards(path, split)
+    found.require_whole()
+    for finding in found.findings:
+        _log.warning("%s", printable(str(finding)))
+    known = found.manifest.members if found.manifest and rename is None else []
+    if members and known and not any(map(reading.wants, known)):
+        raise UsageError(f"members={members!r} selects nothing. The samples have: {', '.join(known)}.")
+    return Dataset(found, reading)
+
+
+class Dataset:
+    """Samples as dicts keyed by suffix, with `__key__` and `__url__`. `open_dataset` makes one.
+
+    Threads may share it, and it can be pickled or forked. Iterating needs no index. All else does, and
+    the first use reads it from the manifest's table or the cache, or else scans the shards' headers.
+    """
+
+    def __init__(self, found: ShardSet, reading: Reading) -> None:
+        self._found, self._reading = found, reading
+        self._recorded: Places | None = None
+        # Now, while it is the table of the manifest that was just read.
+        if shards := [shard for shard in found.shards if self._is_recorded(shard)]:
+            self._recorded = Places(recorded_table(found, shards, COLUMNS), [one.name for one in shards])
+
+    @property
+    def shards(self) -> list[ShardRef]:
+        return self._found.shards
+
+    @property
+    def splits(self) -> list[str]:
+        return self._found.splits
+
+    @property
+    def shard_starts(self) -> list[int]:
+        """The position of each shard's first sample, and then the length."""
+        return self._places.starts
+
+    @property
+    def skipped(self) -> list[Finding]:
+        """Why this process has left samples out so far, under `on_error`."""
+        return self._reading.skipped
+
+    def keys(self) -> list[str]:
+        keys: list[str] = self._places.keys.to_pylist()
+        return keys
+
+    def index(self, key: str) -> int:
+        """The position of the sample with this key, or else with this id. Raises `KeyError`."""
+        positions = self._positions_of(key)
+        if not positions:
+            raise KeyError(key)
+        if len(positions) > 1:
+            shards = ", ".join(self._place(position).shard.name for position in positions[:3])
+            raise UsageError(
+                f"{counted(len(positions), 'sample')} have the key {key!r}, in {shards}."
+                " Open one split or shard, or ask by position."
+            )
+        return positions[0]
+
+    def read(self, positions: Iterable[SupportsIndex]) -> list[SampleDict | None]:
+        """These samples in this order, with None for each that is dropped or skipped.
+
+        They are fetched in stored order, and several at once over a network.
+        """
+        asked = list(map(self._position, positions))
+        order = sorted(range(len(asked)), key=asked.__getitem__)
+        samples: list[SampleDict | None] = [None] * len(asked)
+        fetched = self._reading.many(self._place(asked[slot]) for slot in order)
+        for slot, sample in zip(order, fetched, strict=True):
+            samples[slot] = sample
+        return samples
+
+    def table(self, *, geometry: bool = False) -> pa.Table:
+        """A row for each position, with its labels. `geometry` has meshes measured that are not yet."""
+        detail = Detail.GEOMETRY if geometry else Detail.LABELS
+        return sample_table(self._found, detail, rename=self._reading.rename)
+
+    def to_bag(self) -> dask.bag.Bag:
+        """The samples as a Dask bag, in order. A partition is a shard, or a part of a large one."""
+        from shardwright.dataset.to_dask import to_bag
+
+        return to_bag(self._reading, self._parts())
+
+    def to_dataframe(self, meta: Mapping[str, Any] | None = None) -> dask.dataframe.DataFrame:
+        """The same as a Dask DataFrame. `meta` gives columns and dtypes; by default the first samples do."""
+        from shardwright.dataset.to_dask import to_dataframe
+
+        return to_dataframe(self._reading, self._parts(), meta)
+
+    def close(self) -> None:
+        """Close the shards that are open. A later read opens them again."""
+        self._reading.close()
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[SampleDict]:
+        for shard, places in self._parts():
+            yield from self._reading.shard(shard, places)
+
+    @overload
+    def __getitem__(self, which: SupportsIndex | str) -> SampleDict: ...
+    @overload
+    def __getitem__(self, which: slice) -> list[SampleDict]: ...
+    def __getitem__(self, which: SupportsIndex | str | slice) -> SampleDict | list[SampleDict]:
+        if isinstance(which, slice):
+            return self.__getitems__(range(len(self))[which])
+        place = self._place(self.index(which) if isinstance(which, str) else self._position(which))
+        if (sample := self._reading.one(place)) is None:
+            raise SAMPLE_DROPPED.error("a decoder dropped it", sample=place.key, file=place.shard.location)
+        return sample
+
+    def __getitems__(self, positions: Sequence[SupportsIndex]) -> list[SampleDict]:
+        """How PyTorch's `DataLoader` fetches a batch."""
+        return [sample for sample in self.read(positions) if sample is not None]
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and bool(self._positions_of(key))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {counted(len(self.shards), 'shard')} in {str(self._found.root)!r}>"
+
+    @cached_property
+    def _places(self) -> Places:
+        if self._recorded is not None and all(map(self._is_recorded, self.shards)):
+            return self._recorded
+        table = sample_table(self._found, Detail.OFFSETS, COLUMNS, rename=self._reading.rename)
+        return Places(table, [shard.name for shard in self.shards])
+
+    def _is_recorded(self, shard: ShardRef) -> bool:
+        return self._reading.rename is None and is_recorded(shard)
+
+    def _parts(self) -> Iterator[tuple[ShardRef, Iterator[Place] | None]]:
+        """Each shard, with its samples where the manifest has them and their checksums."""
+        number = 0
+        for shard in self.shards:
+            if self._recorded is not None and self._is_recorded(shard):
+                positions = range(*self._recorded.starts[number : number + 2])
+                yield shard, _placed(shard, self._recorded, positions)
+                number += 1
+            else:
+                yield shard, None
+
+    def _position(self, position: SupportsIndex) -> int:
+        position, length = operator.index(position), len(self._places)
+        if not -length <= position < length:
+            raise IndexError(f"there is no position {position:,} among {counted(length, 'sample')}")
+        return position % length
+
+    def _positions_of(self, key: str) -> list[int]:
+        spellings = (key, key_for(key), "./" + key_for(key))
+        return next(filter(None, map(self._places.positions_of, spellings)), [])
+
+    def _place(self, position: int) -> Place:
+        places = self._places
+        return Place(self.shards[places.shard_number(position)], *places.sample(position))
+
+
+def _placed(shard: ShardRef, places: Places, positions: range) -> Iterator[Place]:
+    return (Place(shard, *places.sample(position)) for position in positions)
