@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shardwright.findings import Code, Finding, Severity
@@ -56,20 +57,23 @@ def label_findings(table: pa.Table) -> list[Finding]:
 
 
 def cloud_size_findings(table: pa.Table) -> list[Finding]:
-    """A warning for each cloud that differs from a size which more than half of the clouds share."""
-    sizes = table["points"].to_pylist()
+    """A warning for each cloud of another size than the rest."""
+    return _at_rows(table, ODD_CLOUD_SIZE, POINTS, odd_cloud_sizes(table["points"].to_pylist()))
+
+
+def odd_cloud_sizes(sizes: Sequence[int | None]) -> list[tuple[int, str]]:
+    """The position of each cloud that differs from a size which more than half share, and how."""
     counts = Counter(size for size in sizes if size is not None)
     if len(counts) < 2:
         return []
     usual, count = counts.most_common(1)[0]
     if 2 * count <= counts.total():
         return []
-    odd_rows = [
+    return [
         (row, f"the cloud has {counted(size, 'point')}, where most have {usual:,} points")
         for row, size in enumerate(sizes)
-        if size not in (None, usual)
+        if size is not None and size != usual
     ]
-    return _at_rows(table, ODD_CLOUD_SIZE, POINTS, odd_rows)
 
 
 def _at_rows(table: pa.Table, code: Code, member: str, causes: list[tuple[int, str]]) -> list[Finding]:

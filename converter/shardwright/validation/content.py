@@ -1,0 +1,160 @@
+"""The checks that need one sample and nothing else."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_128
+
+from shardwright.dataset.rows import holds_labels, labels_of
+from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.formats.codecs import PICKLES, UNDECODABLE, decode_member, extension_of
+from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
+from shardwright.geometry.checks import NOT_FINITE, as_coordinates, as_faces
+from shardwright.geometry.describe import describe
+from shardwright.storage import Buffer
+from shardwright.text import counted
+from shardwright.validation.facts import Form
+from shardwright.validation.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
+
+POINTS_OFF_MESH = Code(
+    "points-off-mesh",
+    Severity.WARNING,
+    "A sample's points do not lie on its mesh.",
+    "Check that the cloud belongs to this shape, and that both were moved and scaled alike.",
+)
+
+_GEOMETRY = (VERTICES, FACES, POINTS)
+
+
+@dataclass(slots=True)
+class SampleCheck:
+    findings: list[Finding] = field(default_factory=list)
+    """They name the member. The caller knows the sample and the file."""
+    labels: dict[str, Any] = field(default_factory=dict)
+    geometry: dict[str, Any] = field(default_factory=dict)
+    forms: tuple[Form, ...] = ()
+    digest: int | None = None
+
+    @contextmanager
+    def noting(self, member: str) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self.findings += error.located(member=member).findings
+
+
+def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False) -> SampleCheck:
+    """Decode each member and check what it holds. No pickle is loaded.
+
+    Topology is measured where a label speaks of it, and always with `measure`.
+    """
+    check, values = SampleCheck(), {}
+    for suffix, file in data.items():
+        with check.noting(suffix):
+            values[suffix] = _decoded(suffix, file)
+    check.labels = labels_of(key, {suffix: data[suffix] for suffix in values if holds_labels(suffix)})
+    arrays = dict(_arrays(values))
+    check.forms = _forms(arrays)
+    triples = {suffix: values[suffix] for suffix in _GEOMETRY if _is_triples(values.get(suffix))}
+    for (suffix, name), array in arrays.items():
+        if suffix not in triples:
+            with check.noting(suffix):
+                _require_finite(array, name)
+    if triples:
+        _check_geometry(check, triples, measure)
+    return check
+
+
+def _decoded(suffix: str, file: Buffer) -> Any:
+    if extension_of(suffix) not in PICKLES:
+        return decode_member(suffix, file, images="pil")
+    # A pickle ends with a full stop, and PyTorch's zip files with their directory.
+    is_cut_zip = file[:2] == b"PK" and not zipfile.is_zipfile(io.BytesIO(file))
+    is_cut_pickle = extension_of(suffix) in ("pkl", "pickle") and file[:1] == b"\x80" and file[-1:] != b"."
+    if not file or is_cut_zip or is_cut_pickle:
+        raise UNDECODABLE.error("the pickle is cut short")
+    return None
+
+
+def _arrays(values: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], NDArray[Any]]]:
+    for suffix, value in values.items():
+        if isinstance(value, np.ndarray):
+            yield (suffix, ""), value
+        elif extension_of(suffix) == "npz":
+            yield from (((suffix, name), array) for name, array in value.items())
+
+
+def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[Form, ...]:
+    counts = [arrays[suffix, ""].shape[:1] for suffix in (*_GEOMETRY, NORMALS) if (suffix, "") in arrays]
+    forms = []
+    for (suffix, name), array in arrays.items():
+        # `np.array([])` says "none of these", and nothing of dtype or columns.
+        if array.shape != (0,):
+            is_free = array.ndim and array.shape[:1] in counts
+            shape = (None, *array.shape[1:]) if is_free else array.shape
+            forms.append(Form(suffix, name, _dtype_name(array.dtype), shape))
+    return tuple(forms)
+
+
+@lru_cache(maxsize=256)
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """The width of a text dtype follows the longest value, so it is left out."""
+    return {"U": "str", "S": "bytes"}.get(dtype.kind) or str(dtype)
+
+
+def _is_triples(value: Any) -> bool:
+    """Other layouts, such as quads or coloured points, are held only to agree with the other samples."""
+    return isinstance(value, np.ndarray) and (value.shape[1:] == (3,) or value.shape == (0,))
+
+
+def _require_finite(array: NDArray[Any], name: str) -> None:
+    if array.dtype.kind not in "fc" or (finite := np.isfinite(array)).all():
+        return
+    first = [int(index) for index in np.unravel_index(finite.argmin(), array.shape)]
+    values = counted(finite.size - int(finite.sum()), "value")
+    where = f", the first at {first}" if first else ""
+    raise NOT_FINITE.error(f"{name or 'it'} has NaN or infinity in {values}{where}")
+
+
+def _check_geometry(check: SampleCheck, triples: Mapping[str, NDArray[Any]], measure: bool) -> None:
+    sound: dict[str, NDArray[Any]] = {}
+    for suffix, array in triples.items():
+        with check.noting(suffix):
+            if suffix != FACES:
+                sound[suffix] = as_coordinates(array, "points" if suffix == POINTS else "vertices")
+            elif VERTICES in triples:
+                sound[suffix] = as_faces(array, len(triples[VERTICES]))
+    vertices, points = sound.get(VERTICES), sound.get(POINTS)
+    faces = None if vertices is None else sound.get(FACES)
+    is_labelled = any(check.labels.get(name) is not None for name in MEASURED_LABELS)
+    with check.noting(FACES):
+        check.geometry = describe(vertices, faces, points, topology=measure or is_labelled)
+    for name in MEASURED_LABELS:
+        if cause := label_disagreement(name, check.labels.get(name), check.geometry.get(name)):
+            check.findings.append(LABEL_DISAGREES.finding(cause, member=LABELS))
+    if vertices is not None and faces is not None and len(faces):
+        check.digest = _digest(vertices, faces)
+        if points is not None and len(points) and (cause := _off_mesh(vertices, faces, points)):
+            check.findings.append(POINTS_OFF_MESH.finding(cause, member=POINTS))
+    elif len(sound) == len(triples) and (cloud := [array for array in sound.values() if len(array)]):
+        check.digest = _digest(cloud[0])
+
+
+def _digest(*arrays: NDArray[Any]) -> int:
+    digest = xxh3_128()
+    for array in arrays:
+        digest.update(array.data)
+    return digest.intdigest()
+
+
+def _off_mesh(vertices: NDArray[Any], faces: NDArray[Any], points: NDArray[Any]) -> str | None:
+    raise NotImplementedError

@@ -1,0 +1,100 @@
+"""Whether each sample has the members that it should."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from shardwright.findings import Code, Finding, Severity
+from shardwright.validation.facts import ShardCheck
+
+MISSING_MEMBER = Code(
+    "missing-member",
+    Severity.ERROR,
+    "A sample lacks a member that the manifest or `--members` names, or else that most samples have.",
+    "Write the shard again with the member, or leave the sample out.",
+)
+EXTRA_MEMBER = Code(
+    "extra-member",
+    Severity.ERROR,
+    "A sample has a member that the manifest or `--members` does not name, or else that most samples lack.",
+    "Write the shard again without it. If it belongs there, name it in --members, with a ? if it is optional.",
+)
+DUPLICATE_MEMBER = Code(
+    "duplicate-member",
+    Severity.ERROR,
+    "A sample has the same member twice. WebDataset readers stop with an error there.",
+    "Write the shard again from nothing: `tar --append` keeps the old copy.",
+)
+SCATTERED_MEMBERS = Code(
+    "scattered-members",
+    Severity.ERROR,
+    "A sample's members are not next to each other, so readers take them for several samples.",
+    "Pack the shard again in the order of the names, as with `tar --sort=name`.",
+)
+ODD_IMAGE_FORMAT = Code(
+    "odd-image-format",
+    Severity.WARNING,
+    "A sample has its image under another extension than most. Readers with fixed columns drop it.",
+    "Store all images in one format, or name each extension in --members with a ? after it.",
+)
+
+_IMAGES = frozenset({"jpg", "jpeg", "png", "webp", "gif", "bmp", "tif", "tiff", "ppm", "pgm", "pbm"})
+_Problem = tuple[Code, str, str]
+
+
+def member_findings(checks: Sequence[ShardCheck], members: Sequence[str] | None) -> Iterator[Finding]:
+    """Against `members`, where `?` ends an optional one. Without them, against what most samples have.
+
+    Samples that were compared with the manifest are not held to the majority.
+    """
+    sets = Counter(sample.suffixes for check in checks for sample in check.samples)
+    if members is None:
+        usual = _usual(sets)
+        problems = {suffixes: list(_against_most(suffixes, usual)) for suffixes in sets}
+    else:
+        problems = {suffixes: list(_against_named(suffixes, members)) for suffixes in sets}
+    for check in checks:
+        for sample in () if check.recorded and members is None else check.samples:
+            for code, suffix, cause in problems[sample.suffixes]:
+                yield check.finding(code, cause, sample, suffix)
+
+
+def _usual(sets: Counter[tuple[str, ...]]) -> list[str]:
+    counts = Counter[str]()
+    for suffixes, samples in sets.items():
+        counts.update(dict.fromkeys(suffixes, samples))
+    total = sets.total()
+    return [suffix for suffix, count in counts.items() if 2 * count >= total]
+
+
+def _against_named(suffixes: tuple[str, ...], members: Sequence[str]) -> Iterator[_Problem]:
+    for suffix in members:
+        if not suffix.endswith("?") and suffix not in suffixes:
+            yield MISSING_MEMBER, suffix, "it is missing, though --members names it"
+    for suffix in suffixes:
+        if suffix not in members and suffix + "?" not in members:
+            yield EXTRA_MEMBER, suffix, "it is not one of --members"
+
+
+def _against_most(suffixes: tuple[str, ...], usual: list[str]) -> Iterator[_Problem]:
+    held, expected = set(suffixes), set(usual)
+    missing = [suffix for suffix in usual if suffix not in held]
+    extra = [suffix for suffix in suffixes if suffix not in expected]
+    stand_ins = {_image_role(suffix): suffix for suffix in suffixes if _image_role(suffix)}
+    standing_in = set()
+    for suffix in missing:
+        if other := stand_ins.get(_image_role(suffix)):
+            standing_in.add(other)
+            yield ODD_IMAGE_FORMAT, other, f"it stands where other samples have {suffix}"
+        else:
+            yield MISSING_MEMBER, suffix, "it is missing, though most samples have it"
+    for suffix in extra:
+        if suffix not in standing_in:
+            yield EXTRA_MEMBER, suffix, "most samples have no such member"
+
+
+def _image_role(suffix: str) -> str | None:
+    """`left.jpg` and `left.png` are the same picture in two formats."""
+    role, _, extension = suffix.rpartition(".")
+    return role + "." if extension.lower() in _IMAGES else None
