@@ -1,0 +1,49 @@
+"""The application."""
+
+from __future__ import annotations
+
+import os
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from shardwright import Inspection
+from shardwright_tui.screens.dataset import DatasetScreen
+from shardwright_tui.screens.help import HelpScreen
+from shardwright_tui.session import Session
+from shardwright_tui.themes import GLAZE, PLAIN
+
+
+class Browser(App[None]):
+    """Shows an open dataset. Meshes and exports are written to `output`, a folder."""
+
+    TITLE = "shardwright"
+    CSS_PATH = "browser.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    NOTIFICATION_TIMEOUT = 4
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "medium"), (128, "wide"), (170, "vast")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "help", "Help", key_display="?"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False),
+        Binding("ctrl+z", "suspend_process", show=False),
+    ]
+
+    def __init__(self, inspection: Inspection, *, output: str = ".", mesh_format: str = "ply") -> None:
+        # With its own colours, Textual would answer NO_COLOR with greys.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+        self.animation_level = "none"
+        self.register_theme(GLAZE)
+        self.register_theme(PLAIN)
+        self.theme = PLAIN.name if self.ansi_color else GLAZE.name
+        self.session = Session(self, inspection, output, mesh_format)
+
+    def get_default_screen(self) -> DatasetScreen:
+        return DatasetScreen(self.session)
+
+    def on_unmount(self) -> None:
+        self.session.stop()
+
+    def action_help(self) -> None:
+        self.push_screen(HelpScreen())

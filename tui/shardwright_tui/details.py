@@ -1,0 +1,104 @@
+"""One sample in words: its findings, its members, its geometry beside its labels, and its JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from shardwright import Finding, InspectedSample, format_size, printable
+from shardwright_tui.views import json_content
+from shardwright_tui.wording import fitted, shown
+
+if TYPE_CHECKING:
+    from shardwright.validation.inspection import InspectedMember
+
+_MUTED = "$foreground-muted"
+_STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error"), "unexpected": ("!", "$warning")}
+_TOPOLOGY = ("genus", "components", "watertight", "manifold", "oriented", "boundary_loops")
+_MOST_LISTED = 100
+_JSON_LINES = 200
+
+_Styled = tuple[str, str]
+
+
+def describe(sample: InspectedSample) -> Content:
+    sections = {
+        "Findings": [finding_content(finding, placed=False) for finding in sample.findings[:_MOST_LISTED]],
+        "Members": _aligned([_member_row(member) for member in sample.members[:_MOST_LISTED]], "<<><"),
+        "Geometry": _geometry(sample),
+    }
+    if len(sample.members) > _MOST_LISTED:
+        sections["Members"].append(Content(f"… and {len(sample.members) - _MOST_LISTED:,} more"))
+    for member in [member for member in sample.members if member.kind == "json"][:1]:
+        sections["JSON"] = [json_content(member.value, _JSON_LINES)]
+    return Content("\n\n").join(
+        Content("\n").join([Content.styled(title, "bold $primary"), *lines])
+        for title, lines in sections.items()
+        if lines
+    )
+
+
+def finding_content(finding: Finding, *, placed: bool = True) -> Content:
+    mark, colour = ("✗", "$error") if finding.is_error else ("!", "$warning")
+    places = [finding.file, finding.sample, finding.member] if placed else [finding.member]
+    return Content.assemble(
+        (f"{mark} {printable(finding.code)}", f"bold {colour}"),
+        ("  " + " · ".join(shown(place) for place in places if place), _MUTED),
+        f"\n{printable(finding.cause[:2000])}\n",
+        (f"→ {printable(finding.remedy)}", "$secondary"),
+    )
+
+
+def _member_row(member: InspectedMember) -> list[_Styled]:
+    mark, colour = _STATUS_MARKS.get(member.status, ("", ""))
+    shape = "×".join(map(str, member.shape or ()))
+    what = " ".join(filter(None, [shown(member.dtype)[:24], shape])) or member.kind
+    size = "" if member.size is None else format_size(member.size)
+    name = (shown(member.suffix)[:24], colour)
+    return [name, (what, ""), (size, _MUTED), (f"{mark} {member.status}".strip(), colour)]
+
+
+def _geometry(sample: InspectedSample) -> list[Content]:
+    measured = {name: value for name, value in sample.geometry.items() if value is not None}
+    if not measured:
+        return []
+    has_labels = any(name in sample.labels for name in sample.geometry)
+    rows = [[("", ""), ("measured", _MUTED), ("label", _MUTED), ("", "")]] if has_labels else []
+    for name in dict.fromkeys([*_TOPOLOGY, *sample.geometry]):
+        is_bound = name.removeprefix("points_").startswith(("min_", "max_"))
+        if not is_bound and (name in measured or name in sample.labels):
+            value, disagrees = measured.get(name), name in sample.disagreements
+            rows.append(
+                [
+                    (name.replace("_", " "), "$warning" if disagrees else _MUTED),
+                    (shown(value), "$warning" if disagrees or value is False else ""),
+                    (shown(sample.labels[name])[:16] if name in sample.labels else "", "$secondary"),
+                    ("≠ differs" if disagrees else "", "bold $warning"),
+                ]
+            )
+    return [*_aligned(rows, "<>><"), *_bounds(measured)]
+
+
+def _bounds(measured: dict[str, object]) -> Iterator[Content]:
+    prefix = "" if "min_x" in measured else "points_"
+    for axis in "xyz":
+        low, high = (measured.get(f"{prefix}{end}_{axis}") for end in ("min", "max"))
+        if low is not None:
+            yield Content.assemble((f"{axis} from ", _MUTED), shown(low), (" to ", _MUTED), shown(high))
+
+
+def _aligned(rows: Sequence[Sequence[_Styled]], sides: str) -> list[Content]:
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
+    return [
+        Content("  ")
+        .join(
+            Content.styled(fitted(text, width, right=side == ">"), style)
+            for (text, style), width, side in zip(row, widths, sides, strict=True)
+            if width
+        )
+        .rstrip()
+        for row in rows
+    ]

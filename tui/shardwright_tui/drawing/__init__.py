@@ -1,0 +1,1 @@
+"""Arrays in, lines of terminal cells out. Nothing here knows of widgets or of shards."""

@@ -1,0 +1,87 @@
+"""Where a shape is seen from. x points right, y up and z at the viewer; the projection is parallel."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+_ZOOM_RANGE = (0.25, 32.0)
+_MARGIN = 0.94
+_POSE_POINTS = 20_000
+
+
+def rotation(right: float, down: float) -> Array:
+    """Turns the near side of a shape to the right and down, by degrees."""
+    (sin_y, cos_y), (sin_x, cos_x) = ((math.sin(a), math.cos(a)) for a in map(math.radians, (right, down)))
+    about_y = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
+    about_x = np.array([[1, 0, 0], [0, cos_x, -sin_x], [0, sin_x, cos_x]])
+    return about_x @ about_y
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """What the user has done to the first view."""
+
+    turn: Array = field(default_factory=lambda: np.eye(3))
+    zoom: float = 1.0
+    centre: tuple[float, float] = (0.0, 0.0)
+
+    def turned(self, right: float, down: float) -> Camera:
+        return replace(self, turn=rotation(right, down) @ self.turn)
+
+    def zoomed(self, factor: float) -> Camera:
+        return replace(self, zoom=min(max(self.zoom * factor, _ZOOM_RANGE[0]), _ZOOM_RANGE[1]))
+
+    def panned(self, right: float, down: float) -> Camera:
+        x, y = np.clip([self.centre[0] + right / self.zoom, self.centre[1] - down / self.zoom], -1, 1)
+        return replace(self, centre=(float(x), float(y)))
+
+
+class Pose:
+    """Centres a shape in the unit ball and turns its broad side to the viewer, so that holes show."""
+
+    def __init__(self, points: Array) -> None:
+        """`points` are finite, and there is at least one."""
+        self._unit = float(np.abs(points).max()) or 1.0
+        shrunk = points / np.float64(self._unit)
+        self._axes = _first_view(shrunk[:: len(shrunk) // _POSE_POINTS + 1])
+        turned = self._axes @ shrunk.T
+        low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
+        self._centre = (low + high) / 2
+        self._radius = math.sqrt(np.square(turned - self._centre).sum(axis=0).max()) or 1.0
+        self._height = max(float(high[1, 0] - low[1, 0]) / 2 / self._radius, 0.6)
+
+    def place(self, points: Array) -> Array:
+        """(n, 3) points of the shape, as (3, n) in the unit ball."""
+        placed: Array = (self._axes @ (points / np.float64(self._unit)).T - self._centre) / self._radius
+        return placed.astype(np.float32)
+
+    def project(self, placed: Array, camera: Camera, width: int, height: int) -> Array:
+        """Rows of x and y in pixels from the top left, and nearness from -1 to 1."""
+        scale = _MARGIN * camera.zoom * min(width, height / self._height) / 2
+        matrix = np.diag([scale, -scale, 1]) @ camera.turn
+        origin = [[width / 2 - camera.centre[0] * scale], [height / 2 + camera.centre[1] * scale], [0]]
+        projected: Array = matrix.astype(np.float32) @ placed
+        projected += np.array(origin, np.float32)
+        return projected
+
+
+def _first_view(points: Array) -> Array:
+    centred = points - points.mean(axis=0)
+    covariance = centred.T @ centred
+    spread = np.sqrt(np.diag(covariance))
+    if (np.abs(np.triu(covariance, 1)) <= 0.1 * np.outer(spread, spread)).all():
+        # It was modelled along the axes, so y is most likely up: keep that unless it lies flat.
+        thin, middle, _ = np.argsort(spread)
+        if spread[thin] >= 0.6 * spread[middle]:
+            return rotation(-30, 20)
+        return rotation(-12, -38) @ [rotation(-90, 0), rotation(0, 90), np.eye(3)][thin]
+    _, vectors = np.linalg.eigh(covariance)
+    long, middle = (axis * np.sign(axis[np.abs(axis).argmax()]) for axis in (vectors[:, 2], vectors[:, 1]))
+    return rotation(-12, -30) @ np.array([long, middle, np.cross(long, middle)])

@@ -1,0 +1,43 @@
+"""The browser's colours. Each is one of the standard 256, so that it looks the same over any SSH."""
+
+from dataclasses import replace
+
+from textual.theme import BUILTIN_THEMES, Theme
+
+GLAZE = Theme(
+    name="shardwright",
+    primary="#ffaf5f",
+    secondary="#5fafd7",
+    accent="#af87d7",
+    success="#87d787",
+    warning="#ffd75f",
+    error="#ff5f5f",
+    foreground="#dadada",
+    background="#121212",
+    surface="#1c1c1c",
+    panel="#262626",
+    variables={
+        "border": "#ffaf5f",
+        "border-blurred": "#444444",
+        "foreground-muted": "#8a8a8a",
+        "block-cursor-background": "#ffaf5f",
+        "block-cursor-foreground": "#121212",
+        "block-cursor-blurred-background": "#3a3a3a",
+        "footer-background": "#262626",
+        "footer-key-foreground": "#ffaf5f",
+        "scrollbar": "#4e4e4e",
+        "scrollbar-hover": "#8a8a8a",
+        "scrollbar-active": "#ffaf5f",
+        "scrollbar-background": "#121212",
+        "scrollbar-background-hover": "#121212",
+        "scrollbar-background-active": "#121212",
+    },
+)
+
+_ANSI = BUILTIN_THEMES["ansi-dark"]
+PLAIN = replace(
+    _ANSI,
+    name="shardwright-plain",
+    variables=_ANSI.variables | {"input-cursor-text-style": "reverse", "foreground-muted": "ansi_default"},
+)
+"""For NO_COLOR: the terminal's own two colours. The style sheet adds bold and reverse."""

@@ -1,0 +1,111 @@
+"""The ways to look at one sample: its mesh, its cloud, and each member that has a preview."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from textual.content import Content, Span
+
+from shardwright import InspectedSample, printable
+from shardwright_tui.drawing.subjects import Cloud, Mesh, NothingToDraw, Photo, Subject
+from shardwright_tui.wording import shown
+
+if TYPE_CHECKING:
+    from shardwright.validation.inspection import InspectedMember
+
+MOST_CHARACTERS = 20_000
+MOST_LINES = 1000
+
+_MOST_VIEWS = 64
+_HEX_BYTES = 1024
+_JSON_TOKEN = re.compile(
+    r'(?P<key>"(?:[^"\\]|\\.)*+"(?=:))|(?P<text>"(?:[^"\\]|\\.)*+"?)|(?P<plain>[-\w.+]+)'
+)
+_JSON_STYLES = {"key": "$secondary", "text": "$success", "plain": "$primary"}
+
+
+class View(NamedTuple):
+    title: str
+    prepare: Callable[[], Subject | Content]
+    """Slow the first time, so it is called in a thread."""
+
+
+def views_of(sample: InspectedSample) -> list[View]:
+    """Pictures come first."""
+    makers: list[tuple[str, Callable[[], Subject | Content]]] = []
+    if sample.mesh is not None:
+        makers.append(("mesh", partial(Mesh, *sample.mesh)))
+    if sample.points is not None:
+        makers.append(("points", partial(Cloud, sample.points)))
+    ranks = {"image": 0, "text": 1, "json": 2}
+    members = sorted((m for m in sample.members if m.kind), key=lambda member: ranks.get(member.kind, 3))
+    makers += [(shown(member.suffix)[:24], partial(_preview, member)) for member in members[:_MOST_VIEWS]]
+    return [View(title, cache(partial(_or_reason, make))) for title, make in makers]
+
+
+def json_content(value: Any, most_lines: int = MOST_LINES) -> Content:
+    pieces, length = [], 0
+    for piece in json.JSONEncoder(indent=2, ensure_ascii=False, default=repr).iterencode(value):
+        pieces.append(piece)
+        if (length := length + len(piece)) > MOST_CHARACTERS:
+            break
+    content = text_content("".join(pieces), most_lines)
+    tokens = _JSON_TOKEN.finditer(content.plain[: content.spans[0].start] if content.spans else content.plain)
+    return content.add_spans([Span(*token.span(), _JSON_STYLES[token.lastgroup or ""]) for token in tokens])
+
+
+def text_content(text: str, most_lines: int = MOST_LINES) -> Content:
+    lines = text[:MOST_CHARACTERS].replace("\r\n", "\n").split("\n")
+    content = Content("\n".join(printable(line.expandtabs(4)) for line in lines[:most_lines]))
+    is_cut = len(text) > MOST_CHARACTERS or len(lines) > most_lines
+    return content + Content.styled("\n… and more", "$foreground-muted") if is_cut else content
+
+
+def _or_reason(make: Callable[[], Subject | Content]) -> Subject | Content:
+    try:
+        return make()
+    except NothingToDraw as reason:
+        return Content(str(reason))
+
+
+def _preview(member: InspectedMember) -> Subject | Content:
+    match member.kind:
+        case "image":
+            return Photo(member.value)
+        case "json":
+            return json_content(member.value)
+        case "text":
+            return text_content(member.value)
+        case "array":
+            return text_content(_array_text(member.value))
+    return text_content(_hex_dump(member.value))
+
+
+def _array_text(array: Any) -> str:
+    # NumPy shortens only long axes, so that an array with many short ones would be printed whole.
+    listed = array if array.ndim <= 3 else array.ravel()
+    text = np.array2string(
+        listed, max_line_width=72, precision=5, threshold=600, edgeitems=8 if listed.ndim < 3 else 3
+    )
+    if array.dtype.kind not in "iuf" or not array.size:
+        return text
+    finite = array[np.isfinite(array)]
+    facts = [f"min {shown(finite.min().item())}", f"max {shown(finite.max().item())}"] if finite.size else []
+    if finite.size < array.size:
+        facts.append(f"{array.size - finite.size:,} not finite")
+    return f"{' · '.join(facts)}\n\n{text}"
+
+
+def _hex_dump(data: bytes) -> str:
+    lines = []
+    for start in range(0, min(len(data), _HEX_BYTES), 8):
+        row = bytes(data[start : start + 8])
+        lines.append(
+            f"{start:03x}  {row.hex(' '):23} {''.join(chr(b) if 32 <= b < 127 else '.' for b in row)}"
+        )
+    return "\n".join(lines) + ("\n…" if len(data) > _HEX_BYTES else "")

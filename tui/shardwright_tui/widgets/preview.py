@@ -1,0 +1,55 @@
+"""A picture of the sample under the cursor, beside the table."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from textual.content import Content
+
+from shardwright import InspectedSample, Snapshot
+from shardwright_tui.details import finding_content
+from shardwright_tui.lanes import Lane, explain
+from shardwright_tui.views import views_of
+from shardwright_tui.widgets.stage import Stage
+from shardwright_tui.wording import shown
+
+
+class Preview(Stage):
+    """It reads nothing while it is hidden."""
+
+    def __init__(self) -> None:
+        super().__init__(id="preview", takes_keys=False)
+        self._reader = Lane(self)
+        self._wanted: tuple[Snapshot, int] | None = None
+        self._place: object = None
+
+    def follow(self, snapshot: Snapshot, row: int | None) -> None:
+        self._wanted = None if row is None else (snapshot, row)
+        self._read()
+
+    def on_show(self) -> None:
+        self._read()
+
+    def _read(self) -> None:
+        if self._wanted is None:
+            self._place = None
+            self._say(Content())
+        elif self.display:
+            snapshot, row = self._wanted
+            place = [snapshot.table[name][row].as_py() for name in ("shard", "key")]
+            if place != self._place:
+                self._place = place
+                self._reader.submit(partial(snapshot.sample, row), self._present_sample, self._fail)
+
+    def _present_sample(self, sample: InspectedSample) -> None:
+        if self._wanted is not None:
+            errors = [finding_content(each, placed=False) for each in sample.findings if each.is_error]
+            self.show([] if errors else views_of(sample), otherwise=Content("\n\n").join(errors[:5]))
+            self.border_title = Content(shown(sample.key))
+
+    def _fail(self, error: Exception) -> None:
+        self._say(Content.styled(explain(error), "$error"))
+
+    def _say(self, text: Content) -> None:
+        self.border_title = "Preview"
+        self.show([], otherwise=text)
