@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, a line now and then in a log."""
 
+import logging
 import os
 import shutil
 import sys
@@ -25,11 +26,16 @@ class TerminalReporter(Reporter):
         self._lock = threading.Lock()
         self._stage = ""
         self._started = self._shown = 0.0
+        self._log = _Notes(self)
 
     def __enter__(self) -> Self:
+        logger = logging.getLogger("shardwright")
+        logger.addHandler(self._log)
+        logger.setLevel(logging.INFO)
         return self
 
     def __exit__(self, *_: object) -> None:
+        logging.getLogger("shardwright").removeHandler(self._log)
         with self._lock:
             self._draw("")
 
@@ -58,6 +64,18 @@ class TerminalReporter(Reporter):
         if self._on_terminal:
             sys.stderr.write(_CLEAR_LINE + line)
             sys.stderr.flush()
+
+
+class _Notes(logging.Handler):
+    """Shows the package's own notices, such as that it is compiling, and the warnings of its parts."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        super().__init__()
+        self._reporter = reporter
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name == "shardwright" or record.levelno >= logging.WARNING:
+            self._reporter.note(record.getMessage())
 
 
 def describe(done: Amount, total: Amount, seconds: float) -> str:

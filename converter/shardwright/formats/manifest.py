@@ -16,6 +16,8 @@ MANIFEST = f"{RECORDS}/manifest.json"
 JOURNAL = f"{RECORDS}/journal.json"
 TABLE = f"{RECORDS}/samples.parquet"
 FINDINGS = f"{RECORDS}/findings.csv"
+DROPPED = f"{RECORDS}/dropped.txt"
+TOKEN_COUNTS = f"{RECORDS}/token-counts.json"
 LEASES = f"{RECORDS}/lease"
 SCRATCH = f"{RECORDS}/tmp"
 

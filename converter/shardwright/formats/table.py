@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from shardwright.formats.arrow import plain_array, valid_utf8
 from shardwright.formats.manifest import DAMAGED_RECORD, FORMAT_VERSION, TABLE, Manifest
 from shardwright.formats.sample import MemberRecord
 from shardwright.storage import Location
@@ -56,12 +58,14 @@ def shard_table(rows: Sequence[Row], split: str, shard: str) -> pa.Table:
         "split": [split] * len(rows),
         "shard": [shard] * len(rows),
         **{name: [row.geometry.get(name) for row in rows] for name in GEOMETRY_TYPES},
-        "members": [row.members for row in rows],
     }
-    columns = {name: _array(values[name], SCHEMA.field(name).type) for name in SCHEMA.names}
+    columns = {name: plain_array(column, SCHEMA.field(name).type) for name, column in values.items()}
+    columns["members"] = _members_array([row.members for row in rows])
     for name in dict.fromkeys(name for row in rows for name in row.labels):
-        columns[_valid_text(LABEL_PREFIX + name)] = _label_array([row.labels.get(name) for row in rows])
-    return pa.table(columns)
+        columns[LABEL_PREFIX + valid_utf8(name).decode()] = _label_array(
+            [row.labels.get(name) for row in rows]
+        )
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
@@ -71,7 +75,9 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
         for name, type_ in zip(table.schema.names, table.schema.types, strict=True):
             types[name] = _common_type(types.get(name, type_), type_)
     schema = pa.schema(types)
-    return pa.concat_tables([_conform(table, schema) for table in tables]) if tables else schema.empty_table()
+    return (
+        pa.concat_tables([_conform(table, schema) for table in tables]) if tables else shard_table([], "", "")
+    )
 
 
 def label_names(table: pa.Table) -> list[str]:
@@ -85,9 +91,11 @@ def encode_table(table: pa.Table) -> bytes:
     return bytes(output.getvalue())
 
 
-def read_table(root: Location, manifest: Manifest, columns: Sequence[str] | None = None) -> pa.Table:
+def read_table(
+    root: Location, manifest: Manifest, columns: Sequence[str] | None = None, *, name: str = TABLE
+) -> pa.Table:
     """The table that was written with this manifest."""
-    file = root / TABLE
+    file = root / name
     try:
         data = file.read_bytes()
     except FileNotFoundError:
@@ -97,20 +105,12 @@ def read_table(root: Location, manifest: Manifest, columns: Sequence[str] | None
     return pq.ParquetFile(pa.BufferReader(data)).read(columns)
 
 
-def _array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
-    try:
-        return pa.array(values, type_)
-    except UnicodeEncodeError:
-        return pa.array([_valid_text(value) for value in values], type_)
-
-
-def _valid_text(value: Any) -> Any:
-    """Spell out lone surrogates, which file names and JSON can hold and Arrow cannot."""
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
-    if isinstance(value, list | tuple):
-        return tuple(map(_valid_text, value))
-    return value
+def _members_array(samples: Sequence[Sequence[MemberRecord]]) -> pa.Array:
+    fields = list(MEMBERS_TYPE.value_type)
+    records = [record for members in samples for record in members]
+    columns = [plain_array([record[n] for record in records], field.type) for n, field in enumerate(fields)]
+    offsets = plain_array([0, *accumulate(map(len, samples))], pa.int32())
+    return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, fields=fields), MEMBERS_TYPE)
 
 
 def _label_type(value: Any) -> pa.DataType:
@@ -133,8 +133,8 @@ def _common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 def _label_array(values: Sequence[Any]) -> pa.Array:
     type_ = pa.null()
-    for value in values:
-        type_ = _common_type(type_, _label_type(value))
+    for kind in set(map(_label_type, values)):
+        type_ = _common_type(type_, kind)
     return _as_type(values, type_)
 
 
@@ -143,7 +143,7 @@ def _as_type(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
         values = [v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
     elif type_ == pa.float64():
         values = [v if v is None else float(v) for v in values]
-    return _array(values, type_)
+    return plain_array(values, type_)
 
 
 def _conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -157,4 +157,4 @@ def _conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
             columns.append(table[name])
         else:
             columns.append(_as_type(table[name].to_pylist(), type_))
-    return pa.table(columns, schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema)

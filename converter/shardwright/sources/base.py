@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from shardwright.findings import Finding
+from shardwright.findings import Finding, UsageError
 from shardwright.formats.sample import MemberSize, Sample, key_for
 from shardwright.storage import Location
 
@@ -64,8 +65,23 @@ class Catalog:
     inputs: list[Location]
     """The folders and files that are read. Workers must see them, and nothing is written into them."""
     members: list[str]
-    """The suffixes of every sample, in order. Empty where samples differ."""
+    """The suffixes that its samples have, in order."""
+    uniform: bool = True
+    """Whether every sample has all of them."""
     options: dict[str, Any] = field(default_factory=dict)
     """The reader's settings that change bytes, as JSON values. They are recorded in the manifest."""
     findings: list[Finding] = field(default_factory=list)
     """Problems beside those of single entries. An error here stops the run, even with `--on-error skip`."""
+
+
+def choose_members(wanted: Sequence[str], available: Sequence[str]) -> tuple[str, ...]:
+    """The suffixes that `--members` means: `pcd` stands for `pcd.npy`."""
+    if not wanted:
+        raise UsageError("--members needs at least one name, such as pcd,json.")
+    chosen = set()
+    for name in wanted:
+        matches = [name] if name in available else [s for s in available if s.startswith(f"{name}.")]
+        if not matches and available:
+            raise UsageError(f"There is no member {name!r}. The samples have {', '.join(available[:20])}.")
+        chosen.update(matches)
+    return tuple(suffix for suffix in available if suffix in chosen)

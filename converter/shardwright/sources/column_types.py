@@ -72,7 +72,7 @@ def infer(cells: Collection[str], *, comma_separated: bool) -> Inferred:
     distinct = dict.fromkeys(filled)
     if not distinct:
         return Inferred(text)
-    parsers = [_whole, _real, _boolean, _nested]
+    parsers: list[Parser] = [_whole, _real, _boolean, _nested]
     if not comma_separated and not all(_MAYBE_THOUSANDS.fullmatch(cell) for cell in distinct if "," in cell):
         parsers += [_with_comma(_whole), _with_comma(_real)]
     for parse in parsers:

@@ -107,7 +107,7 @@ def read_saved_text(
             )
     encoding = _marked_encoding(data) or encoding or _unmarked_utf16(data)
     if encoding or _is_meant_as_utf8(data):
-        text, findings = decode(data, encoding, file), []
+        text, findings = decode(data, encoding, file), list[Finding]()
     else:
         text, findings = _guess(data, names, file)
     # Joined files keep a mark at each seam, and DOS tools end a file with Ctrl-Z.

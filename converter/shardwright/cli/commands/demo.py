@@ -1,0 +1,61 @@
+from typing import Any
+
+import click
+
+from shardwright.cli.output import say, show_findings, suggest, tally
+from shardwright.cli.progress import TerminalReporter
+from shardwright.cli.summary import show_conversion
+from shardwright.cli.write_options import write_options
+from shardwright.findings import UsageError
+from shardwright.progress import Amount, Reporter
+from shardwright.storage import Location, locate
+
+_SAMPLES, _SAMPLES_PER_SHARD, _VERTICES, _POINTS = 200, 40, 3000, 1024
+_MARK = ".shardwright-demo"
+
+
+@click.command("demo", short_help="Make a small dataset, convert it and validate it.")
+@click.argument("folder", metavar="[DIR]", default="demo")
+@write_options
+def command(folder: str, as_json: bool, **options: Any) -> None:
+    """Make 200 shapes of known topology in DIR (by default demo), then convert and validate them there."""
+    from shardwright.conversion.convert import convert
+    from shardwright.validation.validate import validate
+
+    if options["samples_per_shard"] is None and options["shard_size"] is None:
+        options["samples_per_shard"] = _SAMPLES_PER_SHARD
+    with TerminalReporter() as reporter:
+        _make_source(locate(folder), reporter)
+        result = convert(folder, reporter=reporter, **options)
+    show_conversion(result, options["cluster"], as_json=as_json, then=None)
+    if result.dry_run:
+        return
+    with TerminalReporter() as reporter:
+        validation = validate(folder, strict=options["strict"], cluster=options["cluster"], reporter=reporter)
+    show_findings(validation.findings)
+    say(f"Validated: {tally(validation.findings)}.", err=as_json, bold=True)
+    if not validation.ok:
+        raise SystemExit(1)
+    if not as_json:
+        suggest("browse", folder)
+
+
+def _make_source(root: Location, reporter: Reporter) -> None:
+    from shardwright.sources.demo import make_dataset
+
+    mark = (root / _MARK).info()
+    if mark and mark.size:
+        return
+    if not mark and (root.info() or root.children()):
+        raise UsageError(f"{root} is not empty, and the demo writes over nothing. Name another folder.")
+    # An empty mark claims the folder, so that a demo that was broken off can go on.
+    (root / _MARK).write_bytes(b"")
+    reporter.note(f"Making {_SAMPLES} shapes in {root}")
+    make_dataset(
+        root,
+        samples=_SAMPLES,
+        vertices=_VERTICES,
+        points=_POINTS,
+        on_progress=lambda done: reporter.progress("make", Amount(samples=done), Amount(samples=_SAMPLES)),
+    )
+    (root / _MARK).write_bytes(b"`shardwright demo` made this folder. You may delete it.\n")

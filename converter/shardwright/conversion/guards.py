@@ -1,0 +1,85 @@
+"""Refusals that protect the source and what OUT already holds."""
+
+from collections.abc import Collection, Iterable
+
+from shardwright.conversion.holdings import Holdings
+from shardwright.conversion.plan import Plan, PlannedShard
+from shardwright.conversion.recipe import Recipe
+from shardwright.conversion.sizes import mean_size
+from shardwright.findings import Code, Severity, UsageError
+from shardwright.formats.manifest import RECORDS
+from shardwright.storage import Location
+from shardwright.storage.errors import NO_SPACE
+from shardwright.text import counted, format_size
+
+MASS_DROP = Code(
+    "mass-drop",
+    Severity.ERROR,
+    "The run would drop more than half of the samples in OUT, as it would if the source were not mounted.",
+    "Check that the whole source is there. If you mean to drop them, add --overwrite.",
+)
+FOREIGN_FILE = Code(
+    "foreign-file",
+    Severity.ERROR,
+    "A file has a name that this run needs, but no record says that we wrote it, and its bytes differ.",
+    "Move it away or choose another OUT. To replace it, add --overwrite.",
+)
+NO_SAMPLES = Code(
+    "no-samples",
+    Severity.ERROR,
+    "There is no sample to write.",
+    "Check the source, its split lists and any selection.",
+)
+
+_FEW_LOOKS, _SOME_LOOKS, _MANY_LOOKS = 3, 24, 256
+_AMPLE_ROOM = 20
+
+
+def refuse_overlap(out: Location, splits: Iterable[str], inputs: Iterable[Location]) -> None:
+    """OUT may hold the source, as the obj/pcd layout does, but nothing is written into what is read."""
+    written = {folder: f"{(out / folder).resolved()}/" for folder in (RECORDS, *splits)}
+    for place in inputs:
+        read = f"{place.resolved()}/"
+        for folder, path in written.items():
+            if path.startswith(read) or read.startswith(path):
+                raise UsageError(f"{out / folder} would overlap the input {place}. Choose another OUT.")
+
+
+def refuse_nesting(out: Location, inputs: Iterable[Location]) -> None:
+    """For inputs that are searched as a whole, so that neither may lie in the other."""
+    for place in inputs:
+        if out.contains(place) or place.contains(out):
+            raise UsageError(f"{out} overlaps the input {place}. Choose an OUT apart from it.")
+
+
+def refuse_mass_drop(out: Location, holdings: Holdings, held: Collection[str], kept: set[str]) -> None:
+    if held:
+        total, dropped = len(held), sum(name not in kept for name in held)
+    else:
+        # Without the table only counts are known.
+        total = holdings.manifest.samples if holdings.manifest else 0
+        dropped = total - len(kept)
+    if dropped * 2 > total:
+        raise MASS_DROP.error(f"{dropped:,} of its {counted(total, 'sample')} would be dropped", file=out)
+
+
+def refuse_full_disk(out: Location, plan: Plan, holdings: Holdings, recipe: Recipe) -> None:
+    entries = [entry for shard in plan.unbuilt if _needs_room(shard, holdings) for entry in shard.entries]
+    free = out.free_space()
+    # A compressed size cannot be told in advance.
+    if not entries or free is None or recipe.settings.get("compression"):
+        return
+    if mean_size(recipe, entries, _FEW_LOOKS) * len(entries) * _AMPLE_ROOM < free:
+        return
+    looks = _MANY_LOOKS if recipe.reader.knows_sizes else _SOME_LOOKS
+    needed = mean_size(recipe, entries, looks) * len(entries)
+    if needed > free:
+        beside = " beside the old ones" if plan.stages else ""
+        cause = f"the new shards need about {format_size(needed)}{beside}, and {format_size(free)} is free"
+        raise NO_SPACE.error(cause, file=out)
+
+
+def _needs_room(shard: PlannedShard, holdings: Holdings) -> bool:
+    """A shard that keeps its samples may well turn out unchanged."""
+    old = holdings.recorded.get(shard.path)
+    return not shard.exists or (old is not None and old.ids != [entry.id for entry in shard.entries])

@@ -1,0 +1,27 @@
+"""A plan as `--dry-run` shows it."""
+
+from shardwright.conversion.plan import Plan
+from shardwright.conversion.recipe import Recipe
+from shardwright.conversion.result import ShardSummary
+from shardwright.conversion.site import Site
+from shardwright.conversion.sizes import exact_sizes, mean_size, shard_size
+
+_LOOKS = 24
+
+
+def preview(plan: Plan, recipe: Recipe, site: Site) -> tuple[list[ShardSummary], bool]:
+    """Each shard with its size, and whether any size is an estimate."""
+    unbuilt = [entry for shard in plan.unbuilt for entry in shard.entries]
+    mean = None if recipe.reader.knows_sizes or len(unbuilt) <= _LOOKS else mean_size(recipe, unbuilt, _LOOKS)
+    summaries = []
+    for shard in plan.shards:
+        if shard.receipt:
+            record = shard.receipt.record
+            summaries.append(ShardSummary(shard.path, shard.split, record.samples, record.size, "keep"))
+            continue
+        entries = [entry for entry in shard.entries if not entry.problems]
+        size = shard_size(exact_sizes(recipe, site, entries)) if mean is None else round(mean * len(entries))
+        summaries.append(
+            ShardSummary(shard.path, shard.split, len(entries), size, "verify" if shard.exists else "write")
+        )
+    return summaries, mean is not None or bool(unbuilt and recipe.settings.get("compression"))

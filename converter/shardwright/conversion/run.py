@@ -1,0 +1,204 @@
+"""From a catalog to a finished dataset. Every command that writes shards comes through here."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from shardwright.conversion import guards
+from shardwright.conversion.execute import Executed, execute
+from shardwright.conversion.holdings import Holdings, survey
+from shardwright.conversion.layout import Layout, lay_out
+from shardwright.conversion.options import WriteOptions
+from shardwright.conversion.plan import Plan, make_plan
+from shardwright.conversion.preview import preview
+from shardwright.conversion.publish import Publisher
+from shardwright.conversion.recipe import Recipe
+from shardwright.conversion.reports import save_dropped, save_findings
+from shardwright.conversion.result import Action, Conversion, ShardSummary
+from shardwright.conversion.site import Site
+from shardwright.conversion.sizes import exact_sizes
+from shardwright.findings import DataError, Finding, fails
+from shardwright.formats.table import concatenate
+from shardwright.sources.base import Catalog
+from shardwright.text import counted
+from shardwright.validation.table_checks import cloud_size_findings, label_findings
+
+
+def write_shards(catalog: Catalog, site: Site, options: WriteOptions) -> Conversion:
+    """Make the site's folder hold the catalog's samples. Raises `DataError` with every finding if it cannot."""
+    guards.refuse_overlap(site.out, catalog.splits, catalog.inputs)
+    with site.opened(catalog.inputs, dry_run=options.dry_run):
+        return write_at_open_site(catalog, site, options)
+
+
+def write_at_open_site(catalog: Catalog, site: Site, options: WriteOptions) -> Conversion:
+    if fails(catalog.findings):
+        raise DataError([*catalog.findings, *_entry_problems(catalog)])
+    run = _Run(catalog, site, options)
+    return run.rehearse() if options.dry_run else run.perform()
+
+
+class _Run:
+    def __init__(self, catalog: Catalog, site: Site, options: WriteOptions) -> None:
+        self._started = time.monotonic()
+        out, recipe = site.out, Recipe.of(catalog, options)
+        self._catalog, self._site, self._out, self._options, self._recipe = (
+            catalog,
+            site,
+            out,
+            options,
+            recipe,
+        )
+        self._holdings: Holdings = survey(out, catalog.splits)
+        self._held_ids = self._holdings.ids()
+        self._publisher = Publisher(out, recipe.format, self._holdings)
+        self._emptied = (
+            {r.fingerprint: r for r in self._holdings.manifest.emptied} if self._holdings.manifest else {}
+        )
+        self._warnings = list(catalog.findings)
+        self._actions: dict[str, Action] = {}
+        sizer = partial(exact_sizes, recipe, site)
+        self._layout: Layout = lay_out(catalog, out, self._holdings, recipe, options, sizer)
+
+    def rehearse(self) -> Conversion:
+        plan = self._plan()
+        self._raise_for([*plan.findings, *self._warnings])
+        self._guard(plan)
+        shards, estimated = preview(plan, self._recipe, self._site)
+        result = self._result(plan, shards, plan.stale, [*self._warnings, *plan.findings])
+        return replace(
+            result, dry_run=True, sizes_estimated=estimated, skipped=_entry_problems(self._catalog)
+        )
+
+    def perform(self) -> Conversion:
+        try:
+            plan = self._build()
+            receipts = [shard.receipt for shard in plan.shards if shard.receipt]
+            table = concatenate([receipt.rows for receipt in receipts])
+            warnings = [*self._warnings, *plan.findings, *_table_findings(table)]
+            self._raise_for(warnings)
+            self._guard(plan)
+            self._site.confirm_lease()
+            fields = {
+                "options": self._recipe.settings,
+                "members": list(self._recipe.members or self._catalog.members)
+                if self._catalog.uniform
+                else [],
+                "arrangement": self._layout.record,
+            }
+            removed = self._publisher.finish(plan, receipts, table, fields, overwrite=self._options.overwrite)
+        except DataError as error:
+            # If another run has taken over, the folder is no longer ours to tidy.
+            self._site.confirm_lease()
+            with suppress(OSError):
+                self._publisher.back_out()
+                if file := save_findings(self._out, self._recipe.portable(error.findings)):
+                    error.add_note(f"All findings are in {file}.")
+            raise
+        shards = [
+            ShardSummary(r.path, r.split, r.samples, r.size, self._actions.get(r.fingerprint, "keep"))
+            for r in (receipt.record for receipt in receipts)
+        ]
+        result = self._result(plan, shards, removed, warnings)
+        save_findings(self._out, self._recipe.portable(result.findings))
+        save_dropped(self._out, result.dropped)
+        return result
+
+    def _plan(self) -> Plan:
+        return make_plan(self._layout.groups, self._holdings, self._recipe, self._options, self._emptied)
+
+    def _build(self) -> Plan:
+        """A plan in which every shard has its receipt."""
+        plan = self._plan()
+        if fails(plan.findings):
+            raise self._failure(plan, self._check_the_rest(plan))
+        while True:
+            self._guard(plan)
+            if not plan.unbuilt:
+                return plan
+            guards.refuse_full_disk(self._out, plan, self._holdings, self._recipe)
+            self._publisher.begin(plan)
+            executed = execute(plan, self._recipe, self._site, check_only=False)
+            self._warnings += executed.warnings
+            self._actions |= executed.actions
+            if executed.errors:
+                raise self._failure(plan, executed)
+            if executed.emptied:
+                # Shards in which every sample was skipped give their numbers to the next ones.
+                self._emptied |= executed.emptied
+                self._holdings = survey(self._out, self._catalog.splits)
+                self._publisher.learn(self._holdings)
+                plan = self._plan()
+
+    def _check_the_rest(self, plan: Plan) -> Executed:
+        """Read the other samples without writing, so that one run reports every bad one."""
+        errors = [finding for finding in plan.findings if finding.is_error]
+        self._site.reporter.note(
+            f"{counted(len(errors), 'error')} so far, such as {errors[0]}\n"
+            "Nothing will be written. Checking the other samples; Ctrl-C shows what is known."
+        )
+        try:
+            return execute(plan, self._recipe, self._site, check_only=True)
+        except KeyboardInterrupt:
+            return Executed()
+
+    def _failure(self, plan: Plan, executed: Executed) -> DataError:
+        rows = [shard.receipt.rows for shard in plan.shards if shard.receipt] + executed.unbuilt_rows
+        findings = [*plan.findings, *executed.errors, *self._warnings, *_table_findings(concatenate(rows))]
+        error = DataError(dict.fromkeys(findings))
+        bad = {finding.sample for finding in error.findings if finding.is_error} - {None}
+        if bad and not self._options.skips:
+            error.add_note(
+                f"Mend the {counted(len(bad), 'bad sample')} and run again, or add --on-error skip."
+            )
+        return error
+
+    def _raise_for(self, findings: Sequence[Finding]) -> None:
+        if fails(findings, strict=self._options.strict):
+            error = DataError(dict.fromkeys(findings))
+            if not fails(findings):
+                error.add_note("With --strict, warnings fail the run.")
+            raise error
+
+    def _guard(self, plan: Plan) -> None:
+        if not plan.shards:
+            empty = guards.NO_SAMPLES.finding(f"the {self._catalog.description} gives no sound sample")
+            raise DataError([empty, *self._warnings, *_skipped(plan)])
+        if not self._options.overwrite:
+            guards.refuse_mass_drop(self._out, self._holdings, self._held_ids, plan.ids())
+
+    def _result(
+        self, plan: Plan, shards: list[ShardSummary], removed: Iterable[str], warnings: list[Finding]
+    ) -> Conversion:
+        indexes = self._holdings.manifest.indexes if self._holdings.manifest else []
+        return Conversion(
+            out=str(self._out),
+            source=self._catalog.description,
+            format=self._recipe.format.name,
+            shards=shards,
+            removed=[path for path in removed if path not in indexes],
+            dropped=sorted(self._held_ids - plan.ids()),
+            skipped=_skipped(plan),
+            warnings=list(dict.fromkeys(warnings)),
+            seconds=time.monotonic() - self._started,
+        )
+
+
+def _entry_problems(catalog: Catalog) -> list[Finding]:
+    entries = (entry for entries in catalog.splits.values() for entry in entries)
+    return list(dict.fromkeys(problem for entry in entries for problem in entry.problems))
+
+
+def _skipped(plan: Plan) -> list[Finding]:
+    records = [*(shard.receipt.record for shard in plan.shards if shard.receipt), *plan.emptied]
+    return list(dict.fromkeys(finding for record in records for finding in record.skipped))
+
+
+def _table_findings(table: pa.Table) -> list[Finding]:
+    return [*label_findings(table), *cloud_size_findings(table)]

@@ -1,0 +1,63 @@
+"""Where a run works: its output folder, held by a lease, and a cluster that starts only if there is work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from shardwright.cluster import ClusterLike, connect
+from shardwright.cluster.options import resolve
+from shardwright.conversion.lease import Lease
+from shardwright.findings import DataError, UsageError
+from shardwright.progress import Reporter
+from shardwright.storage import Location, io_finding
+
+if TYPE_CHECKING:
+    from shardwright.cluster.session import Session
+
+
+class Site:
+    def __init__(
+        self,
+        out: Location,
+        cluster: ClusterLike = None,
+        workers: int | None = None,
+        reporter: Reporter | None = None,
+    ) -> None:
+        resolve(cluster, workers)  # Raises for a wrong call, even if no cluster will be needed.
+        self.out, self.reporter = out, reporter or Reporter()
+        self._cluster, self._workers = cluster, workers
+        self._lease = Lease(out)
+        self._session: Session | None = None
+
+    @contextmanager
+    def opened(self, reads: Sequence[Location], *, dry_run: bool = False) -> Iterator[None]:
+        """A dry run takes no lease and submits no job."""
+        with io_errors_as_findings(self.out), ExitStack() as self._stack:
+            if self.out.info() is not None:
+                raise UsageError(f"{self.out} is a file. OUT must be a folder.")
+            if not dry_run:
+                self._stack.enter_context(self._lease)
+            where, writes = (None, []) if dry_run else (self._cluster, [self.out])
+            self._connect = partial(
+                connect, where, workers=self._workers, reporter=self.reporter, reads=reads, writes=writes
+            )
+            yield
+
+    def session(self, tasks: int) -> Session:
+        if self._session is None:
+            self._session = self._stack.enter_context(self._connect(tasks=tasks))
+        return self._session
+
+    def confirm_lease(self) -> None:
+        self._lease.confirm()
+
+
+@contextmanager
+def io_errors_as_findings(place: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError([io_finding(error).located(file=place)]) from error

@@ -1,0 +1,71 @@
+import shutil
+
+import pytest
+
+import shardwright
+from benchmarks.baseline import write_all
+from tests.support import PER_SHARD, codes, tar_members
+from tests.support.sources import change_cloud, identities, listed, relist
+
+
+@pytest.fixture
+def ids(source):
+    """All of train. The source starts with the first six."""
+    everything = listed(source, "train")
+    relist(source, "train", everything[:6])
+    return everything
+
+
+@pytest.mark.parametrize("first", ["ours", "records lost", "the baseline's"])
+def test_old_shards_stay_and_reruns_keep_the_arrangement(convert, source, out, ids, clean_shards, first):
+    write_all(source, out, PER_SHARD) if first == "the baseline's" else convert()
+    if first == "records lost":
+        shutil.rmtree(out / ".shardwright")
+    before = identities(out)
+    relist(source, "train", sorted(ids))
+    result = convert(append=True)
+    assert [shard.samples for shard in result.splits["train"]] == [4, 2, 4, 2]
+    assert identities(out).items() >= before.items()
+    assert tar_members(out) == tar_members(clean_shards)
+    appended = identities(out)
+    for options in ({}, {"append": True}):
+        assert {shard.action for shard in convert(**options).shards} == {"keep"}
+    assert identities(out) == appended
+
+
+def test_the_source_may_hold_only_the_new_samples(convert, source, out, ids, clean_shards):
+    convert()
+    relist(source, "train", ids[6:])
+    (source / "splits/full/test.txt").unlink()
+    assert convert(append=True).dropped == []
+    assert tar_members(out) == tar_members(clean_shards)
+
+
+def test_a_changed_old_sample_waits_for_a_run_without_append(convert, source, out, ids):
+    convert()
+    before = identities(out)
+    relist(source, "train", ids)
+    change_cloud(source, ids[0])
+    assert codes(convert(append=True).warnings) == ["old-shard-kept"]
+    assert identities(out).items() >= before.items()
+    assert [shard.action for shard in convert().shards].count("write") == 1
+
+
+def test_a_lost_old_shard_is_not_passed_over(convert, refusal, source, out, ids):
+    convert()
+    (out / "train/train-00000.tar").unlink()
+    relist(source, "train", ids[6:])
+    assert "cannot-append" in codes(refusal(append=True))
+
+
+def test_another_seed_arranges_everything_anew(convert, source, ids):
+    convert()
+    relist(source, "train", ids)
+    convert(append=True)
+    assert [shard.samples for shard in convert(seed=1).splits["train"]] == [4, 4, 4]
+
+
+def test_appended_samples_must_look_like_the_old(convert, ids):
+    convert()
+    with pytest.raises(shardwright.UsageError, match="members"):
+        convert(append=True, members=["json"])

@@ -1,0 +1,164 @@
+"""Runs that are broken off: before each change to the disk in turn, and by real signals."""
+
+import itertools
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import shardwright
+from shardwright.sources.demo import make_dataset
+from tests.support import codes, digests
+from tests.support.sources import all_files, expected
+
+RECORDS = [".shardwright/manifest.json", ".shardwright/samples.parquet"]
+
+
+def assert_whole_and_unmixed(out, old, new):
+    held = digests(out)
+    assert held.items() <= old.items() or held.items() <= new.items()
+    assert [name for name in all_files(out) if not name.startswith(".shardwright/")] == list(held)
+    verdict = shardwright.validate(out, quick=True)
+    assert held in (old, new) if verdict.ok else "unfinished" in codes(verdict.findings)
+
+
+@pytest.mark.parametrize("reshuffle", [False, True])
+def test_a_rerun_finishes_from_every_state_that_the_disk_passes_through(
+    convert, source, out, client, tmp_path, monkeypatch, reshuffle
+):
+    old = {}
+    if reshuffle:
+        convert(samples_per_shard=5, seed=1)
+        old = digests(out)
+    new, states, counter = expected(source, tmp_path, 6), [], itertools.count()
+
+    def recording(change):
+        def changed(path, *rest, **options):
+            if (
+                os.fspath(path).startswith(str(out))
+                and "/lease/" not in os.fspath(path)
+                and os.path.exists(path)
+            ):
+                # A copy is what a kill would leave, without the cost of a process for each state.
+                state = tmp_path / f"state-{next(counter)}"
+                states.append(shutil.copytree(out, state, ignore=shutil.ignore_patterns("lease")))
+            return change(path, *rest, **options)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", recording(os.replace))
+        patch.setattr(os, "unlink", recording(os.unlink))
+        convert(samples_per_shard=6, workers=1)
+    assert len(states) > 8
+    for state in states[1:]:
+        assert_whole_and_unmixed(state, old, new)
+        shardwright.convert(source, state, samples_per_shard=6, cluster=client)
+        assert digests(state) == new
+        assert all_files(state) == RECORDS + list(new)
+
+
+def start(source, out, *options):
+    command = [
+        sys.executable,
+        "-m",
+        "shardwright",
+        "convert",
+        source,
+        out,
+        "--samples-per-shard",
+        "8",
+        *options,
+    ]
+    return subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def wait_for(condition, process):
+    while not condition() and process.poll() is None:
+        time.sleep(0.002)
+
+
+@pytest.fixture(scope="module")
+def larger(tmp_path_factory):
+    root = tmp_path_factory.mktemp("larger") / "source"
+    make_dataset(root, samples=160, vertices=4000, points=256)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("sign", "seed"),
+    [
+        (signal.SIGKILL, 0),
+        (signal.SIGINT, 1),
+        *(pytest.param(signal.SIGKILL, seed, marks=pytest.mark.slow) for seed in range(2, 10)),
+        *(
+            pytest.param(s, seed, marks=pytest.mark.slow)
+            for s in (signal.SIGINT, signal.SIGTERM)
+            for seed in (10, 11)
+        ),
+    ],
+)
+def test_real_signals(larger, out, client, tmp_path, sign, seed):
+    rng, old, new = random.Random(seed), {}, expected(larger, tmp_path, 8)
+    if seed % 2:
+        shardwright.convert(larger, out, samples_per_shard=7, seed=1, cluster=client)
+        old = digests(out)
+    process, receipts = start(larger, out), rng.randrange(len(new))
+    wait_for(lambda: len(list(out.glob(".shardwright/receipts/*"))) > receipts, process)
+    time.sleep(rng.uniform(0, 0.02))
+    process.send_signal(sign)
+    output = process.communicate()[0]
+    assert "Traceback" not in output
+    assert process.returncode in (0, -sign, 128 + sign)
+    assert_whole_and_unmixed(out, old, new)
+    shardwright.convert(larger, out, samples_per_shard=8, cluster=client)
+    assert digests(out) == new
+    assert all_files(out) == RECORDS + list(new)
+
+
+def test_a_second_run_is_refused_until_the_first_is_dead(larger, out, client):
+    first = start(larger, out)
+    wait_for((out / ".shardwright/journal.json").exists, first)
+    first.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(shardwright.DataError, match=f"in use by process {first.pid}"):
+            shardwright.convert(larger, out, cluster=client)
+    finally:
+        first.kill()
+        first.communicate()
+    assert shardwright.convert(larger, out, cluster=client).samples == 160
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_up_on_the_way(larger, tmp_path, client):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small disk takes root")
+    out, new = disk / "out", expected(larger, tmp_path, 8)
+    try:
+        process = start(larger, out)
+        wait_for((out / ".shardwright/journal.json").exists, process)
+        (disk / "filler").write_bytes(bytes(54 << 20))
+        output = process.communicate()[0]
+        assert (process.returncode, "no-space" in output, "Traceback" in output) == (1, True, False)
+        assert_whole_and_unmixed(out, {}, new)
+        (disk / "filler").unlink()
+        shardwright.convert(larger, out, samples_per_shard=8, cluster=client)
+        assert digests(out) == new
+        assert all_files(out) == RECORDS + list(new)
+    finally:
+        subprocess.run(["umount", disk], check=True)
