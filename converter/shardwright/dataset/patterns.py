@@ -32,7 +32,7 @@ def has_wildcards(text: str) -> bool:
 
 
 def expand_braces(pattern: str) -> list[str]:
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
     ranges = math.prod(abs(int(last) - int(first)) + 1 for first, last in _RANGE.findall(pattern))
     choices = math.prod(group.count(",") + 1 for group in _BRACES.findall(pattern))
@@ -40,7 +40,7 @@ def expand_braces(pattern: str) -> list[str]:
         raise UsageError(f"{pattern} stands for more than {MOST_NAMES:,} names.")
     try:
         return list(braceexpand(pattern, escape=False))
-    except UnbalancedBracesError:
+    except ValueError:
         raise UsageError(f"The braces in {pattern} do not pair up.") from None
 
 

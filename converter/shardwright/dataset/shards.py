@@ -29,6 +29,12 @@ from shardwright.text import format_size
 Rename = Callable[[str], str | None]
 """A file's new name, or None to leave it out."""
 
+DUPLICATE_MEMBER = Code(
+    "duplicate-member",
+    Severity.ERROR,
+    "A sample has the same member twice. WebDataset readers stop with an error there.",
+    "Write the shard again from nothing: `tar --append` keeps the old copy.",
+)
 MEMBER_CHANGED = Code(
     "member-changed",
     Severity.ERROR,

@@ -123,6 +123,6 @@ class _Framing:
             dtype = self._meta.get(name)
             if dtype is None or (value is not None and type(value) not in _TYPES.get(dtype, [type(value)])):
                 raise UsageError(
-                    f"The sample {sample.get(KEY)!r} has a {type(value).__name__} as {name!r}, unlike the first"
-                    f" samples. Name the columns: to_dataframe(meta={self._meta | {name: 'object'}})."
+                    f"The sample {sample.get(KEY)!r} has a {type(value).__name__} as {name!r}, unlike the"
+                    f" first samples. Name the columns: to_dataframe(meta={self._meta | {name: 'object'}})."
                 )

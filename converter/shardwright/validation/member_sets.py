@@ -20,12 +20,6 @@ EXTRA_MEMBER = Code(
     "A sample has a member that the manifest or `--members` does not name, or else that most samples lack.",
     "Write the shard again without it. If it belongs there, name it in --members, with a ? if it is optional.",
 )
-DUPLICATE_MEMBER = Code(
-    "duplicate-member",
-    Severity.ERROR,
-    "A sample has the same member twice. WebDataset readers stop with an error there.",
-    "Write the shard again from nothing: `tar --append` keeps the old copy.",
-)
 SCATTERED_MEMBERS = Code(
     "scattered-members",
     Severity.ERROR,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shardwright.cluster.task import TaskMeter, ahead
 from shardwright.dataset.refs import ShardRef
 from shardwright.dataset.rows import id_of
-from shardwright.dataset.shards import ShardSample, Skipped, scan_shard
+from shardwright.dataset.shards import DUPLICATE_MEMBER, ShardSample, Skipped, scan_shard
 from shardwright.findings import Code, DataError, Finding, Severity, fails
 from shardwright.formats.archive import EMPTY_SHARD, SHARD_CHANGED
 from shardwright.formats.mds.encodings import suffix_for
@@ -19,7 +19,7 @@ from shardwright.formats.table import Row
 from shardwright.validation.content import SampleCheck, check_sample
 from shardwright.validation.facts import SampleFacts, ShardCheck
 from shardwright.validation.indexed import Digests, compressed_findings
-from shardwright.validation.member_sets import DUPLICATE_MEMBER, SCATTERED_MEMBERS
+from shardwright.validation.member_sets import SCATTERED_MEMBERS
 from shardwright.validation.names import skipped_entry, unsafe_name
 from shardwright.validation.recorded import CHECKSUM_MISMATCH, Comparison, RecordedRows, trace_damage
 
