@@ -10,7 +10,14 @@ from dataclasses import replace
 from shardwright.dataset.patterns import natural_order
 from shardwright.dataset.refs import MDS, WEBDATASET, ShardRef, ShardSet, format_of, guess_split, stem_of
 from shardwright.findings import DataError, Finding
-from shardwright.formats.manifest import UNFINISHED, Journal, Manifest, read_journal, read_manifest
+from shardwright.formats.manifest import (
+    MERGE_JOURNAL,
+    UNFINISHED,
+    Journal,
+    Manifest,
+    read_journal,
+    read_manifest,
+)
 from shardwright.formats.mds.index import DAMAGED_INDEX, INDEX, IndexEntry, read_index
 from shardwright.storage import FileInfo, Location, is_litter
 
@@ -50,6 +57,8 @@ class Folder:
                 self._findings.append(UNFINISHED.finding("the dataset is unfinished", file=root))
             if not self.journal or self.journal.manifest_holds:
                 self.manifest = read_manifest(root)
+            if not self.manifest and can_list(root) and (root / MERGE_JOURNAL).info():
+                self._findings.append(UNFINISHED.finding("`merge --in-place` is unfinished", file=root))
         except DataError as error:
             self._findings += error.findings
         self.has_records = bool(self.manifest or self._findings)

@@ -19,7 +19,7 @@ DEFAULT_SPLIT = "train"
 
 _TAR_NAME = re.compile(r"\.(?:tar(?:\.(?:gz|bz2|xz|zst|zstd))?|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
 _MDS_NAME = re.compile(r"\.mds(?:\.(?:zstd|gz|bz2|br|snappy))?$")
-_SPLIT_WORD = re.compile(
+SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)(?![a-z])",
     re.IGNORECASE,
 )
@@ -112,11 +112,11 @@ def guess_split(name: str, folder: str) -> str:
     *folders, file = name.split("/")
     if re.fullmatch(re.escape(folder) + r"-\d+", stem_of(file)):
         return folder
-    if named := next(filter(_SPLIT_WORD.search, folders), None):
+    if named := next(filter(SPLIT_WORD.search, folders), None):
         return named
-    if _SPLIT_WORD.fullmatch(folder):
+    if SPLIT_WORD.fullmatch(folder):
         return folder
-    if word := _SPLIT_WORD.search(stem_of(file)):
+    if word := SPLIT_WORD.search(stem_of(file)):
         return word[0]
     # Numbered folders are the groups of parallel writers.
     return folders[0] if folders and not folders[0][-1:].isdigit() else DEFAULT_SPLIT

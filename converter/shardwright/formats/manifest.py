@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 RECORDS = ".shardwright"
 MANIFEST = f"{RECORDS}/manifest.json"
 JOURNAL = f"{RECORDS}/journal.json"
+MERGE_JOURNAL = f"{RECORDS}/merge.json"
 TABLE = f"{RECORDS}/samples.parquet"
 FINDINGS = f"{RECORDS}/findings.csv"
 DROPPED = f"{RECORDS}/dropped.txt"

@@ -56,6 +56,11 @@ class IndexEntry(NamedTuple):
     fields: dict[str, Any]
     """The entry as the index has it."""
 
+    @property
+    def compression(self) -> str:
+        """Without its level, as it ends the compressed file's name."""
+        return str(self.fields.get("compression")).partition(":")[0]
+
 
 def read_index(file: Location) -> list[IndexEntry] | None:
     """None if there is no such file, or if it is sound JSON of some other tool."""
@@ -65,7 +70,7 @@ def read_index(file: Location) -> list[IndexEntry] | None:
             return None
         if document["version"] != VERSION:
             raise ValueError(f"it has version {document['version']!r}, and only {VERSION} is known")
-        return [_entry(fields) for fields in document["shards"]]
+        return [parse_entry(fields) for fields in document["shards"]]
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
     except MALFORMED as error:
@@ -121,13 +126,18 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 0
 
 
-def _entry(fields: dict[str, Any]) -> IndexEntry:
+def parse_entry(fields: dict[str, Any]) -> IndexEntry:
+    """Raises one of `MALFORMED`."""
     if fields["format"] != "mds":
         raise ValueError(f"its shards have the format {fields['format']!r}, and only 'mds' is read")
     if not _is_count(fields["samples"]):
         raise ValueError(f"{fields['samples']!r} is not a number of samples")
     compressed = None if fields["zip_data"] is None else _file(fields["zip_data"])
-    return IndexEntry(fields["samples"], parse_columns(fields), _file(fields["raw_data"]), compressed, fields)
+    raw = _file(fields["raw_data"])
+    entry = IndexEntry(fields["samples"], parse_columns(fields), raw, compressed, fields)
+    if compressed and entry.compression not in COMPRESSIONS:
+        raise ValueError(f"{fields.get('compression')!r} is not a compression of MDS")
+    return entry
 
 
 def _file(fields: dict[str, Any]) -> IndexedFile:
