@@ -8,6 +8,7 @@ from .conversion.reshard import reshard as reshard
 from .conversion.result import Conversion as Conversion
 from .conversion.subset import subset as subset
 from .conversion.write_dataset import write_dataset as write_dataset
+from .dataset.expressions import parse_filter as parse_filter
 from .dataset.points import open_points as open_points
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset
@@ -29,5 +30,10 @@ from .text import counted as counted
 from .text import format_size as format_size
 from .text import printable as printable
 from .validation.diff import diff as diff
+from .validation.inspection.inspection import Inspection as Inspection
+from .validation.inspection.members import InspectedMember as InspectedMember
+from .validation.inspection.sample import InspectedSample as InspectedSample
+from .validation.inspection.snapshot import ShardStatus as ShardStatus
+from .validation.inspection.snapshot import Snapshot as Snapshot
 from .validation.validate import Validation as Validation
 from .validation.validate import validate as validate

@@ -119,8 +119,16 @@ def remember(index: ShardIndex) -> ShardIndex:
     return index
 
 
-def scan_index(shard: ShardRef, detail: Detail, rename: Rename | None = None) -> ShardIndex:
-    """Read one shard, and only as much of it as the detail needs. Any worker can run this."""
+def scan_index(
+    shard: ShardRef,
+    detail: Detail,
+    rename: Rename | None = None,
+    on_rows: Callable[[Sequence[Row]], object] | None = None,
+) -> ShardIndex:
+    """Read one shard, and only as much of it as the detail needs. Any worker can run this.
+
+    `on_rows` gets the rows so far after each sample, and may raise to stop the scan.
+    """
     from shardwright.cluster.task import TaskMeter
     from shardwright.dataset.rows import geometry_of, holds_geometry, holds_labels, id_of, labels_of
 
@@ -146,6 +154,8 @@ def scan_index(shard: ShardRef, detail: Detail, rename: Rename | None = None) ->
             meter.advance(samples=1, bytes=sum(map(len, data.values())))
             geometry = attempt(key, geometry_of, data) if any(map(holds_geometry, data)) else {}
             rows.append(Row(id_of(key), key, sample.members, geometry, attempt(key, labels_of, key, data)))
+            if on_rows:
+                on_rows(rows)
     except DataError as error:
         damage = error.findings
     return ShardIndex(shard, detail, shard_table(rows, shard.split, shard.name), tuple(findings), damage)
