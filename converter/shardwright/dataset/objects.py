@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
-import pandas as pd
+import os
+from typing import TYPE_CHECKING
 
-from shardwright.formats.object_store import ObjectStore
-from shardwright.storage import Location
+from shardwright.dataset.listing import can_list
+from shardwright.dataset.refs import format_of
+from shardwright.formats.object_store import ObjectStore, is_object_store
+from shardwright.storage import Location, PathLike, locate
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BOX_COLUMNS = ("x", "y", "z", "dx", "dy", "dz", "heading")
+
+
+def object_store_at(paths: PathLike | list[PathLike]) -> Location | None:
+    """The object store that these paths name, if they name one and nothing else."""
+    first, *others = [paths] if isinstance(paths, str | os.PathLike | Location) else paths or [None]
+    if first is None or others:
+        return None
+    root = locate(first)
+    return root if can_list(root) and not format_of(root.name) and is_object_store(root) else None
 
 
 def object_stats(root: Location) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from shardwright.geometry import code_cache
 
-MODULES = ("survey",)
+MODULES = ("proximity", "survey",)
 
 _DIGEST_SIZE = 16
 _loading = threading.Lock()

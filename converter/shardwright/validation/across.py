@@ -75,7 +75,8 @@ def _duplicate_shapes(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
         home, twin = firsts.setdefault(sample.digest, (check, sample))
         if twin.id == sample.id:
             continue
-        cause = f"it has the same {'mesh' if FACES in sample.suffixes else 'cloud'} as {twin.id} in {home.shard.name}"
+        shape = "mesh" if FACES in sample.suffixes else "cloud"
+        cause = f"it has the same {shape} as {twin.id} in {home.shard.name}"
         if home.shard.split == check.shard.split:
             yield check.finding(DUPLICATE_MESH, cause, sample)
         else:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128
 
 from shardwright.dataset.rows import holds_labels, labels_of
-from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.findings import DataError, Finding
 from shardwright.formats.codecs import PICKLES, UNDECODABLE, decode_member, extension_of
 from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
 from shardwright.geometry.checks import NOT_FINITE, as_coordinates, as_faces
@@ -23,14 +23,8 @@ from shardwright.geometry.describe import describe
 from shardwright.storage import Buffer
 from shardwright.text import counted
 from shardwright.validation.facts import Form
+from shardwright.validation.on_mesh import off_mesh
 from shardwright.validation.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
-
-POINTS_OFF_MESH = Code(
-    "points-off-mesh",
-    Severity.WARNING,
-    "A sample's points do not lie on its mesh.",
-    "Check that the cloud belongs to this shape, and that both were moved and scaled alike.",
-)
 
 _GEOMETRY = (VERTICES, FACES, POINTS)
 
@@ -143,8 +137,8 @@ def _check_geometry(check: SampleCheck, triples: Mapping[str, NDArray[Any]], mea
             check.findings.append(LABEL_DISAGREES.finding(cause, member=LABELS))
     if vertices is not None and faces is not None and len(faces):
         check.digest = _digest(vertices, faces)
-        if points is not None and len(points) and (cause := _off_mesh(vertices, faces, points)):
-            check.findings.append(POINTS_OFF_MESH.finding(cause, member=POINTS))
+        if points is not None and len(points) and (off := off_mesh(vertices, faces, points, check.geometry)):
+            check.findings.append(off)
     elif len(sound) == len(triples) and (cloud := [array for array in sound.values() if len(array)]):
         check.digest = _digest(cloud[0])
 
@@ -154,7 +148,3 @@ def _digest(*arrays: NDArray[Any]) -> int:
     for array in arrays:
         digest.update(array.data)
     return digest.intdigest()
-
-
-def _off_mesh(vertices: NDArray[Any], faces: NDArray[Any], points: NDArray[Any]) -> str | None:
-    raise NotImplementedError

@@ -1,4 +1,4 @@
-"""What checking a shard leaves behind for the checks that compare samples. It is small, and holds no array."""
+"""What checking a shard leaves behind for the checks that compare samples. It holds no array."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.dataset.refs import ShardRef
 from shardwright.findings import DataError, Finding
 from shardwright.formats.archive import SHARD_CHANGED
-from shardwright.formats.content import StoredFile
+from shardwright.formats.content import AHEAD_IN_A_STREAM, StoredFile
 from shardwright.formats.mds.index import DAMAGED_INDEX, HASHES, IndexedFile, IndexEntry
 from shardwright.formats.mds.reader import mds_content
 from shardwright.storage import Buffer, Location
@@ -99,7 +99,7 @@ def _digests(described: IndexedFile, chunks: Iterable[Buffer]) -> Digests:
 
 
 def _chunks(file: Location, *, inflate: bool) -> Iterator[Buffer]:
-    stored = StoredFile(file, sequential=True)
+    stored = StoredFile(file, read_ahead=AHEAD_IN_A_STREAM)
     with closing(mds_content(stored, file.name) if inflate else stored) as content:
         offset = 0
         while chunk := content.read(offset, _CHUNK):

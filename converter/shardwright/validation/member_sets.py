@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from shardwright.findings import Code, Finding, Severity
+from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.validation.facts import ShardCheck
 
 MISSING_MEMBER = Code(
@@ -18,7 +18,7 @@ EXTRA_MEMBER = Code(
     "extra-member",
     Severity.ERROR,
     "A sample has a member that the manifest or `--members` does not name, or else that most samples lack.",
-    "Write the shard again without it. If it belongs there, name it in --members, with a ? if it is optional.",
+    "Write the shard again without it. If it belongs, name it in --members, with a ? if it is optional.",
 )
 SCATTERED_MEMBERS = Code(
     "scattered-members",
@@ -35,6 +35,17 @@ ODD_IMAGE_FORMAT = Code(
 
 _IMAGES = frozenset({"jpg", "jpeg", "png", "webp", "gif", "bmp", "tif", "tiff", "ppm", "pgm", "pbm"})
 _Problem = tuple[Code, str, str]
+
+
+def member_list(members: str | Iterable[str] | None) -> list[str] | None:
+    """The suffixes as people type them: with commas or spaces between, and perhaps a dot before each."""
+    if members is None:
+        return None
+    words = " ".join([members] if isinstance(members, str) else members).replace(",", " ").replace(";", " ")
+    suffixes = list(dict.fromkeys(filter(None, (word.lstrip("*.") for word in words.split()))))
+    if not suffixes:
+        raise UsageError("--members names no member. Write it like vertices.npy,faces.npy,json.")
+    return suffixes
 
 
 def member_findings(checks: Sequence[ShardCheck], members: Sequence[str] | None) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,16 +12,23 @@ from shardwright.cluster.task import TaskMeter, ahead
 from shardwright.dataset.refs import ShardRef
 from shardwright.dataset.rows import id_of
 from shardwright.dataset.shards import DUPLICATE_MEMBER, ShardSample, Skipped, scan_shard
-from shardwright.findings import Code, DataError, Finding, Severity, fails
-from shardwright.formats.archive import EMPTY_SHARD, SHARD_CHANGED
+from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.formats.archive import DAMAGED_SHARD, EMPTY_SHARD, SHARD_CHANGED
 from shardwright.formats.mds.encodings import suffix_for
 from shardwright.formats.table import Row
 from shardwright.validation.content import SampleCheck, check_sample
 from shardwright.validation.facts import SampleFacts, ShardCheck
 from shardwright.validation.indexed import Digests, compressed_findings
-from shardwright.validation.member_sets import SCATTERED_MEMBERS
+from shardwright.validation.member_sets import EXTRA_MEMBER, MISSING_MEMBER, SCATTERED_MEMBERS
 from shardwright.validation.names import skipped_entry, unsafe_name
-from shardwright.validation.recorded import CHECKSUM_MISMATCH, Comparison, RecordedRows, trace_damage
+from shardwright.validation.recorded import (
+    CHECKSUM_MISMATCH,
+    MISSING_SAMPLE,
+    UNLISTED_SAMPLE,
+    Comparison,
+    RecordedRows,
+    trace_damage,
+)
 
 EMPTY_MDS_SHARD = Code(
     "empty-mds-shard",
@@ -29,6 +36,20 @@ EMPTY_MDS_SHARD = Code(
     "An MDS index lists a shard of no samples, as Mosaic's writer does before an oversized first sample.",
     "Nothing is lost. To be rid of it, write the dataset with a larger size limit.",
 )
+
+_CHANGES = {
+    code.name
+    for code in (
+        CHECKSUM_MISMATCH,
+        DAMAGED_SHARD,
+        DUPLICATE_MEMBER,
+        EXTRA_MEMBER,
+        MISSING_MEMBER,
+        MISSING_SAMPLE,
+        UNLISTED_SAMPLE,
+    )
+}
+"""Findings that already explain why a file is not the recorded one."""
 
 
 class ShardOrder(NamedTuple):
@@ -105,7 +126,7 @@ class _Pass:
         if self._quick:
             return sample, SampleCheck()
         self._meter.working_on(id_of(sample.key))
-        with self._meter.timing("measure"):
+        with self._meter.timing("measuring"):
             content = check_sample(sample.key, sample.data, measure=self._measure)
         sample.data.clear()
         return sample, content
@@ -165,9 +186,7 @@ class _Pass:
         return replace(finding, sample=ids[position]) if is_unknown and position < len(ids) else finding
 
     def _reported_change(self) -> bool:
-        return fails(finding for finding in self._check.findings if finding.code in _CHANGES) or bool(
-            self._damage
-        )
+        return bool(self._damage) or any(finding.code in _CHANGES for finding in self._check.findings)
 
     def _conclude_whole(self) -> None:
         shard = self._shard
