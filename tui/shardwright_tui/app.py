@@ -37,6 +37,8 @@ class Browser(App[None]):
         self.register_theme(GLAZE)
         self.register_theme(PLAIN)
         self.theme = PLAIN.name if self.ansi_color else GLAZE.name
+        self.colour_system = None if self.no_color else self.console.color_system
+        """Rich's name for the colours in which pictures are drawn."""
         self.session = Session(self, inspection, output, mesh_format)
 
     def get_default_screen(self) -> DatasetScreen:

@@ -13,7 +13,7 @@ from shardwright_tui.views import json_content
 from shardwright_tui.wording import fitted, shown
 
 if TYPE_CHECKING:
-    from shardwright.validation.inspection import InspectedMember
+    from shardwright import InspectedMember
 
 _MUTED = "$foreground-muted"
 _STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error"), "unexpected": ("!", "$warning")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -85,15 +86,15 @@ class Listing:
         return int(found[0]) if len(found) else None
 
     def search(self, text: str, after: int) -> int | None:
-        """The table's row with this key or id. Failing that, the next whose key begins with it or holds it."""
+        """The table's row with this key or id. Failing that, the next whose key starts with or has it."""
         table, in_turn = self.snapshot.table, np.roll(self.order, -after - 1)
-        tests = [
+        tests: list[Callable[[], pa.ChunkedArray]] = [
             lambda: pc.or_(pc.equal(table["key"], text), pc.equal(table["id"], text)),
             lambda: pc.starts_with(table["key"], text),
             lambda: pc.match_substring(table["key"], text, ignore_case=True),
         ]
         for test in tests:
-            if (matches := np.array(test(), dtype=bool)).any():
+            if (matches := np.array(test(), dtype=np.bool_)).any():
                 in_view = in_turn[matches[in_turn]]
                 return int(in_view[0] if len(in_view) else matches.argmax())
         return None

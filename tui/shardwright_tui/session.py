@@ -53,6 +53,11 @@ class Session:
         self._measures = inspection.is_local
         self._next_look = self._next_snapshot = 0.0
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the snapshot holds all that has been learnt."""
+        return self.inspection.revision == (self.snapshot.revision if self.snapshot else 0)
+
     def start(self) -> None:
         self._load()
         self._app.set_interval(_TICK_SECONDS, self._tick)
@@ -120,8 +125,7 @@ class Session:
 
     def _tick(self) -> None:
         now = time.monotonic()
-        is_stale = self.inspection.revision != (self.snapshot.revision if self.snapshot else 0)
-        if is_stale and not self._reader.is_busy and now >= self._next_snapshot:
+        if not self.is_current and not self._reader.is_busy and now >= self._next_snapshot:
             self._take_snapshot()
         if not self._watcher.is_busy and now >= self._next_look:
             looked = partial(self._looked, now)

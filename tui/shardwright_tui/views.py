@@ -16,7 +16,7 @@ from shardwright_tui.drawing.subjects import Cloud, Mesh, NothingToDraw, Photo, 
 from shardwright_tui.wording import shown
 
 if TYPE_CHECKING:
-    from shardwright.validation.inspection import InspectedMember
+    from shardwright import InspectedMember
 
 MOST_CHARACTERS = 20_000
 MOST_LINES = 1000

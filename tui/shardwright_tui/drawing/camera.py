@@ -21,7 +21,8 @@ def rotation(right: float, down: float) -> Array:
     (sin_y, cos_y), (sin_x, cos_x) = ((math.sin(a), math.cos(a)) for a in map(math.radians, (right, down)))
     about_y = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
     about_x = np.array([[1, 0, 0], [0, cos_x, -sin_x], [0, sin_x, cos_x]])
-    return about_x @ about_y
+    turn: Array = about_x @ about_y
+    return turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,10 @@ def _first_view(points: Array) -> Array:
         thin, middle, _ = np.argsort(spread)
         if spread[thin] >= 0.6 * spread[middle]:
             return rotation(-30, 20)
-        return rotation(-12, -38) @ [rotation(-90, 0), rotation(0, 90), np.eye(3)][thin]
-    _, vectors = np.linalg.eigh(covariance)
-    long, middle = (axis * np.sign(axis[np.abs(axis).argmax()]) for axis in (vectors[:, 2], vectors[:, 1]))
-    return rotation(-12, -30) @ np.array([long, middle, np.cross(long, middle)])
+        axes = [rotation(-90, 0), rotation(0, 90), np.eye(3)][thin]
+    else:
+        widest = np.linalg.eigh(covariance).eigenvectors.T[:0:-1]
+        long, middle = (axis * np.sign(axis[np.abs(axis).argmax()]) for axis in widest)
+        axes = np.array([long, middle, np.cross(long, middle)])
+    view: Array = rotation(-12, -34) @ axes
+    return view

@@ -71,9 +71,8 @@ def _ramp(colours: Colours, material: str) -> Array:
     levels = np.linspace(0, 1, _SHADES)
     if colours is not Colours.FULL:
         # Of the 256 colours, only the greys come in steps fine enough for shading.
-        return _INDEXED + np.round(
-            np.interp(levels, [0, 1], [235 if material == "surface" else 239, 255])
-        ).astype(int)
+        greys: Array = np.linspace(235 if material == "surface" else 239, 255, _SHADES).round().astype(int)
+        return _INDEXED + greys
     stops = _GLAZE if material == "surface" else _ICE
     red, green, blue = (
         np.interp(levels, list(stops), each).astype(int) for each in zip(*stops.values(), strict=True)

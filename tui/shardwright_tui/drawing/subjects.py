@@ -36,7 +36,8 @@ class Mesh:
 
     def __init__(self, vertices: Array, faces: Array) -> None:
         faces = faces[((faces >= 0) & (faces < len(vertices))).all(axis=1)].astype(np.intp)
-        faces = faces[np.isfinite(vertices).all(axis=1)[faces].all(axis=1)]
+        finite = np.asarray(np.isfinite(vertices).all(axis=1))
+        faces = faces[finite[faces].all(axis=1)]
         if not len(faces):
             raise NothingToDraw("The mesh has no face that can be drawn.")
         used = np.zeros(len(vertices), bool)

@@ -147,5 +147,5 @@ def _progress(activity: Activity, *, cancellable: bool) -> Content:
         ("─" * (_BAR_WIDTH - filled), _MUTED),
         f" {activity.share:4.0%}",
         (f"  {done.shards:,} of {counted(total.shards, 'shard')}", _MUTED),
-        *([("   x", "bold $primary"), " Cancel"] if cancellable else []),
+        Content.assemble(("   x", "bold $primary"), " Cancel") if cancellable else "",
     )

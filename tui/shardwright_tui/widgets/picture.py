@@ -133,8 +133,4 @@ class Picture(Widget, can_focus=True):
 
     def _colours(self) -> Colours:
         by_name = {"truecolor": Colours.FULL, "256": Colours.INDEXED}
-        return (
-            Colours.NONE
-            if self.app.no_color
-            else by_name.get(self.app.console.color_system or "", Colours.NONE)
-        )
+        return by_name.get(getattr(self.app, "colour_system", ""), Colours.NONE)

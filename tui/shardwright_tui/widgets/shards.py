@@ -11,7 +11,7 @@ from shardwright_tui.widgets.grid import Cell, Column, Grid
 from shardwright_tui.wording import MISSING, abridged, shown
 
 if TYPE_CHECKING:
-    from shardwright.validation.inspection import ShardStatus
+    from shardwright import ShardStatus
 
 # A group of shards takes the first of these states that any of them has.
 STATES = {

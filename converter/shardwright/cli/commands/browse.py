@@ -24,7 +24,7 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str) -> None:
 
     PATH is a folder, a shard, a pattern or a URL, with or without a manifest. Press ? for the keys.
     """
-    from shardwright.validation.inspection import Inspection
+    from shardwright.validation.inspection.inspection import Inspection
 
     with Inspection(paths) as inspection:
         if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":

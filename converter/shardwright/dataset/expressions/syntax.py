@@ -37,7 +37,7 @@ class Parser:
         self._nesting = self._terms = 0
 
     def parse(self) -> Node:
-        if self._next.kind == "end":
+        if not self._text.strip():
             raise UsageError("The filter is empty. Write a condition such as: genus >= 3 and not watertight")
         root = self._either()
         if self._next.word == ")":
