@@ -1,14 +1,124 @@
 """Work on the points of each sample, whatever its source: `--points` and `--normalize`."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.conversion.options import require_choice, require_whole
+from shardwright.findings import Code, Severity, UsageError
+from shardwright.formats.npy import header_for
+from shardwright.formats.sample import LABELS, NORMALS, POINTS, VERTICES, MemberSize, Sample
+from shardwright.geometry.chance import Chance
+from shardwright.geometry.normalize import SHAPES, fit
+from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.sources.metadata import sample_json
+
+NORMALIZATION = "normalization"
+MAX_POINTS = 50_000_000
+
+NO_POINTS = Code(
+    "no-points",
+    Severity.ERROR,
+    "A cloud is empty, so --points has nothing to choose from.",
+    "Export the cloud again, or leave the sample out with --on-error skip.",
+)
+LABEL_TAKEN = Code(
+    "label-taken",
+    Severity.ERROR,
+    f"--normalize records its transform as the label `{NORMALIZATION}`, which a sample already has.",
+    "Rename that column in metadata.csv.",
+)
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Transforms:
-    points: int
+    points: int | None
     sampling: str
-    normalize: str
+    normalize: str | None
     seed: int
 
-    def applied_to(self, c):
-        return c
+    def __post_init__(self) -> None:
+        require_choice("sampling", self.sampling, ["random", "farthest"])
+        if self.normalize is not None:
+            require_choice("normalize", self.normalize, SHAPES)
+        if self.points is not None:
+            require_whole("points", self.points, least=1)
+            if self.points > MAX_POINTS:
+                raise UsageError(f"--points takes at most {MAX_POINTS:,}, not {self.points:,}.")
+        elif self.sampling != "random":
+            raise UsageError(f"--sampling {self.sampling} chooses a number of points. Give it with --points.")
+
+    def applied_to(self, catalog: Catalog) -> Catalog:
+        options: dict[str, Any] = {}
+        if self.points is not None:
+            if POINTS not in catalog.members:
+                raise UsageError("--points resamples clouds, and this source has no pcd/ folder.")
+            options |= {"points": int(self.points), "sampling": self.sampling, "points_seed": int(self.seed)}
+        if self.normalize is not None:
+            options["normalize"] = self.normalize
+        if not options:
+            return catalog
+        return replace(catalog, reader=_Transforming(catalog.reader, self), options=catalog.options | options)
+
+
+class _Transforming(SampleReader):
+    def __init__(self, source: SampleReader, transforms: Transforms) -> None:
+        self._source, self._transforms = source, transforms
+        self.waits_on_network = source.waits_on_network
+        # The recorded transform's digits, and so the size of the JSON, depend on the positions.
+        self.knows_sizes = source.knows_sizes and transforms.normalize is None
+
+    def key(self, entry: Entry) -> str:
+        return self._source.key(entry)
+
+    def read(self, entry: Entry) -> Sample:
+        sample, transforms = self._source.read(entry), self._transforms
+        if transforms.points is not None:
+            _resample(sample, int(transforms.points), transforms.sampling, transforms.seed)
+        if transforms.normalize is not None:
+            _normalize(sample, transforms.normalize)
+        return sample
+
+    def sizes(self, entry: Entry) -> dict[str, MemberSize]:
+        if not self.knows_sizes or self._transforms.points is None:
+            return super().sizes(entry)
+        shape, dtype = (int(self._transforms.points), 3), np.dtype(np.float32)
+        resampled = MemberSize(
+            len(header_for(shape, dtype)) + 3 * shape[0] * dtype.itemsize, shape, dtype.name
+        )
+        sizes = self._source.sizes(entry)
+        return {suffix: resampled if suffix in (POINTS, NORMALS) else size for suffix, size in sizes.items()}
+
+
+def _arrays(sample: Sample, *suffixes: str) -> dict[str, NDArray[np.float32]]:
+    return {s: member for s in suffixes if isinstance(member := sample.members.get(s), np.ndarray)}
+
+
+def _resample(sample: Sample, count: int, sampling: str, seed: int) -> None:
+    from shardwright.geometry.points import farthest_rows, random_rows
+
+    arrays = _arrays(sample, POINTS, NORMALS)
+    cloud, chance = arrays[POINTS], Chance(seed, sample.id, "resample")
+    if not len(cloud):
+        raise NO_POINTS.error(f"the cloud has no points to make {count:,} from", member=POINTS)
+    if sampling == "farthest":
+        rows = farthest_rows(cloud, count, first=int(chance.fractions(1)[0] * len(cloud)))
+    elif len(cloud) != count:
+        rows = random_rows(len(cloud), count, chance)
+    else:
+        return
+    sample.members |= {suffix: array.take(rows, axis=0) for suffix, array in arrays.items()}
+
+
+def _normalize(sample: Sample, shape: str) -> None:
+    if NORMALIZATION in sample.labels:
+        raise LABEL_TAKEN.error(f"--normalize would overwrite its label {NORMALIZATION!r}")
+    arrays = _arrays(sample, VERTICES, POINTS)
+    normalization = fit(list(arrays.values()), shape)
+    sample.members |= {suffix: normalization.apply(array) for suffix, array in arrays.items()}
+    sample.labels[NORMALIZATION] = normalization._asdict()
+    sample.members[LABELS] = sample_json(sample.id, sample.labels)

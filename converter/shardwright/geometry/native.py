@@ -8,6 +8,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 import threading
 import uuid
 from contextlib import suppress
@@ -21,9 +22,10 @@ from numpy.typing import NDArray
 
 from shardwright.geometry import code_cache
 
-MODULES = ("proximity", "survey",)
+MODULES = ("ears", "fans", "farthest", "leaders", "rows", "scatter", "survey", "text")
 
 _DIGEST_SIZE = 16
+_IMPORT = re.compile(r"^from shardwright\.geometry\.(\S+) import", re.MULTILINE)
 _loading = threading.Lock()
 _loaded: dict[str, "_Function"] = {}
 
@@ -75,9 +77,14 @@ def _target_machine() -> Any:
 
 @functools.cache
 def _file_name(module: str) -> str:
+    """A name that changes with the source of the module, of all that it imports, and of this loader."""
     here = Path(__file__)
-    sources = [here, *sorted(here.with_name("kernels").glob("*.py"))]
-    return f"{module}-{xxhash.xxh3_64_hexdigest(b''.join(map(Path.read_bytes, sources)))}.bin"
+    digest, names = xxhash.xxh3_64(here.read_bytes()), [f"kernels.{module}"]
+    for name in names:
+        source = (here.parent / f"{name.replace('.', '/')}.py").read_bytes()
+        digest.update(source)
+        names += [imported for imported in _IMPORT.findall(source.decode()) if imported not in names]
+    return f"{module}-{digest.hexdigest()}.bin"
 
 
 def _read(module: str) -> bytes | None:

@@ -1,19 +1,7 @@
 """Polygons as fans of triangles, and which of them that does not suit."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from shardwright.geometry.kernels.compiler import Counts, Doubles, Floats, Indices, routine
-
-Bytes = NDArray[np.uint8]
-
-
-@routine
-def _cross(vertices: Floats, a: int, b: int, c: int) -> tuple[float, float, float]:
-    x, y, z = np.float64(vertices[3 * a]), np.float64(vertices[3 * a + 1]), np.float64(vertices[3 * a + 2])
-    ux, uy, uz = vertices[3 * b] - x, vertices[3 * b + 1] - y, vertices[3 * b + 2] - z
-    vx, vy, vz = vertices[3 * c] - x, vertices[3 * c + 1] - y, vertices[3 * c + 2] - z
-    return uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+from shardwright.geometry.kernels.compiler import Bytes, Counts, Doubles, Floats, Indices, routine
+from shardwright.geometry.kernels.triangles import cross
 
 
 @routine
@@ -35,12 +23,12 @@ def main(
             a, b, c = corners[first], corners[corner], corners[corner + 1]
             row = corner - 1 - 2 * polygon
             triangles[3 * row], triangles[3 * row + 1], triangles[3 * row + 2] = a, b, c
-            x, y, z = _cross(vertices, a, b, c)
+            x, y, z = cross(vertices, a, b, c)
             nx, ny, nz = nx + x, ny + y, nz + z
         normals[3 * index], normals[3 * index + 1], normals[3 * index + 2] = nx, ny, nz
         if last - first > 2 and (nx != 0 or ny != 0 or nz != 0):
             for corner in range(first + 1, last):
-                x, y, z = _cross(vertices, corners[first], corners[corner], corners[corner + 1])
+                x, y, z = cross(vertices, corners[first], corners[corner], corners[corner + 1])
                 if x * nx + y * ny + z * nz <= 0:
                     folded[index] = 1
     return 0

@@ -1,11 +1,6 @@
 """Where the rows of a PLY element end, when its lists differ in length."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from shardwright.geometry.kernels.compiler import Counts, routine
-
-Bytes = NDArray[np.uint8]
+from shardwright.geometry.kernels.compiler import Bytes, Counts, routine
 
 
 @routine

@@ -1,11 +1,8 @@
 """The loop that all text formats of meshes share: bytes in, numbers and lines out."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shardwright.geometry.kernels.compiler import Counts, Doubles, routine
-
-Bytes = NDArray[np.uint8]
+from shardwright.geometry.kernels.compiler import Bytes, Counts, Doubles, routine
 
 _LF, _CR, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _ZERO, _NINE, _E, _F = b"\n\r #+,-./09ef"
 _LOWER_CASE = 0x20

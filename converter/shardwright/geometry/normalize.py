@@ -1,0 +1,40 @@
+"""Centring and scaling positions, into the unit sphere or the cube from -1 to 1."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SHAPES = ("sphere", "cube")
+
+
+class Normalization(NamedTuple):
+    """A position becomes `(position - center) * scale`."""
+
+    center: list[float]
+    scale: float
+
+    def apply(self, positions: NDArray[np.float32]) -> NDArray[np.float32]:
+        columns = (_columns(positions) - np.array(self.center)[:, None]) * self.scale
+        return np.stack(list(columns), axis=1, dtype=np.float32)
+
+
+def fit(arrays: Sequence[NDArray[np.float32]], shape: str) -> Normalization:
+    """Move the middle of the arrays' common bounding box to 0, and their outermost position onto the shape."""
+    if not any(map(len, arrays)):
+        return Normalization([0.0, 0.0, 0.0], 1.0)
+    columns = _columns(np.concatenate(arrays))
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    center = (low + high) / 2 + 0.0  # Adding zero turns -0.0 into 0.0.
+    if shape == "cube":
+        reach = (high - low).max() / 2
+    else:
+        x, y, z = columns - center[:, None]
+        reach = np.sqrt((x * x + y * y + z * z).max())
+    return Normalization(center.tolist(), float(1 / reach) if reach else 1.0)
+
+
+def _columns(positions: NDArray[np.float32]) -> NDArray[np.float64]:
+    """NumPy is many times faster along three long rows than along many short ones."""
+    return positions.T.astype(np.float64, order="C")
