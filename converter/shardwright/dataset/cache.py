@@ -13,16 +13,9 @@ import xxhash
 from shardwright._version import __version__
 from shardwright.dataset.refs import ShardRef
 from shardwright.storage import Location, locate
+from shardwright.storage.cache_folder import cache_folder
 
 _DIGEST_SIZE = 8
-
-
-def cache_folder() -> Location | None:
-    """`SHARDWRIGHT_CACHE`, or else `shardwright` in `XDG_CACHE_HOME` or `~/.cache`."""
-    if chosen := os.environ.get("SHARDWRIGHT_CACHE"):
-        return locate(chosen)
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return locate(base) / "shardwright" if os.path.isabs(base) else None
 
 
 def load(shard: ShardRef, kind: str) -> tuple[pa.Table, Any] | None:
@@ -55,10 +48,10 @@ def store(shard: ShardRef, kind: str, table: pa.Table, notes: Any = None) -> Non
 def _file(shard: ShardRef, kind: str) -> Location | None:
     """One name for each place, so that a rewritten shard replaces its old entry."""
     folder = cache_folder()
-    if folder is None or not folder.is_local or not shard.stamp:
+    if folder is None or not shard.stamp:
         return None
     place = ascii((shard.location.resolved(), shard.name, shard.split))
-    return folder / f"index/{xxhash.xxh3_128_hexdigest(place.encode())}.{kind}"
+    return locate(folder) / f"index/{xxhash.xxh3_128_hexdigest(place.encode())}.{kind}"
 
 
 def _digest(shard: ShardRef, data: memoryview) -> bytes:

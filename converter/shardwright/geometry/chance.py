@@ -14,10 +14,11 @@ class Chance:
 
     def fractions(self, count: int) -> NDArray[np.float64]:
         """Numbers from 0 up to, but not including, 1."""
-        return (self._bits.random_raw(count) >> np.uint64(11)).view(np.int64) * 2.0**-53
+        return np.multiply((self._bits.random_raw(count) >> 11).view(np.int64), 2.0**-53, dtype=np.float64)
 
     def permutation(self, count: int) -> NDArray[np.int64]:
         # The low bits hold the position, so no two keys tie and every way of sorting agrees.
         low = np.uint64((1 << count.bit_length()) - 1)
         keys = self._bits.random_raw(count) & ~low | np.arange(count, dtype=np.uint64)
-        return (np.sort(keys) & low).view(np.int64)
+        positions: NDArray[np.int64] = (np.sort(keys) & low).view(np.int64)
+        return positions

@@ -44,7 +44,7 @@ def as_coordinates(array: NDArray[Any], what: str) -> NDArray[np.float32]:
     """Finite, C-ordered float32 rows of x, y, z. `what` is "vertices" or "points", for messages."""
     array = _numeric_triples(array, what)
     with np.errstate(all="ignore"):
-        coordinates: NDArray[np.float32] = np.require(array, np.float32, "CA")
+        coordinates: NDArray[np.float32] = np.require(array, np.float32, ["C", "A"])
     finite = np.isfinite(coordinates)
     if finite.all():
         return coordinates
@@ -61,7 +61,7 @@ def as_faces(array: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:
         _require_whole(array)
     if array.size and not _all_below(array, min(vertex_count, _INT32_INDICES)):
         raise _out_of_range(array, vertex_count)
-    return np.require(array, np.int32, "CA")
+    return np.require(array, np.int32, ["C", "A"])
 
 
 def _numeric_triples(array: NDArray[Any], what: str) -> NDArray[Any]:
@@ -105,7 +105,7 @@ def _all_below(faces: NDArray[Any], limit: int) -> bool:
 
 
 def _out_of_range(faces: NDArray[Any], vertex_count: int) -> DataError:
-    wide = faces.astype(np.longdouble if faces.dtype.kind == "f" else np.float64)
+    wide: NDArray[Any] = faces.astype(np.longdouble if faces.dtype.kind == "f" else np.float64)
     value, where = _first(faces, (wide < 0) | (wide >= min(vertex_count, _INT32_INDICES)))
     cause = f"the faces hold the index {value!s} {where}, which is out of range"
     if 0 <= int(value) < vertex_count:

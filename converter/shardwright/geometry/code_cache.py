@@ -12,6 +12,8 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import xxhash
 
+from shardwright.storage.cache_folder import cache_folder, chosen_cache_folder
+
 
 @functools.cache
 def processor() -> tuple[str, str]:
@@ -47,12 +49,9 @@ def announce_compiling() -> None:
 
 
 def _roots() -> Iterator[Path]:
-    if chosen := os.environ.get("SHARDWRIGHT_CACHE_DIR"):
-        yield Path(chosen)
-    yield Path(__file__).parent / "__pycache__"
-    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    if home_cache.is_absolute():
-        yield home_cache / "shardwright"
+    # Beside the source, it is found by every worker that shares the environment.
+    beside_source = Path(__file__).parent / "__pycache__"
+    yield from dict.fromkeys(filter(None, [chosen_cache_folder(), beside_source, cache_folder()]))
     with suppress(OSError):
         # Anyone could have made this name, and what is found in it will be run.
         private = Path(tempfile.gettempdir(), f"shardwright-kernels-{os.getuid()}")

@@ -22,8 +22,6 @@ from numpy.typing import NDArray
 
 from shardwright.geometry import code_cache
 
-MODULES = ("ears", "fans", "farthest", "leaders", "rows", "scatter", "survey", "text")
-
 _DIGEST_SIZE = 16
 _IMPORT = re.compile(r"^from shardwright\.geometry\.(\S+) import", re.MULTILINE)
 _loading = threading.Lock()

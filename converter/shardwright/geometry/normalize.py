@@ -21,7 +21,7 @@ class Normalization(NamedTuple):
 
 
 def fit(arrays: Sequence[NDArray[np.float32]], shape: str) -> Normalization:
-    """Move the middle of the arrays' common bounding box to 0, and their outermost position onto the shape."""
+    """Move the middle of the arrays' common bounding box to 0, and the outermost position onto the shape."""
     if not any(map(len, arrays)):
         return Normalization([0.0, 0.0, 0.0], 1.0)
     columns = _columns(np.concatenate(arrays))

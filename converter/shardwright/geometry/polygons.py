@@ -27,8 +27,8 @@ def triangulate(
     """
     if len(corners) == 3 * len(sizes):
         return corners.reshape(-1, 3)
-    vertices = np.require(vertices, np.float32, "CA")
-    corners = np.require(corners, np.int32, "CA")
+    vertices = np.require(vertices, np.float32, ["C", "A"])
+    corners = np.require(corners, np.int32, ["C", "A"])
     bounds = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
     triangles = np.empty((len(corners) - 2 * len(sizes), 3), np.int32)
     _split(vertices, corners, bounds, np.arange(len(sizes)), triangles)

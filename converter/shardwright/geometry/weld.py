@@ -20,7 +20,7 @@ def weld(
     So no vertex moves further than the tolerance, and those that are kept stay in order, further apart
     than the tolerance. Every face is kept, even one whose corners have merged.
     """
-    vertices = np.require(vertices, np.float32, "CA")
+    vertices = np.require(vertices, np.float32, ["C", "A"])
     if tolerance < _SMALLEST_GAP:
         # Adding zero turns -0.0 into 0.0, so that equal numbers have equal bits.
         own = low = high = (vertices + np.float32(0)).view(np.uint32)

@@ -92,8 +92,12 @@ class Lines:
         starts = self.starts[lines]
         picked = np.stack([self.values[starts + column] for column in columns], axis=1)
         if np.isnan(picked).any():
-            self.require(~np.isnan(picked).any(axis=1), lines, "has a coordinate that is not a number")
+            self.require(~np.isnan(picked).ravel(), lines.repeat(3), "has a coordinate that is not a number")
         return picked
+
+    def triples(self, lines: NDArray[np.int64], first: int) -> NDArray[np.float64]:
+        """Three tokens of each line, from this column on. The lines must have them."""
+        return self.values[self.starts[lines][:, None] + np.arange(first, first + 3)]
 
     def corners(self, lines: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.float64]:
         """The `sizes` whole numbers after the first token of these lines, joined."""

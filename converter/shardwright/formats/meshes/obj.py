@@ -27,7 +27,7 @@ def read(data: bytes) -> Mesh:
     if not len(face_lines):
         normal_lines = np.flatnonzero(lines.keywords == keyword("vn"))
         paired = len(normal_lines) == len(vertex_lines) and (lines.widths[normal_lines] > 3).all()
-        normals = lines.values[lines.starts[normal_lines, None] + [1, 2, 3]] if paired else None
+        normals = lines.triples(normal_lines, 1) if paired else None
         return cloud(positions, normals)
 
     sizes = lines.widths[face_lines] - 1

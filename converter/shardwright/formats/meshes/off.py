@@ -34,7 +34,7 @@ def read(data: bytes) -> Mesh:
     lines.require(widths == widths[:1], vertex_lines, "has another count of values than the first vertex")
     if not face_count:
         has_normals = header and header["normals"] and (widths >= 6).all()
-        normals = lines.values[lines.starts[vertex_lines, None] + [3, 4, 5]] if has_normals else None
+        normals = lines.triples(vertex_lines, 3) if has_normals else None
         return cloud(positions, normals)
 
     stated = lines.values[lines.starts[face_lines]]

@@ -76,8 +76,7 @@ def parse_header(data: bytes) -> Header:
     if encoding is None:
         raise DAMAGED_MESH.error("the header has no `format` line")
     # Where lines end in CR alone, a line feed after the header is the first byte of the data.
-    size = end.end() - (start[1] == b"\r" and end[1] == b"\r\n")
-    return Header(_BYTE_ORDERS[encoding], elements, size)
+    return Header(_BYTE_ORDERS[encoding], elements, end.end() - (start[1] == b"\r" and end[1] == b"\r\n"))
 
 
 def _is_count(type_: str) -> bool:

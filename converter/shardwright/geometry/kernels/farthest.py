@@ -50,7 +50,7 @@ def main(
 def _fill_blocks(
     points: Floats, order: Indices, columns: Floats, ranks: Counts, boxes: Floats, best: Counts
 ) -> None:
-    """A block holds all its x, then its y, then its z. `boxes` holds each of the six bounds for all blocks."""
+    """A block holds all its x, then its y, then its z. `boxes` holds six runs, one for each bound."""
     blocks = len(best)
     size = len(order) // blocks
     for at in range(len(order)):

@@ -14,7 +14,7 @@ _BATCH = 64
 def main(
     vertices: Floats, faces: Indices, draws: Doubles, totals: Doubles, points: Floats, normals: Floats
 ) -> int:
-    """Turn three draws from [0, 1) into each point, and its normal if there is room. Returns 1 for no area."""
+    """Turn three draws from [0, 1) into each point, and fill `normals` unless empty. 1 means no area."""
     _accumulate_areas(vertices, faces, totals)
     if not 0 < totals[len(totals) - 1] < math.inf:
         return 1
