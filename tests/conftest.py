@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import PER_SHARD, SAMPLES
+from tests.support import s3 as s3_support
 
 settings.register_profile(
     "quick",
@@ -30,13 +31,42 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_real_cloud():
+    """No test can reach a developer's buckets, or ask a cloud machine for its credentials."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+            patch.delenv(name)
+        for name, value in s3_support.environment("http://127.0.0.1:1").items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with s3_support.S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """A new bucket on a real S3 server, which this process and its children reach. Mark the test slow."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server.endpoint)
+    return s3_server.new_bucket()
+
+
 @pytest.fixture(scope="session")
 def client():
     """A real Dask cluster in this process. Passing it as `cluster=` spares each test the start of one."""
     from distributed import Client
 
     with Client(
-        processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None, set_as_default=False
+        processes=False,
+        n_workers=1,
+        threads_per_worker=2,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        set_as_default=False,
     ) as running:
         yield running
 

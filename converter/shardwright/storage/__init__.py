@@ -3,6 +3,7 @@
 import os
 import re
 
+from shardwright.findings import UsageError
 from shardwright.storage.base import Buffer, FileInfo, Location, Reader, Sink, is_litter
 from shardwright.storage.errors import io_finding
 from shardwright.storage.local import LocalLocation
@@ -18,11 +19,15 @@ __all__ = [
     "io_finding",
     "is_litter",
     "locate",
+    "without_secrets",
 ]
 
 PathLike = str | os.PathLike[str] | Location
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# As folder names, these would put the shards where nobody looks for them.
+_CHAINED_URL = re.compile(r"\w+::\w+://")
+_FLATTENED_URL = re.compile(r"(s3|gs|https?):/[^/]")
 
 
 def locate(path: PathLike) -> Location:
@@ -34,4 +39,18 @@ def locate(path: PathLike) -> Location:
         from shardwright.storage.remote import RemoteLocation
 
         return RemoteLocation(text)
+    if _CHAINED_URL.match(text):
+        raise UsageError(f"Chained URLs are not supported. Leave out {text.partition('::')[0]}::")
+    if match := _FLATTENED_URL.match(text):
+        raise UsageError(f"A URL begins with {match[1]}://. In Python pass it as text: a Path drops a slash.")
     return LocalLocation.from_user(text)
+
+
+def without_secrets(path: PathLike) -> str:
+    """A path, URL or pattern as it may be shown: without a URL's password or query."""
+    text = str(path) if isinstance(path, Location) else os.fspath(path)
+    if not _URL.match(text):
+        return text
+    from shardwright.storage.remote.url import Url
+
+    return str(Url.parse(text))

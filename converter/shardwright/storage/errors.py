@@ -22,6 +22,12 @@ IO_FAILED = Code(
     "Reading or writing a file failed.",
     "Check that the file system or store is there and sound, then run the same command again.",
 )
+NO_BUCKET = Code(
+    "no-bucket",
+    Severity.ERROR,
+    "The object store has no bucket of that name.",
+    "Check the name and AWS_ENDPOINT_URL, or make the bucket first.",
+)
 
 _CODE_BY_ERRNO = {
     errno.ENOSPC: NO_SPACE,
@@ -31,9 +37,16 @@ _CODE_BY_ERRNO = {
 }
 
 
+class MissingBucket(OSError):
+    """No `FileNotFoundError`, which callers take for a file that is yet to be written."""
+
+
 def io_finding(error: OSError, file: object = None, sample: str | None = None) -> Finding:
-    code = (
-        NO_ACCESS if isinstance(error, PermissionError) else _CODE_BY_ERRNO.get(error.errno or 0, IO_FAILED)
-    )
+    if isinstance(error, MissingBucket):
+        code = NO_BUCKET
+    elif isinstance(error, PermissionError):
+        code = NO_ACCESS
+    else:
+        code = _CODE_BY_ERRNO.get(error.errno or 0, IO_FAILED)
     cause = error.strerror or str(error) or type(error).__name__
     return code.finding(cause, file=file or error.filename, sample=sample)
