@@ -1,10 +1,19 @@
 """The file that `--output` names."""
 
+from __future__ import annotations
+
 import os
+from typing import TYPE_CHECKING
 
 from shardwright.findings import UsageError
+from shardwright.formats.csv_writer import write_csv
 from shardwright.formats.manifest import RECORDS
 from shardwright.storage import Location, locate
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ROWS_AT_ONCE = 4096
 
 
 def output_file(path: str | None, *extensions: str) -> Location | None:
@@ -18,3 +27,14 @@ def output_file(path: str | None, *extensions: str) -> Location | None:
     if is_metadata or RECORDS in file.resolved().split("/"):
         raise UsageError(f"--output {path} would change a dataset's own files. Choose another name.")
     return file
+
+
+def write_table(table: pa.Table, file: Location) -> None:
+    """As Parquet or CSV, by the file's extension."""
+    if file.name.lower().endswith(".parquet"):
+        from shardwright.formats.table import encode_table
+
+        file.write_bytes(encode_table(table))
+        return
+    batches = ([column.to_pylist() for column in batch.columns] for batch in table.to_batches(_ROWS_AT_ONCE))
+    write_csv(file, table.column_names, (row for columns in batches for row in zip(*columns, strict=True)))

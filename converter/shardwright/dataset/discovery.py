@@ -16,7 +16,7 @@ from shardwright.formats.archive import CUT_SHARD, SHARD_CHANGED
 from shardwright.formats.mds.index import INDEX
 from shardwright.storage import FileInfo, Location, PathLike, locate
 
-__all__ = ["Paths", "ShardRef", "ShardSet", "find_shards"]
+__all__ = ["Paths", "ShardRef", "ShardSet", "find_shards", "path_list"]
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -40,16 +40,20 @@ UNLISTED_SHARD = Code(
 )
 
 
+def path_list(path: Paths) -> list[PathLike]:
+    paths = [path] if isinstance(path, str | os.PathLike | Location) else list(path)
+    if not paths:
+        raise UsageError("The list of shards is empty.")
+    return paths
+
+
 def find_shards(path: Paths, split: str | None = None) -> ShardSet:
     """Find shards without opening one. What is wrong with them or their records is in `findings`.
 
     Raises `UsageError` if nothing has that name, or if there is no such split.
     """
-    paths = [path] if isinstance(path, str | os.PathLike | Location) else list(path)
-    if not paths:
-        raise UsageError("The list of shards is empty.")
     search = _Search()
-    found = _joined([part for one in paths for part in search.find(one)])
+    found = _joined([part for one in path_list(path) for part in search.find(one)])
     if split is not None and found.shards:
         if split not in found.splits:
             raise UsageError(f"{found.root} has no split {split!r}. It has: {', '.join(found.splits)}.")

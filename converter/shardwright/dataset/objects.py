@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from shardwright.dataset.listing import can_list
@@ -16,13 +15,11 @@ if TYPE_CHECKING:
 _BOX_COLUMNS = ("x", "y", "z", "dx", "dy", "dz", "heading")
 
 
-def object_store_at(paths: PathLike | list[PathLike]) -> Location | None:
+def object_store_at(paths: list[PathLike]) -> Location | None:
     """The object store that these paths name, if they name one and nothing else."""
-    first, *others = [paths] if isinstance(paths, str | os.PathLike | Location) else paths or [None]
-    if first is None or others:
-        return None
-    root = locate(first)
-    return root if can_list(root) and not format_of(root.name) and is_object_store(root) else None
+    root = locate(paths[0])
+    is_one_folder = len(paths) == 1 and can_list(root) and not format_of(root.name)
+    return root if is_one_folder and is_object_store(root) else None
 
 
 def object_stats(root: Location) -> pd.DataFrame:

@@ -25,6 +25,14 @@ def plain_array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(type_, len(values), list(map(pa.py_buffer, [valid, *buffers])))
 
 
+def as_numpy(column: pa.ChunkedArray) -> np.typing.NDArray[Any]:
+    """A column of numbers without nulls. Its own `to_numpy` would import pandas."""
+    dtype = np.dtype(_NUMBERS[column.type])
+    chunks = (chunk for chunk in column.chunks if len(chunk))
+    views = (np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize) for c in chunks)
+    return np.concatenate([np.zeros(0, dtype), *views])
+
+
 def valid_utf8(text: str) -> bytes:
     """Lone surrogates, which file names and JSON can hold and Arrow cannot, are spelled out."""
     return text.encode(errors="backslashreplace")

@@ -166,6 +166,7 @@ class Inflated(Content):
     """
 
     seeks_slowly = True
+    _held: bytes | bytearray
 
     def __init__(self, stored: StoredFile, compression: str) -> None:
         stored.read_ahead = AHEAD_IN_A_STREAM
@@ -212,7 +213,7 @@ class Inflated(Content):
         self._chunks: Iterator[bytes] = inflate(file, self._compression)
         self._failure: DataError | None = None
         self._start = 0
-        self._held: bytes | bytearray = b""
+        self._held = b""
 
     def _next_chunk(self) -> bytes | None:
         if self._failure is None:

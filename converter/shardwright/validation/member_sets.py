@@ -74,11 +74,17 @@ def _usual(sets: Counter[tuple[str, ...]]) -> list[str]:
 
 
 def _against_named(suffixes: tuple[str, ...], members: Sequence[str]) -> Iterator[_Problem]:
-    for suffix in members:
-        if not suffix.endswith("?") and suffix not in suffixes:
-            yield MISSING_MEMBER, suffix, "it is missing, though --members names it"
+    named = set()
+    for member in members:
+        name = member.removesuffix("?")
+        matches = [suffix for suffix in suffixes if suffix.lower() == name.lower()]
+        # `pcd` stands for `pcd.npy`, as it does when converting, but `json` not for `json.bak` beside it.
+        matches = matches or [s for s in suffixes if s.rpartition(".")[0].lower() == name.lower()]
+        named.update(matches)
+        if not matches and name == member:
+            yield MISSING_MEMBER, name, "it is missing, though --members names it"
     for suffix in suffixes:
-        if suffix not in members and suffix + "?" not in members:
+        if suffix not in named:
             yield EXTRA_MEMBER, suffix, "it is not one of --members"
 
 

@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import Any
 
 from shardwright.cluster import ClusterLike, WorkerLost
-from shardwright.dataset.discovery import Paths, find_shards
+from shardwright.dataset.discovery import Paths, find_shards, path_list
 from shardwright.dataset.index import recorded_table
 from shardwright.dataset.objects import object_store_at
 from shardwright.dataset.refs import ShardSet
@@ -82,7 +82,7 @@ def validate(
     """
     started, jobs, expected = time.monotonic(), ShardJobs(cluster, workers, reporter), member_list(members)
     result = partial(Validation, quick=quick, strict=strict)
-    paths = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else path
+    paths = path_list(path)
     if store := object_store_at(paths):
         from shardwright.validation.objects import check_object_store
 
@@ -97,6 +97,10 @@ def validate(
     checks = _check_shards(orders, jobs, quick)
     findings += (finding for check in checks for finding in check.findings)
     findings += _told(jobs.reporter, findings_across(checks, expected))
+    if found.manifest and found.manifest.points and not (found.selection or found.journal or record_findings):
+        from shardwright.validation.point_store import check_point_store  # Zarr is slow to import.
+
+        findings += _told(jobs.reporter, check_point_store(found.root, found.manifest, quick=quick))
     return result(
         path=str(found.root),
         shards=len(checks),
