@@ -9,6 +9,7 @@ from .conversion.result import Conversion as Conversion
 from .conversion.subset import subset as subset
 from .conversion.write_dataset import write_dataset as write_dataset
 from .dataset.expressions import parse_filter as parse_filter
+from .dataset.points import PointClouds as PointClouds
 from .dataset.points import open_points as open_points
 from .dataset.reader import Dataset as Dataset
 from .dataset.reader import open_dataset as open_dataset

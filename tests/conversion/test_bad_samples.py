@@ -74,7 +74,7 @@ def test_skip_writes_the_rest_and_records_what_it_left_out(
     }
     assert str(source) not in text + (out / ".shardwright/findings.csv").read_text()
     with monkeypatch.context() as patch:
-        patch.setattr(site, "connect", None)
+        patch.setattr(site, "connect", lambda *_, **__: pytest.fail("a cluster was started"))
         assert errors(convert(**options).skipped) == {missing, spoilt}
     assert errors(refusal(samples_per_shard=per_shard)) == {missing, spoilt}
 

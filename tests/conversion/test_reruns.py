@@ -29,7 +29,7 @@ def written(result):
 def test_with_nothing_to_do_no_cluster_starts_and_no_file_changes(convert, out, monkeypatch, options):
     convert(**options)
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*.*") if path.is_file()}
-    monkeypatch.setattr(site, "connect", None)
+    monkeypatch.setattr(site, "connect", lambda *_, **__: pytest.fail("a cluster was started"))
     assert {shard.action for shard in convert(**options).shards} == {"keep"}
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*.*") if path.is_file()} == before
 

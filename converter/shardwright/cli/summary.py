@@ -38,6 +38,8 @@ def _show_done(result: Conversion) -> None:
         tell(f"All findings are in {result.out}/{FINDINGS}.")
     _show_losses(result, "Skipped", "Dropped", "Removed")
     _show_splits(result)
+    if result.point_store:
+        say(f"  The clouds are also in {result.point_store}")
     written = sum(shard.size for shard in result.shards if shard.action == "write")
     rate = f", {format_size(written / result.seconds)}/s" if written else ""
     took = f"{format_duration(result.seconds)}{rate}"

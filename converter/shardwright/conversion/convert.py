@@ -46,6 +46,8 @@ def convert(
     bos_text: str | None = None,
     eos_text: str | None = None,
     no_wrap: bool = False,
+    zarr: bool = False,
+    zarr_path: PathLike | None = None,
     geometry: bool = True,
     on_error: str = "fail",
     strict: bool = False,
@@ -78,6 +80,8 @@ def convert(
         dry_run=dry_run,
         append=append,
         overwrite=overwrite,
+        zarr=zarr,
+        zarr_path=zarr_path,
     )
     transforms = Transforms(points=points, sampling=sampling, normalize=normalize, seed=seed)
     asked: dict[str, Any] = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -46,7 +46,7 @@ def execute(plan: Plan, recipe: Recipe, site: Site, *, check_only: bool) -> Exec
         return executed
     jobs = [
         ShardJob(
-            recipe,
+            replace(recipe, reader=shard.reader) if shard.reader else recipe,
             out,
             shard.path,
             shard.split,
@@ -70,8 +70,10 @@ def execute(plan: Plan, recipe: Recipe, site: Site, *, check_only: bool) -> Exec
     outcomes: dict[int, Outcome] = {}
     with closing(results):
         for index, result in results:
-            lost = not isinstance(result, Outcome)
-            outcome = Outcome(None, [result.finding(out / jobs[index].path)]) if lost else result
+            if isinstance(result, Outcome):
+                outcome = result
+            else:
+                outcome = Outcome(None, [result.finding(out / jobs[index].path)])
             session.found([*outcome.findings, *(label_findings(outcome.rows) if outcome.rows else ())])
             outcomes[index] = outcome
     for index, shard in enumerate(shards):

@@ -8,6 +8,7 @@ from typing import Any
 from shardwright.findings import UsageError
 from shardwright.formats.shard_format import ShardFormat
 from shardwright.formats.tar_writer import TarFormat
+from shardwright.storage import PathLike
 from shardwright.text import parse_size
 
 DEFAULT_SAMPLES_PER_SHARD = 600
@@ -31,6 +32,8 @@ class WriteOptions:
     dry_run: bool = False
     append: bool = False
     overwrite: bool = False
+    zarr: bool = False
+    zarr_path: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.samples_per_shard is not None:

@@ -13,7 +13,7 @@ from shardwright.conversion.receipts import STAGED, Receipt
 from shardwright.conversion.recipe import Recipe
 from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.manifest import ShardRecord
-from shardwright.sources.base import Entry
+from shardwright.sources.base import Entry, SampleReader
 from shardwright.storage import is_litter
 
 STRAY_FILE = Code(
@@ -43,6 +43,8 @@ class PlannedShard:
     may_replace: bool = False
     standing: Receipt | None = None
     """In an append, the old shard, which stays even if the source has changed."""
+    reader: SampleReader | None = None
+    """If its task reads through something other than the source's own reader."""
 
 
 @dataclass(slots=True)

@@ -38,6 +38,8 @@ class Conversion:
     seconds: float
     dry_run: bool = False
     sizes_estimated: bool = False
+    point_store: str | None = None
+    """Where the Zarr point store is, if the dataset has one."""
 
     @property
     def samples(self) -> int:
@@ -69,6 +71,7 @@ class Conversion:
             "size": self.size,
             "sizes_estimated": self.sizes_estimated,
             "seconds": round(self.seconds, 3),
+            "point_store": self.point_store,
             "shards": [asdict(shard) for shard in self.shards],
             "removed": self.removed,
             "dropped": self.dropped,

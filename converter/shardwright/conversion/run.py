@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -29,9 +30,13 @@ from shardwright.sources.base import Catalog
 from shardwright.text import counted
 from shardwright.validation.table_checks import cloud_size_findings, label_findings
 
+if TYPE_CHECKING:
+    from shardwright.conversion.points.place import Place
+    from shardwright.conversion.points.store import PointStore
+
 
 def write_shards(catalog: Catalog, site: Site, options: WriteOptions) -> Conversion:
-    """Make the site's folder hold the catalog's samples. Raises `DataError` with every finding if it cannot."""
+    """Make the site's folder hold the catalog's samples, or raise `DataError` with every finding."""
     guards.refuse_overlap(site.out, catalog.splits, catalog.inputs)
     with site.opened(catalog.inputs, dry_run=options.dry_run):
         return write_at_open_site(catalog, site, options)
@@ -63,8 +68,19 @@ class _Run:
         )
         self._warnings = list(catalog.findings)
         self._actions: dict[str, Action] = {}
+        self._store_place = self._choose_store_place()
         sizer = partial(exact_sizes, recipe, site)
         self._layout: Layout = lay_out(catalog, out, self._holdings, recipe, options, sizer)
+
+    def _choose_store_place(self) -> Place | None:
+        link = self._holdings.manifest.points if self._holdings.manifest else None
+        if not (link or self._options.zarr or self._options.zarr_path is not None):
+            return None
+        from shardwright.conversion.points.place import choose_place  # Zarr is slow to import.
+
+        place = choose_place(self._out, link, self._catalog, self._recipe, self._options)
+        self._warnings += place.warnings if place else []
+        return place
 
     def rehearse(self) -> Conversion:
         plan = self._plan()
@@ -77,22 +93,35 @@ class _Run:
         )
 
     def perform(self) -> Conversion:
+        if self._store_place is None:
+            return self._perform(None)
+        from shardwright.conversion.points.store import claimed
+
+        with claimed(self._store_place.root, self._catalog.inputs, self._site) as store:
+            return self._perform(store)
+
+    def _perform(self, store: PointStore | None) -> Conversion:
         try:
-            plan = self._build()
+            plan = self._build(store)
             receipts = [shard.receipt for shard in plan.shards if shard.receipt]
             table = concatenate([receipt.rows for receipt in receipts])
             warnings = [*self._warnings, *plan.findings, *_table_findings(table)]
             self._raise_for(warnings)
             self._guard(plan)
             self._site.confirm_lease()
+            if store:
+                store.expect(table)
             fields = {
                 "options": self._recipe.settings,
                 "members": list(self._recipe.members or self._catalog.members)
                 if self._catalog.uniform
                 else [],
                 "arrangement": self._layout.record,
+                "points": self._store_place.link if self._store_place else None,
             }
             removed = self._publisher.finish(plan, receipts, table, fields, overwrite=self._options.overwrite)
+            if store:
+                store.finish(table)
         except DataError as error:
             # If another run has taken over, the folder is no longer ours to tidy.
             self._site.confirm_lease()
@@ -113,7 +142,7 @@ class _Run:
     def _plan(self) -> Plan:
         return make_plan(self._layout.groups, self._holdings, self._recipe, self._options, self._emptied)
 
-    def _build(self) -> Plan:
+    def _build(self, store: PointStore | None) -> Plan:
         """A plan in which every shard has its receipt."""
         plan = self._plan()
         if fails(plan.findings):
@@ -124,6 +153,8 @@ class _Run:
                 return plan
             guards.refuse_full_disk(self._out, plan, self._holdings, self._recipe)
             self._publisher.begin(plan)
+            if store:
+                store.gather(plan, self._recipe, self._options)
             executed = execute(plan, self._recipe, self._site, check_only=False)
             self._warnings += executed.warnings
             self._actions |= executed.actions
@@ -187,6 +218,7 @@ class _Run:
             skipped=_skipped(plan),
             warnings=list(dict.fromkeys(warnings)),
             seconds=time.monotonic() - self._started,
+            point_store=str(self._store_place.root) if self._store_place else None,
         )
 
 

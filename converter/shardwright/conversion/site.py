@@ -40,15 +40,19 @@ class Site:
                 raise UsageError(f"{self.out} is a file. OUT must be a folder.")
             if not dry_run:
                 self._stack.enter_context(self._lease)
-            where, writes = (None, []) if dry_run else (self._cluster, [self.out])
+            where, self._writes = (None, []) if dry_run else (self._cluster, [self.out])
             self._connect = partial(
-                connect, where, workers=self._workers, reporter=self.reporter, reads=reads, writes=writes
+                connect, where, workers=self._workers, reporter=self.reporter, reads=reads
             )
             yield
 
+    def also_writes(self, place: Location) -> None:
+        """Name another place that the workers must be able to write to."""
+        self._writes.append(place)
+
     def session(self, tasks: int) -> Session:
         if self._session is None:
-            self._session = self._stack.enter_context(self._connect(tasks=tasks))
+            self._session = self._stack.enter_context(self._connect(tasks=tasks, writes=self._writes))
         return self._session
 
     def confirm_lease(self) -> None:

@@ -92,6 +92,8 @@ class Manifest:
     """What a rerun needs to put the same samples into the same shards."""
     emptied: list[ShardRecord] = field(default_factory=list)
     """Planned shards that were not written because all their samples were skipped."""
+    points: str | None = None
+    """Where the Zarr point store of these samples is: relative to the dataset's root if it can be."""
 
     @property
     def samples(self) -> int:
@@ -110,6 +112,8 @@ class Manifest:
         try:
             fields = _decode(data)
             _require_types(fields, format=str, options=dict, members=list, table_xxh3=str, arrangement=dict)
+            if not isinstance(fields.get("points"), str | None):
+                raise TypeError("points is not a path")
             for path in fields["indexes"]:
                 _require_inside(path)
             shards = {name: list(map(ShardRecord.from_json, fields[name])) for name in ("shards", "emptied")}

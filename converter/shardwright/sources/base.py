@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shardwright.findings import Finding, UsageError
 from shardwright.formats.sample import MemberSize, Sample, key_for
 from shardwright.storage import Location
@@ -52,6 +55,18 @@ class SampleReader(ABC):
 
     def key(self, entry: Entry) -> str:
         return key_for(entry.id)
+
+
+class CloudsApart(SampleReader):
+    """A reader whose clouds lie in files of their own, so that they can be gathered first."""
+
+    @abstractmethod
+    def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
+        """The cloud that `read` would give."""
+
+    @abstractmethod
+    def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
+        """As `read`, but a cloud that is given is not read again."""
 
 
 @dataclass(slots=True)

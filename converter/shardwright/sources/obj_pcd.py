@@ -16,7 +16,7 @@ from shardwright.formats.npy import MAX_HEADER_BYTES, Header, decode_npy, header
 from shardwright.formats.npz import Npz
 from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
 from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.sources.base import Catalog, CloudsApart, Entry
 from shardwright.sources.gather import gather
 from shardwright.sources.sample_files import SampleFiles, read_copies
 from shardwright.storage import Location
@@ -84,7 +84,7 @@ def _folders(root: Location) -> dict[str, Location]:
     return found
 
 
-class ObjPcdReader(SampleReader):
+class ObjPcdReader(CloudsApart):
     knows_sizes = True
 
     def __init__(self, meshes: Location | None, clouds: Location | None, *, waits_on_network: bool) -> None:
@@ -92,6 +92,13 @@ class ObjPcdReader(SampleReader):
         self.waits_on_network = waits_on_network
 
     def read(self, entry: Entry) -> Sample:
+        return self.read_around(entry, None)
+
+    def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
+        assert self._clouds
+        return as_coordinates(decode_npy(read_copies(self._clouds, entry.address[1][-1])), "points")
+
+    def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
         text, paths = entry.address
         members: dict[str, Member] = {}
         problems = _Problems(entry.id)
@@ -100,7 +107,7 @@ class ObjPcdReader(SampleReader):
                 members |= _read_mesh(read_copies(self._meshes, paths[0]))
         if self._clouds:
             with problems.noted(self._clouds, paths[-1]):
-                members[POINTS] = as_coordinates(decode_npy(read_copies(self._clouds, paths[-1])), "points")
+                members[POINTS] = self.read_cloud(entry) if cloud is None else cloud
         problems.raise_any()
         members[LABELS] = text
         labels = json.loads(text)

@@ -17,6 +17,10 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--append", is_flag=True, help="Add new samples as new shards, and leave the old shards as they are."
 )
+@click.option("--zarr", is_flag=True, help="Also keep the clouds, ids and labels in a Zarr store.")
+@click.option(
+    "--zarr-path", metavar="DIR", help="Where; implies --zarr.  [default: OUT/.shardwright/points.zarr]"
+)
 @click.option("--points", type=_COUNT, metavar="N", help="Give every cloud this many points.")
 @click.option(
     "--sampling",

@@ -1,0 +1,1 @@
+"""Writing the Zarr point store beside the shards."""

@@ -1,0 +1,60 @@
+"""Whether a run keeps a point store, and where."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from shardwright.conversion.options import WriteOptions
+from shardwright.conversion.recipe import Recipe
+from shardwright.findings import Code, Finding, Severity, UsageError
+from shardwright.formats import points as store
+from shardwright.formats.manifest import RECORDS
+from shardwright.formats.sample import POINTS
+from shardwright.sources.base import Catalog
+from shardwright.storage import Location, locate
+
+VISIBLE_POINT_STORE = Code(
+    "visible-point-store",
+    Severity.WARNING,
+    "The point store lies in the shards' folder, where `datasets.load_dataset` takes its files for data.",
+    "Leave out --zarr-path, or name a folder outside OUT.",
+)
+
+
+class Place(NamedTuple):
+    root: Location
+    link: str
+    warnings: list[Finding]
+
+
+def choose_place(
+    out: Location, link: str | None, catalog: Catalog, recipe: Recipe, options: WriteOptions
+) -> Place | None:
+    """`link` is the manifest's. A store that it names is kept up even without --zarr, lest it go stale."""
+    linked = store.follow_link(link, out) if link else None
+    if options.zarr_path is not None:
+        root = locate(options.zarr_path)
+    elif options.zarr:
+        root = linked or out / store.DEFAULT_PLACE
+    elif linked and store.read_record(linked):
+        root = linked
+    else:
+        return None
+    if POINTS not in (recipe.members or catalog.members):
+        raise UsageError(
+            f"The samples would have no {POINTS} for the point store {root}. "
+            "Leave out --zarr, and delete the store if it exists."
+        )
+    new_link = store.link_to(root, out)
+    inside = out.contains(root)
+    taken = [*catalog.splits, RECORDS] if new_link != store.DEFAULT_PLACE else []
+    if root.contains(out) or (inside and new_link.partition("/")[0] in taken):
+        raise UsageError(
+            f"The point store {root} would mix with the files of {out}. Name another --zarr-path."
+        )
+    record = store.read_record(root)
+    if record and record.finished and not (inside or new_link == link or options.overwrite):
+        raise UsageError(f"{root} holds the point store of other shards. To replace it, add --overwrite.")
+    visible = inside and not new_link.startswith((".", "__"))
+    warnings = [VISIBLE_POINT_STORE.finding("it is not in a hidden folder", file=root)] if visible else []
+    return Place(root, new_link, warnings)
