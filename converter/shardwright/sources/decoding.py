@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
-from shardwright.findings import Code, Finding, Severity, UsageError
+from shardwright.findings import Code, DataError, Finding, Severity, UsageError
 from shardwright.storage import Location
 from shardwright.text import format_size
 
@@ -106,10 +106,12 @@ def read_saved_text(
                 f"the file is {kind}, not plain text", file=file, remedy="Save it as CSV or plain text."
             )
     encoding = _marked_encoding(data) or encoding or _unmarked_utf16(data)
-    if encoding or _is_meant_as_utf8(data):
+    try:
         text, findings = decode(data, encoding, file), list[Finding]()
-    else:
-        text, findings = _guess(data, names, file)
+    except DataError:
+        if encoding or not (guessed := _guess(data, names, file)):
+            raise
+        text, findings = guessed
     # Joined files keep a mark at each seam, and DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a"), findings
 
@@ -127,16 +129,8 @@ def _unmarked_utf16(data: bytes) -> str | None:
     return "utf-16-be" if 3 * even.count(0) > len(even) > 3 * odd.count(0) else None
 
 
-def _is_meant_as_utf8(data: bytes) -> bool:
-    """True too for UTF-8 with a few damaged bytes, which another encoding would garble throughout."""
-    if data.isascii():
-        return True
-    text = data.decode(errors="ignore")
-    damaged = len(data) - len(text.encode())
-    return len(text) - len(text.encode("ascii", "ignore")) >= damaged
-
-
-def _guess(data: bytes, names: Iterable[str], file: Location) -> tuple[str, list[Finding]]:
+def _guess(data: bytes, names: Iterable[str], file: Location) -> tuple[str, list[Finding]] | None:
+    """None for UTF-8 with a few damaged bytes, which another encoding would garble throughout."""
     unusual = islice((name for name in names if not name.isascii()), _NAMES_TRIED)
     clues = [unicodedata.normalize("NFC", name) for name in unusual]
     most, chosen, text = -1, "", ""
@@ -149,8 +143,11 @@ def _guess(data: bytes, names: Iterable[str], file: Location) -> tuple[str, list
             most, chosen, text = found, encoding, reading
         if most == len(clues):
             break
-    if most:
+    as_utf8 = data.decode(errors="ignore")
+    if most > sum(clue in as_utf8 for clue in clues):
         return text, []
+    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= len(data) - len(as_utf8.encode()):
+        return None
     at = next((at for at, character in enumerate(text) if not character.isascii()), 0)
     cause = f"the file is not UTF-8, and was read as {chosen}, as in {text[max(0, at - 12) : at + 12]!r}"
     return text, [GUESSED_ENCODING.finding(cause, file=file)]

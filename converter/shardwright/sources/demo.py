@@ -100,13 +100,14 @@ def _bend(random: np.random.Generator, vertices: NDArray[np.float64]) -> NDArray
     """A stretch and a wave too gentle to make the surface cross itself."""
     stretch, phase = random.uniform(0.75, 1, 3), random.uniform(0, 2 * np.pi, 3)
     bent: NDArray[np.float64] = vertices * stretch + 0.11 * np.sin(2.2 * vertices[:, [1, 2, 0]] + phase)
-    return bent * (0.96 / np.sqrt(np.einsum("ij,ij->i", bent, bent).max()))
+    return bent * float(0.96 / np.sqrt(np.einsum("ij,ij->i", bent, bent).max()))
 
 
 def _rotation(random: np.random.Generator) -> NDArray[np.float64]:
     w, x, y, z = random.normal(size=4).tolist()
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + 2 / (w * w + x * x + y * y + z * z) * (w * cross + cross @ cross)
+    turn: NDArray[np.float64] = 2 / (w * w + x * x + y * y + z * z) * (w * cross + cross @ cross)
+    return np.eye(3) + turn
 
 
 def _scatter(random: np.random.Generator, mesh: Mesh, count: int) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from shardwright.findings import Code, DataError, Finding, Severity
@@ -121,6 +122,8 @@ class _Table:
         last = rows[-1] if rows and not text.endswith(("\n", "\r")) else None
         self._ids: list[str] = []
         self._rows = [row for row in rows if self._admit(row, is_cut=row is last)]
+        cells = chain.from_iterable(row.cells for row in self._rows)
+        self._decimal_commas = header.separator != "," and types.has_decimal_commas(cells)
         self._fill(sorted(self._columns(), key=lambda column: label_order(column.name)))
 
     def _admit(self, row: Record, *, is_cut: bool) -> bool:
@@ -188,7 +191,9 @@ class _Table:
             self._warn(ODD_COLUMN, cause, remedy="Name the column to keep it, or delete it.")
 
     def _infer(self, name: str, cells: list[str]) -> types.Parser:
-        parse, doubt = types.infer(cells, comma_separated=self._header.separator == ",")
+        parse, doubt = types.infer(
+            cells, comma_separated=self._header.separator == ",", decimal_commas=self._decimal_commas
+        )
         if doubt:
             self._warn(ODD_COLUMN, f"the column {name!r} is kept as text: {doubt}")
         return parse

@@ -40,6 +40,7 @@ _SUFFIXES = {"txt", "lst", "list", "csv", "tsv"}
 _DOCUMENTS = re.compile(r"(readme|licen[cs]e|changelog)(\.\w+)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 _LONGEST_TITLE = 5
+_SHORTEST_TABLE = 3
 _LINE_END = re.compile(r"\r\n?|\n")
 _CELL_END = re.compile(r"[,;\t|]")
 _PLAIN_ID = re.compile(r"\w[\w.-]*")
@@ -86,7 +87,7 @@ def _lists_in(folder: Location) -> SplitLists:
         name = composed(stem if dot else file_name).strip()
         if dot and suffix.lower() not in _SUFFIXES:
             findings.append(UNUSED_LIST.finding("the file is not a .txt list, so it is no split", file=file))
-        elif not name.isprintable() or "\\" in name or name[:1] in "." or len(name.encode()) > _LONGEST_NAME:
+        elif not can_name_split(name):
             findings.append(BAD_SPLIT_NAME.finding(f"{name!r} cannot name a folder of shards", file=file))
         elif (other := taken.setdefault(name.casefold(), file_name)) != file_name:
             findings.append(BAD_SPLIT_NAME.finding(f"{other!r} names the same split", file=file))
@@ -97,6 +98,12 @@ def _lists_in(folder: Location) -> SplitLists:
         subfolders = (folder / name for name, info in children.items() if not info)
         findings += [UNUSED_LIST.finding(cause, file=sub) for sub in subfolders if sub.children()]
     return SplitLists(folder, dict(sorted(files.items(), key=lambda item: item[0] != ONLY_SPLIT)), findings)
+
+
+def can_name_split(name: str) -> bool:
+    """Whether it makes a visible folder inside OUT, with room for a shard's number."""
+    is_plain = name.isprintable() and not {"/", "\\"} & set(name) and name[:1] not in "."
+    return is_plain and len(name.encode()) <= _LONGEST_NAME
 
 
 def _is_beside_the_point(name: str) -> bool:
@@ -128,7 +135,11 @@ def read_ids(
             unknown.add(number)
     if unknown:
         try:
-            ids = _id_column(text, unknown, resolve) or _without_title(ids, unknown, file, findings)
+            ids = (
+                _id_column(text, unknown, resolve)
+                or (len(unknown) == len(ids) and _unnamed_id_column(ids, resolve))
+                or _without_title(ids, unknown, file, findings)
+            )
         except DataError as error:
             raise error.located(file=file) from None
     return IdList(ids, findings)
@@ -172,6 +183,19 @@ def _id_column(text: str, unknown: set[int], resolve: Resolver) -> list[Listed]:
         return []
     cells = [Listed(row.cells[header.id_column].strip(), row.line) for row in rows]
     return [Listed(resolve(cell) or cell, line) for cell, line in cells if cell]
+
+
+def _unnamed_id_column(lines: list[Listed], resolve: Resolver) -> list[Listed]:
+    """The ids of a table with no header, such as `chair_1 3`, if just one of its columns names samples."""
+    for split in (_CELL_END.split, str.split):
+        rows = [split(line) for line, _ in lines]
+        if len(rows) >= _SHORTEST_TABLE and len(set(map(len, rows))) == 1:
+            columns = [[_unquoted(cell.strip()) for cell in cells] for cells in zip(*rows, strict=True)]
+            named = [cells for cells in columns if 2 * sum(map(bool, map(resolve, cells))) > len(cells)]
+            if len(named) == 1:
+                cells = zip(named[0], lines, strict=True)
+                return [Listed(resolve(cell) or cell, line) for cell, (_, line) in cells if cell]
+    return []
 
 
 def _without_title(
