@@ -23,6 +23,7 @@ from .progress import Amount as Amount
 from .progress import Reporter as Reporter
 from .sampling.collate import collate_packed as collate_packed
 from .sampling.collate import collate_padded as collate_padded
+from .sampling.fields import FieldBatch as FieldBatch
 from .sampling.fields import FieldSampler as FieldSampler
 from .sampling.loader import Loader as Loader
 from .sampling.objects import ObjectSampler as ObjectSampler

@@ -1,0 +1,1 @@
+"""Zarr stores of gridded fields over time, in AtmoRep's layout."""
