@@ -130,7 +130,7 @@ class Folder:
             if index.startswith(prefix)
             for entry in self._index(index, findings, required=True) or ()
         }
-        if entries and list(entries) != names and not self.journal:
+        if entries and entries.keys() != set(names) and not self.journal:
             findings.append(DAMAGED_INDEX.finding("it lists other shards than the manifest", file=self.root))
         shards = [
             replace(

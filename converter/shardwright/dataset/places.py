@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from shardwright.formats.sample import MemberRecord
 
 COLUMNS = ("key", "shard", "members")
 
+_KEYS_AT_ONCE = 65_536
 _MEMBER = np.dtype([("suffix", "u4"), ("offset", "i8"), ("size", "i8"), ("xxh3", "u8"), ("has_xxh3", "?")])
 
 
@@ -51,6 +53,18 @@ class Places:
             MemberRecord(self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None)
             for suffix, offset, size, xxh3, has_xxh3 in rows
         ]
+
+    def sizes(self, wanted: Callable[[str], bool]) -> np.typing.NDArray[np.int64]:
+        """The bytes in each sample's members of the wanted suffixes."""
+        is_wanted = np.array(list(map(wanted, self.suffixes)), bool)[self._members["suffix"]]
+        totals = np.concatenate([[0], (self._members["size"] * is_wanted).cumsum()])
+        return np.asarray(np.diff(totals[self._ends]), np.int64)
+
+    def digest_of_keys(self) -> bytes:
+        digest = xxhash.xxh3_64()
+        for start in range(0, len(self), _KEYS_AT_ONCE):
+            digest.update("\0".join([*self.keys[start : start + _KEYS_AT_ONCE].to_pylist(), ""]).encode())
+        return digest.digest()
 
     def positions_of(self, key: str) -> list[int]:
         hashes, order = self._by_hash

@@ -5,18 +5,22 @@ from __future__ import annotations
 import logging
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
+from shardwright.dataset.catalog import Catalog
 from shardwright.dataset.decoding import Decode, Decoding, SampleDict
 from shardwright.dataset.discovery import Paths, ShardRef, ShardSet, find_shards
-from shardwright.dataset.index import Detail, is_recorded, recorded_table, sample_table
-from shardwright.dataset.places import COLUMNS, Places
-from shardwright.dataset.reading import OnError, Place, Reading
+from shardwright.dataset.index import Detail, sample_table
+from shardwright.dataset.reading import OnError, Reading
 from shardwright.dataset.selectors import Renamer, Selector, as_predicate, as_rename
+from shardwright.dataset.shard_cache import ShardCache
+from shardwright.dataset.visit import Visit
 from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.formats.sample import key_for
-from shardwright.text import counted, printable
+from shardwright.storage import PathLike, locate
+from shardwright.storage.cache_folder import cache_folder
+from shardwright.text import counted, parse_size, printable
 
 if TYPE_CHECKING:
     import dask.bag
@@ -29,6 +33,8 @@ SAMPLE_DROPPED = Code(
     "A sample was asked for by position or key, and a decoder dropped it.",
     "Iterate, or use `Dataset.read`, which gives None for such a sample.",
 )
+
+_SHARDS_AHEAD = 2
 
 _log = logging.getLogger("shardwright")
 
@@ -45,6 +51,8 @@ def open_dataset(
     allow_pickle: bool = False,
     expand_json: bool = False,
     on_error: OnError = "fail",
+    cache_size: str | int | None = None,
+    cache_dir: PathLike | None = None,
 ) -> Dataset:
     """Open WebDataset or MDS shards, ours or anyone's. No shard is read yet.
 
@@ -61,6 +69,8 @@ def open_dataset(
         expand_json: Copy the fields of the `json` member into the sample.
         on_error: "skip", or a function that gets the `Finding`, leaves bad samples out.
             A cut or unreadable shard is an error even so.
+        cache_size: Download remote shards ahead of iteration, and keep at most this much, such as "50GB".
+        cache_dir: Where to keep them. By default `shards` in shardwright's cache folder.
 
     Raises:
         DataError: The dataset is unfinished, or a shard is missing or of the wrong size.
@@ -68,7 +78,8 @@ def open_dataset(
     if on_error not in ("fail", "skip") and not callable(on_error):
         raise UsageError(f"on_error= takes 'fail', 'skip' or a function, not {on_error!r}.")
     decoding = Decoding.of(decode, images, allow_pickle=allow_pickle, expand_json=expand_json)
-    reading = Reading(as_predicate(members, "members"), as_rename(rename, files), decoding, on_error)
+    cache = _shard_cache(cache_size, cache_dir)
+    reading = Reading(as_predicate(members, "members"), as_rename(rename, files), decoding, on_error, cache)
     found = find_shards(path, split)
     found.require_whole()
     for finding in found.findings:
@@ -77,6 +88,18 @@ def open_dataset(
     if members and known and not any(map(reading.wants, known)):
         raise UsageError(f"members={members!r} selects nothing. The samples have: {', '.join(known)}.")
     return Dataset(found, reading)
+
+
+def _shard_cache(size: str | int | None, folder: PathLike | None) -> ShardCache | None:
+    if size is None:
+        if folder is not None:
+            raise UsageError("cache_dir= needs a bound, such as cache_size='50GB'.")
+        return None
+    if folder is None and (base := cache_folder()):
+        folder = base / "shards"
+    if folder is None or not (place := locate(folder)).is_local:
+        raise UsageError("The cache needs a local folder. Name one with cache_dir=.")
+    return ShardCache(place.address, parse_size(size))
 
 
 class Dataset:
@@ -88,10 +111,7 @@ class Dataset:
 
     def __init__(self, found: ShardSet, reading: Reading) -> None:
         self._found, self._reading = found, reading
-        self._recorded: Places | None = None
-        # Now, while it is the table of the manifest that was just read.
-        if shards := [shard for shard in found.shards if self._is_recorded(shard)]:
-            self._recorded = Places(recorded_table(found, shards, COLUMNS), [one.name for one in shards])
+        self._catalog = Catalog(found, reading)
 
     @property
     def shards(self) -> list[ShardRef]:
@@ -104,7 +124,7 @@ class Dataset:
     @property
     def shard_starts(self) -> list[int]:
         """The position of each shard's first sample, and then the length."""
-        return self._places.starts
+        return self._catalog.places.starts
 
     @property
     def skipped(self) -> list[Finding]:
@@ -112,7 +132,7 @@ class Dataset:
         return self._reading.skipped
 
     def keys(self) -> list[str]:
-        keys: list[str] = self._places.keys.to_pylist()
+        keys: list[str] = self._catalog.places.keys.to_pylist()
         return keys
 
     def index(self, key: str) -> int:
@@ -121,7 +141,7 @@ class Dataset:
         if not positions:
             raise KeyError(key)
         if len(positions) > 1:
-            shards = ", ".join(self._place(position).shard.name for position in positions[:3])
+            shards = ", ".join(self._catalog.place(position).shard.name for position in positions[:3])
             raise UsageError(
                 f"{counted(len(positions), 'sample')} have the key {key!r}, in {shards}."
                 " Open one split or shard, or ask by position."
@@ -133,13 +153,8 @@ class Dataset:
 
         They are fetched in stored order, and several at once over a network.
         """
-        asked = list(map(self._position, positions))
-        order = sorted(range(len(asked)), key=asked.__getitem__)
-        samples: list[SampleDict | None] = [None] * len(asked)
-        fetched = self._reading.many(self._place(asked[slot]) for slot in order)
-        for slot, sample in zip(order, fetched, strict=True):
-            samples[slot] = sample
-        return samples
+        fetched = self._catalog.fetch(list(map(self._position, positions)))
+        return list(map(self._reading.decode, fetched))
 
     def table(self, *, geometry: bool = False) -> pa.Table:
         """A row for each position, with its labels. `geometry` has meshes measured that are not yet."""
@@ -150,24 +165,26 @@ class Dataset:
         """The samples as a Dask bag, in order. A partition is a shard, or a part of a large one."""
         from shardwright.dataset.to_dask import to_bag
 
-        return to_bag(self._reading, self._parts())
+        return to_bag(self._reading, self._catalog.parts())
 
     def to_dataframe(self, meta: Mapping[str, Any] | None = None) -> dask.dataframe.DataFrame:
         """The same as a Dask DataFrame. `meta` gives columns and dtypes; by default the first samples do."""
         from shardwright.dataset.to_dask import to_dataframe
 
-        return to_dataframe(self._reading, self._parts(), meta)
+        return to_dataframe(self._reading, self._catalog.parts(), meta)
 
     def close(self) -> None:
         """Close the shards that are open. A later read opens them again."""
         self._reading.close()
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._catalog.places)
 
     def __iter__(self) -> Iterator[SampleDict]:
-        for shard, places in self._parts():
-            yield from self._reading.shard(shard, places)
+        with closing(Visit(self._reading)) as visit:
+            for number, (shard, places) in enumerate(self._catalog.parts(), 1):
+                visit.move_to([shard], self.shards[number : number + _SHARDS_AHEAD])
+                yield from visit.reading.shard(shard, places)
 
     @overload
     def __getitem__(self, which: SupportsIndex | str) -> SampleDict: ...
@@ -176,7 +193,7 @@ class Dataset:
     def __getitem__(self, which: SupportsIndex | str | slice) -> SampleDict | list[SampleDict]:
         if isinstance(which, slice):
             return self.__getitems__(range(len(self))[which])
-        place = self._place(self.index(which) if isinstance(which, str) else self._position(which))
+        place = self._catalog.place(self.index(which) if isinstance(which, str) else self._position(which))
         if (sample := self._reading.one(place)) is None:
             raise SAMPLE_DROPPED.error("a decoder dropped it", sample=place.key, file=place.shard.location)
         return sample
@@ -197,41 +214,17 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset of {counted(len(self.shards), 'shard')} in {str(self._found.root)!r}>"
 
-    @cached_property
-    def _places(self) -> Places:
-        if self._recorded is not None and all(map(self._is_recorded, self.shards)):
-            return self._recorded
-        table = sample_table(self._found, Detail.OFFSETS, COLUMNS, rename=self._reading.rename)
-        return Places(table, [shard.name for shard in self.shards])
-
-    def _is_recorded(self, shard: ShardRef) -> bool:
-        return self._reading.rename is None and is_recorded(shard)
-
-    def _parts(self) -> Iterator[tuple[ShardRef, Iterator[Place] | None]]:
-        """Each shard, with its samples where the manifest has them and their checksums."""
-        number = 0
-        for shard in self.shards:
-            if self._recorded is not None and self._is_recorded(shard):
-                positions = range(*self._recorded.starts[number : number + 2])
-                yield shard, _placed(shard, self._recorded, positions)
-                number += 1
-            else:
-                yield shard, None
-
     def _position(self, position: SupportsIndex) -> int:
-        position, length = operator.index(position), len(self._places)
+        position, length = operator.index(position), len(self._catalog.places)
         if not -length <= position < length:
             raise IndexError(f"there is no position {position:,} among {counted(length, 'sample')}")
         return position % length
 
     def _positions_of(self, key: str) -> list[int]:
         spellings = (key, key_for(key), "./" + key_for(key))
-        return next(filter(None, map(self._places.positions_of, spellings)), [])
-
-    def _place(self, position: int) -> Place:
-        places = self._places
-        return Place(self.shards[places.shard_number(position)], *places.sample(position))
+        return next(filter(None, map(self._catalog.places.positions_of, spellings)), [])
 
 
-def _placed(shard: ShardRef, places: Places, positions: range) -> Iterator[Place]:
-    return (Place(shard, *places.sample(position)) for position in positions)
+def catalog_of(dataset: Dataset) -> Catalog:
+    """The inside of a dataset, for the loader."""
+    return dataset._catalog

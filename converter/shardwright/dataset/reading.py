@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from shardwright.dataset.decoding import Decoding, SampleDict
 from shardwright.dataset.refs import ShardRef
+from shardwright.dataset.shard_cache import ShardCache
 from shardwright.dataset.shards import DUPLICATE_MEMBER, MEMBER_CHANGED, Rename, ShardReader, scan_shard
 from shardwright.findings import Code, DataError, Finding, Severity, ShardwrightError
 from shardwright.formats.codecs import PICKLE_REFUSED
@@ -42,6 +43,19 @@ class Place(NamedTuple):
     members: Sequence[MemberRecord]
 
 
+Fetched = tuple[Place, dict[str, bytearray] | DataError]
+"""A sample's files, or what is wrong with this sample and need not be with the rest of its shard."""
+
+
+class _OpenShards:
+    """Those of one process, the most recently used last. Each closes once no thread reads from it."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self.readers: dict[ShardRef, ShardReader] = {}
+        self.lock = threading.Lock()
+
+
 @dataclass
 class Reading:
     """It can be pickled and forked: each process opens shards for itself."""
@@ -50,18 +64,20 @@ class Reading:
     rename: Rename | None
     decoding: Decoding
     on_error: OnError
+    cache: ShardCache | None = None
     skipped: list[Finding] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._wanted: dict[str, bool] = {}
-        self._open: tuple[int, Callable[[ShardRef], ShardReader]] | None = None
+        self._open: _OpenShards | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_open": None, "skipped": []}
 
-    def close(self) -> None:
-        """Each shard is closed as soon as no thread is reading from it."""
-        self._open = None
+    def close(self, keep: Callable[[ShardRef, ShardReader], bool] = lambda shard, reader: False) -> None:
+        opened = self._opened()
+        with opened.lock:
+            opened.readers = {shard: one for shard, one in opened.readers.items() if keep(shard, one)}
 
     def wants(self, suffix: str) -> bool:
         if suffix not in self._wanted:
@@ -70,64 +86,86 @@ class Reading:
 
     def one(self, place: Place) -> SampleDict | None:
         """A sample, or None if a decoder drops it. A bad one raises, whatever `on_error` says."""
-        return self._decoded(place, self._files(self._reader(place.shard), place))
-
-    def many(self, places: Iterable[Place]) -> Iterator[SampleDict | None]:
-        """Samples in this order, with None for each that is dropped or skipped."""
-        for place, files in self._fetched(places):
-            yield self._tolerantly(place, files)
+        return self._decoded(self._files(self._reader(place.shard), place))
 
     def shard(self, shard: ShardRef, places: Iterable[Place] | None) -> Iterator[SampleDict]:
         """A shard's samples from its index, or else in one pass that needs none."""
         _log.info("opening %s", printable(str(shard.location)))
         count = 0
-        for sample in self._streamed(shard) if places is None else self.many(places):
-            if sample is not None:
+        for fetched in self._streamed(shard) if places is None else self.fetch(places):
+            if (sample := self.decode(fetched)) is not None:
                 count += 1
                 yield sample
         _log.info("finished %s: %s", printable(str(shard.location)), counted(count, "sample"))
 
-    def _streamed(self, shard: ShardRef) -> Iterator[SampleDict | None]:
-        for stored in scan_shard(shard, read=self.members is None or self.wants, rename=self.rename):
-            yield self._tolerantly(Place(shard, stored.key, stored.members), stored.data)
-
-    def _reader(self, shard: ShardRef) -> ShardReader:
-        opened = self._open
-        if opened is None or opened[0] != os.getpid():
-            opener = lru_cache(MOST_OPEN_SHARDS)(partial(ShardReader, rename=self.rename))
-            opened = self._open = os.getpid(), opener
-        return opened[1](shard)
-
-    def _files(self, reader: ShardReader, place: Place) -> _Files:
-        try:
-            return reader.read(place.key, [member for member in place.members if self.wants(member[0])])
-        except DataError as error:
-            if error.findings[0].code != MEMBER_CHANGED.name:
-                raise
-            return error
-
-    def _fetched(self, places: Iterable[Place]) -> Iterator[tuple[Place, _Files]]:
+    def fetch(self, places: Iterable[Place]) -> Iterator[Fetched]:
         """Each sample's files in order, with several requests in flight where a network is in the way."""
-        flying = deque[tuple[Place, Future[_Files]]]()
+        flying = deque[Future[Fetched]]()
         pool = None
         try:
             for place in places:
                 reader = self._reader(place.shard)
                 while len(flying) > (REQUESTS_AT_ONCE - 1 if reader.waits_on_network else 0):
-                    yield flying[0][0], flying.popleft()[1].result()
+                    yield flying.popleft().result()
                 if reader.waits_on_network:
                     pool = pool or ThreadPoolExecutor(REQUESTS_AT_ONCE, thread_name_prefix="shardwright-read")
-                    flying.append((place, pool.submit(self._files, reader, place)))
+                    flying.append(pool.submit(self._files, reader, place))
                 else:
-                    yield place, self._files(reader, place)
-            for place, future in flying:
-                yield place, future.result()
+                    yield self._files(reader, place)
+            while flying:
+                yield flying.popleft().result()
         finally:
             if pool:
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _decoded(self, place: Place, files: _Files) -> SampleDict | None:
-        shard, key, members = place
+    def decode(self, fetched: Fetched, *, tell: bool = True) -> SampleDict | None:
+        """The sample, or None if it is dropped or skipped. Without `tell`, nobody hears of a skip."""
+        try:
+            return self._decoded(fetched)
+        except Exception as error:
+            if self.on_error == "fail" or (finding := _fault_of_sample(error, fetched[0])) is None:
+                raise
+        if tell:
+            self.skipped.append(finding)
+            if callable(self.on_error):
+                self.on_error(finding)
+            else:
+                _log.warning("skipped %s", printable(str(finding)))
+        return None
+
+    def _streamed(self, shard: ShardRef) -> Iterator[Fetched]:
+        copy = self.cache.find(shard) if self.cache else None
+        for stored in scan_shard(
+            shard, read=self.members is None or self.wants, rename=self.rename, copy=copy
+        ):
+            yield Place(shard, stored.key, stored.members), stored.data
+
+    def _opened(self) -> _OpenShards:
+        if self._open is None or self._open.process != os.getpid():
+            self._open = _OpenShards()
+        return self._open
+
+    def _reader(self, shard: ShardRef) -> ShardReader:
+        opened = self._opened()
+        reader = opened.readers.get(shard) or ShardReader(
+            shard, rename=self.rename, copy=self.cache.find(shard) if self.cache else None
+        )
+        with opened.lock:
+            opened.readers[shard] = reader = opened.readers.pop(shard, reader)
+            if len(opened.readers) > MOST_OPEN_SHARDS:
+                del opened.readers[next(iter(opened.readers))]
+        return reader
+
+    def _files(self, reader: ShardReader, place: Place) -> Fetched:
+        try:
+            return place, reader.read(place.key, [one for one in place.members if self.wants(one[0])])
+        except DataError as error:
+            if error.findings[0].code != MEMBER_CHANGED.name:
+                raise
+            return place, error
+
+    def _decoded(self, fetched: Fetched) -> SampleDict | None:
+        (shard, key, members), files = fetched
         try:
             if isinstance(files, DataError):
                 raise files
@@ -140,23 +178,6 @@ class Reading:
         except Exception as error:
             error.add_note(printable(f"It was raised for the sample {key} of {shard.location}."))
             raise
-
-    def _tolerantly(self, place: Place, files: _Files) -> SampleDict | None:
-        try:
-            return self._decoded(place, files)
-        except Exception as error:
-            if self.on_error == "fail" or (finding := _fault_of_sample(error, place)) is None:
-                raise
-        self.skipped.append(finding)
-        if callable(self.on_error):
-            self.on_error(finding)
-        else:
-            _log.warning("skipped %s", printable(str(finding)))
-        return None
-
-
-_Files = dict[str, bytearray] | DataError
-"""A sample's files, or what is wrong with this sample and need not be with the rest of its shard."""
 
 
 def _fault_of_sample(error: Exception, place: Place) -> Finding | None:

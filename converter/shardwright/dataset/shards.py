@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 from xxhash import xxh3_64_intdigest
 
 from shardwright.dataset.refs import MDS, ShardRef, stem_of
+from shardwright.dataset.shard_cache import Copy
 from shardwright.findings import Code, DataError, Severity
 from shardwright.formats.archive import (
     LARGEST_SAMPLE,
@@ -79,16 +80,18 @@ def scan_shard(
     rename: Rename | None = None,
     on_skip: Callable[[Skipped], object] | None = None,
     tap: Callable[[Buffer], object] | None = None,
+    copy: Copy | None = None,
 ) -> Iterator[ShardSample]:
     """Every sample in stored order, in one pass. Damage raises `DataError` after the sound samples.
 
     `read` says which members' bytes to load, by suffix; where the file can seek, no others are touched.
     With `checksums` those get their `xxh3`. `tap` is given the whole file as it is stored, in order.
+    A `copy` from the cache is read in the shard's stead.
     """
     wanted = read if callable(read) else lambda suffix: read
     ahead = AHEAD_IN_A_STREAM if read is True or tap else AHEAD_IN_A_SCAN
     try:
-        stored = StoredFile(shard.location, read_ahead=ahead, tap=tap)
+        stored = StoredFile(copy.location if copy else shard.location, read_ahead=ahead, tap=tap)
         content, archive = _open(shard, stored)
         try:
             files = _members(archive.entries(), rename, on_skip)
@@ -108,16 +111,17 @@ class ShardReader:
     still have that member in that place.
     """
 
-    def __init__(self, shard: ShardRef, *, rename: Rename | None = None) -> None:
-        self._shard, self._rename = shard, rename
+    def __init__(self, shard: ShardRef, *, rename: Rename | None = None, copy: Copy | None = None) -> None:
+        self._shard, self._rename, self._copy = shard, rename, copy
         self._places: tuple[str, set[tuple[str, str, int, int]]] | None = None
         try:
-            self._stored = StoredFile(shard.location)
+            self._stored = StoredFile(copy.location if copy else shard.location)
             self._content, self._archive = _open(shard, self._stored)
         except DataError as error:
             raise error.located(file=shard.location) from error.__cause__
         self._close = weakref.finalize(self, self._content.close)
-        self.waits_on_network = not shard.location.is_local and not self._content.seeks_slowly
+        self.is_compressed = self._content is not self._stored
+        self.waits_on_network = not (shard.location.is_local or copy or self._content.seeks_slowly)
         """Whether it pays to read several samples at once."""
 
     def read(self, key: str, members: Sequence[MemberRecord], *, verify: bool = True) -> dict[str, bytearray]:
@@ -133,7 +137,7 @@ class ShardReader:
                     unproven = True
                 elif verify and xxh3_64_intdigest(file) != checksum:
                     raise MEMBER_CHANGED.error("its bytes do not match their recorded checksum")
-            if verify and unproven:
+            if verify and unproven and not self._copy:
                 suffix = None
                 self._confirm(key, members)
         except DataError as error:

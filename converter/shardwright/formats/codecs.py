@@ -131,13 +131,13 @@ def _unpack(data: Buffer) -> Any:
 
 
 def _image(data: Buffer) -> Image:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS_TRIED)
     except Image.DecompressionBombError:
         raise IMAGE_TOO_LARGE.error(f"the image has more than {MAX_IMAGE_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"no image begins with {bytes(data[:16])!r}") from None
     if image.width * image.height > MAX_IMAGE_PIXELS:
         raise IMAGE_TOO_LARGE.error(f"the image is {image.width:,} by {image.height:,} pixels")
