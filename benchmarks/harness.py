@@ -22,18 +22,22 @@ def scratch() -> Iterator[Path]:
 
 
 def take_turns(
-    runners: Mapping[str, Callable[[], object]], rounds: int = 3, between: Callable[[], object] | None = None
+    runners: Mapping[str, Callable[[], object]],
+    rounds: int = 3,
+    between: Callable[[], object] | None = None,
+    *,
+    warm_up: bool = True,
 ) -> dict[str, list[float]]:
     """Wall seconds of each runner in each round, after a round of warm-up. `between` is not timed."""
     seconds: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(rounds + 1):
+    for _ in range(rounds + warm_up):
         for name, runner in runners.items():
             start = time.perf_counter()
             runner()
             seconds[name].append(time.perf_counter() - start)
             if between:
                 between()
-    return {name: times[1:] for name, times in seconds.items()}
+    return {name: times[-rounds:] for name, times in seconds.items()}
 
 
 def show_ratio(label: str, ours: list[float], peer: list[float]) -> None:

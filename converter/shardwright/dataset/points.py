@@ -56,7 +56,7 @@ def open_points(path: PathLike, split: str | None = None) -> PointClouds:
         raise UsageError(f"{asked}. {root} has {', '.join(record.splits)}.")
     ids, labels = read_ids_and_labels(root, split)
     clouds = StoredClouds(root, split)
-    points = da.from_array(  # type: ignore[no-untyped-call]
+    points = da.from_array(
         clouds, chunks=(store.BLOCK_ROWS, -1, -1), name=False, fancy=False, meta=np.empty((0, 0, 0), "f4")
     )
     return PointClouds(split, points, ids, _frame(labels, len(ids)))

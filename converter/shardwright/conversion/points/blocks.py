@@ -72,8 +72,9 @@ def fill(blocks: Sequence[Block], root: Location, points: int, session: Session)
     for place, block in enumerate(blocks):
         graph[name, place, 0, 0] = (block.load,)
     chunks = (tuple(block.rows for block in blocks), (points,), (3,))
-    clouds = da.Array(graph, name, chunks, dtype=np.float32)  # type: ignore[no-untyped-call]
-    session.compute(da.store(clouds, _BlockFiles(root, blocks), lock=False, compute=False))
+    clouds = da.Array(graph, name, chunks, dtype=np.float32)
+    target: Any = _BlockFiles(root, blocks)
+    session.compute(da.store(clouds, target, lock=False, compute=False))
 
 
 class _BlockFiles:

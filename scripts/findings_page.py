@@ -1,0 +1,43 @@
+"""Print docs/findings.md from the codes that the source declares."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+import shardwright
+from shardwright.findings import CODES, Severity
+
+INTRODUCTION = """\
+# Findings
+
+Every problem in the data is a finding: a severity, a code, the sample, file and member concerned, the
+cause, and a remedy. Codes are stable, so programs can match on them. An error fails the command with
+exit status 1; a warning does so only with `--strict`. `make docs` writes this page from the source.
+"""
+
+
+def page() -> str:
+    root = Path(shardwright.__file__).parent
+    for module in pkgutil.walk_packages([str(root)], "shardwright."):
+        path = root.joinpath(*module.name.split(".")[1:])
+        file = path / "__init__.py" if module.ispkg else path.with_suffix(".py")
+        if "= Code(" in file.read_text():
+            importlib.import_module(module.name)
+    lines = [INTRODUCTION]
+    for severity in (Severity.ERROR, Severity.WARNING):
+        lines += [f"## {severity.value.title()}s\n", "| Code | Meaning | Remedy |", "|---|---|---|"]
+        lines += [
+            f"| `{name}` | {_cell(code.meaning)} | {_cell(code.remedy)} |"
+            for name, code in sorted(CODES.items())
+            if code.severity is severity
+        ]
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _cell(text: str) -> str:
+    return text.replace("|", "\\|")
+
+
+if __name__ == "__main__":
+    print(page(), end="")
