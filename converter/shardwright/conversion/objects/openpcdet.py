@@ -34,9 +34,8 @@ def import_objects(
     file = locate(src)
     if not file.info():
         found = [str(file / name) for name in file.children() if "dbinfos" in name]
-        raise UsageError(
-            f"{file} is not a file. Name OpenPCDet's pickle, such as {', '.join(found) or 'kitti_dbinfos_train.pkl'}."
-        )
+        example = ", ".join(found) or "kitti_dbinfos_train.pkl"
+        raise UsageError(f"{file} is not a file. Name OpenPCDet's pickle, such as {example}.")
     if features is not None and features < 3:
         raise UsageError(f"A point has at least 3 features, not {features}.")
     database = PickledDatabase(file, file.parent if root is None else locate(root), features)

@@ -24,8 +24,8 @@ class Boxes:
         self._reader = reader
         self._pieces = defaultdict[Place, list[tuple[NDArray[Any], _Slices, _Slices]]](list)
 
-    def add(self, *axes: Indices, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
-        """`out` is contiguous and of the box's size, in any shape."""
+    def add(self, *axes: Indices, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """`out` is contiguous and of the box's size, in any shape. Without it, the box is of float32."""
         shape = [sum(map(len, axis)) for axis in axes]
         box = np.empty(shape, np.float32) if out is None else out.reshape(shape)
         numbers, targets, sources = zip(*map(_split, axes, self._reader.chunks), strict=True)

@@ -41,7 +41,7 @@ class FieldStore:
         self._readers: dict[str, ChunkReader] = {}
         try:
             with reading(self.name):
-                self._is_dense = self.root is not None and (self.root / RECORD).info() is not None
+                self.is_dense = self.root is not None and (self.root / RECORD).info() is not None
                 self.group = self._open(store)
                 self.fields = [str(name) for name in self._listed("fields")]
                 self.surface_fields = [str(name) for name in self._listed("fields_sfc")]
@@ -60,7 +60,7 @@ class FieldStore:
             with reading(f"{self.name}/{path}"):
                 array = self._array(path)
                 self._check_form(path, array)
-                self._readers[path] = ChunkReader(array, self.root, is_dense=self._is_dense)
+                self._readers[path] = ChunkReader(array, self.root, is_dense=self.is_dense)
         return self._readers[path]
 
     def _open(self, store: StoreLike) -> zarr.Group:
@@ -70,7 +70,7 @@ class FieldStore:
         try:
             return zarr.open_group(source, mode="r", use_consolidated=False)
         except (NodeNotFoundError, ContainsArrayError, FileNotFoundError):
-            if self._is_dense:
+            if self.is_dense:
                 raise UNFINISHED_FIELD_STORE.error("it is not finished") from None
             if self.is_local and self.root and not self.root.exists():
                 raise UsageError(f"{self.name} does not exist.") from None

@@ -1,0 +1,1 @@
+"""Rewriting a store of fields into chunks that suit windows."""
