@@ -12,6 +12,7 @@ PAPER, INK = "#121212", "#dadada"
 # Left, top, width and height, in eighths of a cell.
 _BLOCKS = {
     "▀": (0, 0, 8, 4),
+    "▖": (0, 4, 4, 4),
     "━": (0, 3.25, 8, 1.5),
     **{block: (0, 7 - n, 8, n + 1) for n, block in enumerate("▁▂▃▄▅▆▇█")},
     **{block: (0, 0, n + 1, 8) for n, block in enumerate("▏▎▍▌▋▊▉")},

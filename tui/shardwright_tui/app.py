@@ -7,8 +7,10 @@ from typing import ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.events import Event, Key, Paste
 
 from shardwright import Inspection
+from shardwright_tui.keyboard import Keyboard
 from shardwright_tui.screens.dataset import DatasetScreen
 from shardwright_tui.screens.help import HelpScreen
 from shardwright_tui.session import Session
@@ -22,7 +24,7 @@ class Browser(App[None]):
     CSS_PATH = "browser.tcss"
     ENABLE_COMMAND_PALETTE = False
     NOTIFICATION_TIMEOUT = 4
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "medium"), (128, "wide"), (170, "vast")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "medium"), (120, "wide"), (170, "vast")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "Help", key_display="?"),
         Binding("q", "quit", "Quit"),
@@ -40,9 +42,16 @@ class Browser(App[None]):
         self.colour_system = None if self.no_color else self.console.color_system
         """Rich's name for the colours in which pictures are drawn."""
         self.session = Session(self, inspection, output, mesh_format)
+        self._keyboard = Keyboard(self, super().on_event)
 
     def get_default_screen(self) -> DatasetScreen:
         return DatasetScreen(self.session)
+
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key | Paste) and not event.is_forwarded:
+            self._keyboard.add(event)
+        else:
+            await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.session.stop()

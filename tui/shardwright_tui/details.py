@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from textual.content import Content
 
-from shardwright import Finding, InspectedSample, format_size, printable
-from shardwright_tui.views import json_content
+from shardwright import Finding, InspectedMember, InspectedSample, format_size, printable
+from shardwright_tui.views import json_content, text_content
 from shardwright_tui.wording import fitted, shown
-
-if TYPE_CHECKING:
-    from shardwright import InspectedMember
 
 _MUTED = "$foreground-muted"
 _STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error"), "unexpected": ("!", "$warning")}
 _TOPOLOGY = ("genus", "components", "watertight", "manifold", "oriented", "boundary_loops")
 _MOST_LISTED = 100
 _JSON_LINES = 200
+_MOST_TEXTS, _TEXT_LINES, _TEXT_LENGTH = 4, 6, 400
 
 _Styled = tuple[str, str]
 
@@ -32,6 +29,9 @@ def describe(sample: InspectedSample) -> Content:
     }
     if len(sample.members) > _MOST_LISTED:
         sections["Members"].append(Content(f"… and {len(sample.members) - _MOST_LISTED:,} more"))
+    texts = [member for member in sample.members if member.kind == "text" and not member.status]
+    for member in texts[:_MOST_TEXTS]:
+        sections[f"Text of {shown(member.suffix)}"] = [text_content(member.value, _TEXT_LINES, _TEXT_LENGTH)]
     for member in [member for member in sample.members if member.kind == "json"][:1]:
         sections["JSON"] = [json_content(member.value, _JSON_LINES)]
     return Content("\n\n").join(

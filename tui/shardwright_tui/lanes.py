@@ -30,8 +30,8 @@ class Lane:
     Textual's own thread workers would pile up, and one stuck in a read would keep the app from quitting.
     """
 
-    def __init__(self, owner: DOMNode) -> None:
-        self._owner = owner
+    def __init__(self, owner: DOMNode, group: str = "default") -> None:
+        self._owner, self._group = owner, group
         self._waiting: _Job | None = None
         self._running = False
 
@@ -53,7 +53,7 @@ class Lane:
         self._waiting = _Job(work, done, failed or self._report)
         if not self._running:
             self._running = True
-            self._owner.run_worker(self._drain)  # type: ignore[arg-type]
+            self._owner.run_worker(self._drain, group=self._group)  # type: ignore[arg-type]
 
     async def _drain(self) -> None:
         try:

@@ -14,9 +14,10 @@ from rich.cells import cell_len
 from shardwright import Snapshot, parse_filter, printable
 from shardwright_tui.drawing.camera import Array
 from shardwright_tui.widgets.grid import Cell, Column
-from shardwright_tui.wording import LABEL_PREFIX, shown
+from shardwright_tui.wording import LABEL_PREFIX, MARKS, shown
 
-_LEADING = ("genus", "components", "watertight", "vertices", "faces", "points", "area", "volume")
+_PAIRED = ("genus", "components")
+_LEADING = ("watertight", "vertices", "faces", "points", "area", "volume")
 _WIDEST = 40
 _LONG_LABEL = 20
 _WIDTH_SAMPLES = 48
@@ -54,6 +55,8 @@ class Listing:
         else:
             self._widths = _widths(table)
         self.names = list(self._widths)
+        warnings_first = sorted(snapshot.findings, key=lambda finding: finding.is_error)
+        self._flagged = {(f.file, f.sample): f.severity for f in warnings_first if f.sample}
         self.columns = list(map(self._column, self.names))
         self._values = [table[name] for name in self.names]
 
@@ -74,6 +77,11 @@ class Listing:
     def cell(self, row: int, column: int) -> Cell:
         name, index = self.names[column], int(self.order[row])
         value = self._values[column][index].as_py()
+        if name == "key" and self._flagged:
+            shard, sample_id = (self.snapshot.table[each][index].as_py() for each in ("shard", "id"))
+            if severity := self._flagged.get((shard, sample_id)):
+                return Cell(f"{MARKS[severity]} {shown(value)}", severity.value)
+            return Cell(f"  {shown(value)}")
         if value is None or name in ("split", "shard", "id"):
             return Cell(shown(value), "muted")
         if name.startswith(LABEL_PREFIX):
@@ -102,16 +110,20 @@ class Listing:
     def _column(self, name: str) -> Column:
         type_ = self.snapshot.table.schema.field(name).type
         arrow = "" if name != self.query.sort else "↓" if self.query.descending else "↑"
-        title = printable(name[:_WIDEST]) + arrow
-        width = max(self._widths[name], cell_len(title))
-        return Column(title, width, right=type_ != pa.string())
+        is_label = name.startswith(LABEL_PREFIX)
+        # Beside the measured column of its name, a label needs no more of a title.
+        is_paired = is_label and name.removeprefix(LABEL_PREFIX) in set(_PAIRED) & set(self.names)
+        title = ("label" if is_paired else printable(name[:_WIDEST])) + arrow
+        marks = 2 if is_paired or (name == "key" and self._flagged) else 0
+        width = max(self._widths[name] + marks, cell_len(title))
+        return Column(title, width, right=type_ != pa.string(), tone="label" if is_label else "")
 
 
 def telling_columns(table: pa.Table) -> list[str]:
     """The columns that hold any value, with those that people look for first."""
     names = [name for name in table.column_names if table[name].null_count < len(table)]
     labels = [name for name in names if name.startswith(LABEL_PREFIX)]
-    paired = [each for name in _LEADING[:3] for each in (name, LABEL_PREFIX + name)]
+    paired = [each for name in _PAIRED for each in (name, LABEL_PREFIX + name)]
     ranked = ["key", *paired, *labels, *_LEADING, "split", "shard", *names]
     ordered = [name for name in dict.fromkeys(ranked) if name in names and name != "id"]
     return [*ordered, "id"] if names else []
@@ -129,7 +141,7 @@ def _widths(table: pa.Table) -> dict[str, int]:
         else:
             ends = pc.min_max(column).as_py().values()
             widths[name] = max(
-                10 if pa.types.is_floating(column.type) else 3, *(len(shown(end)) for end in ends)
+                9 if pa.types.is_floating(column.type) else 3, *(len(shown(end)) for end in ends)
             )
     is_long = {name: name.startswith(LABEL_PREFIX) and width > _LONG_LABEL for name, width in widths.items()}
     return dict(sorted(widths.items(), key=lambda item: is_long[item[0]]))

@@ -17,8 +17,10 @@ from shardwright_tui.lanes import Lane, explain
 
 _TICK_SECONDS = 0.1
 _WATCH_SECONDS = 1.0
+_LONGEST_REST = 30.0
 _IDLE_FACTOR = 10
 """A look for changes, or a new snapshot, is followed by a rest of this many times its length."""
+_FINISHED_IDLE_FACTOR = 100
 
 
 @dataclass
@@ -111,10 +113,11 @@ class Session:
         activity, self.validating = self.validating or Activity(), None
         self._take_snapshot()
         errors = sum(finding.is_error for finding in findings)
-        tally = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
+        counts = {"error": errors, "warning": len(findings) - errors}
+        tally = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
         title = "Cancelled after" if activity.cancel.is_set() else "Validated"
         self._app.notify(
-            f"{tally}. Press 3 to see them." if findings else "No problem found.",
+            f"{tally}, listed under 3 Findings." if findings else "No problem found.",
             title=f"{title} {counted(activity.done.shards, 'shard')}",
             severity="error" if errors else "warning" if findings else "information",
         )
@@ -133,7 +136,8 @@ class Session:
 
     def _looked(self, started: float, changed: bool) -> None:
         now = time.monotonic()
-        self._next_look = now + max(_WATCH_SECONDS, _IDLE_FACTOR * (now - started))
+        factor = _IDLE_FACTOR if self.snapshot and self.snapshot.unfinished else _FINISHED_IDLE_FACTOR
+        self._next_look = now + min(max(_WATCH_SECONDS, factor * (now - started)), _LONGEST_REST)
         if changed:
             if self.loading:
                 self.loading.cancel.set()

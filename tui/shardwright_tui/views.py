@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from textual.content import Content, Span
 
-from shardwright import InspectedSample, printable
+from shardwright import InspectedMember, InspectedSample, printable
+from shardwright_tui.drawing.camera import Array
 from shardwright_tui.drawing.subjects import Cloud, Mesh, NothingToDraw, Photo, Subject
 from shardwright_tui.wording import shown
-
-if TYPE_CHECKING:
-    from shardwright import InspectedMember
 
 MOST_CHARACTERS = 20_000
 MOST_LINES = 1000
@@ -38,10 +38,11 @@ class View(NamedTuple):
 def views_of(sample: InspectedSample) -> list[View]:
     """Pictures come first."""
     makers: list[tuple[str, Callable[[], Subject | Content]]] = []
-    if sample.mesh is not None:
-        makers.append(("mesh", partial(Mesh, *sample.mesh)))
+    mesh = None if sample.mesh is None else cache(partial(Mesh, *sample.mesh))
+    if mesh:
+        makers.append(("mesh", mesh))
     if sample.points is not None:
-        makers.append(("points", partial(Cloud, sample.points)))
+        makers.append(("points", partial(_cloud, sample.points, mesh)))
     ranks = {"image": 0, "text": 1, "json": 2}
     members = sorted((m for m in sample.members if m.kind), key=lambda member: ranks.get(member.kind, 3))
     makers += [(shown(member.suffix)[:24], partial(_preview, member)) for member in members[:_MOST_VIEWS]]
@@ -59,10 +60,10 @@ def json_content(value: Any, most_lines: int = MOST_LINES) -> Content:
     return content.add_spans([Span(*token.span(), _JSON_STYLES[token.lastgroup or ""]) for token in tokens])
 
 
-def text_content(text: str, most_lines: int = MOST_LINES) -> Content:
-    lines = text[:MOST_CHARACTERS].replace("\r\n", "\n").split("\n")
+def text_content(text: str, most_lines: int = MOST_LINES, most_characters: int = MOST_CHARACTERS) -> Content:
+    lines = text[:most_characters].replace("\r\n", "\n").rstrip("\n").split("\n")
     content = Content("\n".join(printable(line.expandtabs(4)) for line in lines[:most_lines]))
-    is_cut = len(text) > MOST_CHARACTERS or len(lines) > most_lines
+    is_cut = len(text) > most_characters or len(lines) > most_lines
     return content + Content.styled("\n… and more", "$foreground-muted") if is_cut else content
 
 
@@ -71,6 +72,14 @@ def _or_reason(make: Callable[[], Subject | Content]) -> Subject | Content:
         return make()
     except NothingToDraw as reason:
         return Content(str(reason))
+
+
+def _cloud(points: Array, mesh: Callable[[], Mesh] | None) -> Cloud:
+    """Seen from the same side as its mesh, so that the two can be compared."""
+    pose = None
+    with suppress(NothingToDraw):
+        pose = mesh().pose if mesh else None
+    return Cloud(points, pose)
 
 
 def _preview(member: InspectedMember) -> Subject | Content:
@@ -83,22 +92,26 @@ def _preview(member: InspectedMember) -> Subject | Content:
             return text_content(member.value)
         case "array":
             return text_content(_array_text(member.value))
+        case "arrays":
+            arrays = islice(member.value.items(), _MOST_VIEWS)
+            return text_content("\n\n".join(f"{name}: {_array_text(array)}" for name, array in arrays))
     return text_content(_hex_dump(member.value))
 
 
-def _array_text(array: Any) -> str:
+def _array_text(array: Array) -> str:
     # NumPy shortens only long axes, so that an array with many short ones would be printed whole.
     listed = array if array.ndim <= 3 else array.ravel()
     text = np.array2string(
         listed, max_line_width=72, precision=5, threshold=600, edgeitems=8 if listed.ndim < 3 else 3
     )
-    if array.dtype.kind not in "iuf" or not array.size:
-        return text
-    finite = array[np.isfinite(array)]
-    facts = [f"min {shown(finite.min().item())}", f"max {shown(finite.max().item())}"] if finite.size else []
-    if finite.size < array.size:
-        facts.append(f"{array.size - finite.size:,} not finite")
-    return f"{' · '.join(facts)}\n\n{text}"
+    facts = [f"{array.dtype} {'×'.join(map(str, array.shape))}".strip()]
+    if array.dtype.kind in "iuf":
+        finite = array[np.isfinite(array)]
+        if finite.size:
+            facts.append(f"from {shown(finite.min().item())} to {shown(finite.max().item())}")
+        if finite.size < array.size:
+            facts.append(f"{array.size - finite.size:,} not finite")
+    return f"{' · '.join(facts)}\n{text}"
 
 
 def _hex_dump(data: bytes) -> str:

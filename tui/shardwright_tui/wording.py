@@ -2,13 +2,14 @@
 
 from rich.cells import cell_len, set_cell_size
 
-from shardwright import printable
+from shardwright import Severity, printable
 
 MISSING = "·"
 LABEL_PREFIX = "label."
+MARKS = {Severity.ERROR: "✗", Severity.WARNING: "!"}
 
-_EIGHTHS = " ▏▎▍▌▋▊▉"
-_LEVELS = " ▁▂▃▄▅▆▇█"
+# Short of a cell's full height, so that those of neighbouring rows do not run together.
+_LEVELS = " ▁▂▃▄▅▆"
 _LONGEST = 400
 
 
@@ -44,10 +45,9 @@ def abridged(text: str, width: int) -> str:
 
 def bar(share: float, width: int) -> str:
     """A bar that shows even the smallest share above zero."""
-    full, part = divmod(max(round(share * width * 8), share > 0), 8)
-    return "█" * full + _EIGHTHS[part].strip()
+    return _LEVELS[-1] * round(share * width) or ("▖" if share > 0 else "")
 
 
 def sparkline(counts: list[int]) -> str:
     top = max(counts, default=0) or 1
-    return "".join(_LEVELS[max(round(count / top * 8), count > 0)] for count in counts)
+    return "".join(_LEVELS[max(round(count / top * (len(_LEVELS) - 1)), count > 0)] for count in counts)

@@ -47,11 +47,11 @@ class Camera:
 class Pose:
     """Centres a shape in the unit ball and turns its broad side to the viewer, so that holes show."""
 
-    def __init__(self, points: Array) -> None:
-        """`points` are finite, and there is at least one."""
+    def __init__(self, points: Array, like: Pose | None = None) -> None:
+        """`points` are finite, and there is at least one. With `like`, it is turned as that shape is."""
         self._unit = float(np.abs(points).max()) or 1.0
         shrunk = points / np.float64(self._unit)
-        self._axes = _first_view(shrunk[:: len(shrunk) // _POSE_POINTS + 1])
+        self._axes: Array = like._axes if like else _first_view(shrunk[:: len(shrunk) // _POSE_POINTS + 1])
         turned = self._axes @ shrunk.T
         low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
         self._centre = (low + high) / 2

@@ -42,8 +42,8 @@ class Mesh:
             raise NothingToDraw("The mesh has no face that can be drawn.")
         used = np.zeros(len(vertices), bool)
         used[faces] = True
-        self._pose = Pose(vertices[used])
-        self._vertices = self._pose.place(vertices[used])
+        self.pose = Pose(vertices[used])
+        self._vertices = self.pose.place(vertices[used])
         self._corners = (np.cumsum(used) - 1)[np.ascontiguousarray(faces.T)]
         if len(faces) > MAX_FACES:
             self._vertices, self._corners = _coarsened(self._vertices, self._corners)
@@ -57,7 +57,7 @@ class Mesh:
     def shade(self, camera: Camera, width: int, height: int) -> tuple[Array, Array]:
         """Each pixel's light, and whether the mesh covers it."""
         fine = 2 if width * height <= _SMOOTHED_PIXELS else 1
-        projected = self._pose.project(self._vertices, camera, width * fine, height * fine)
+        projected = self.pose.project(self._vertices, camera, width * fine, height * fine)
         face, nearness = rasterise(projected, self._corners, width * fine, height * fine)
         hit = face >= 0
         light = np.zeros(face.shape, np.float32)
@@ -69,12 +69,12 @@ class Mesh:
 
 
 class Cloud:
-    def __init__(self, points: Array) -> None:
+    def __init__(self, points: Array, like: Pose | None = None) -> None:
         points = points[:: len(points) // MAX_POINTS + 1, :3]
         points = points[np.isfinite(points).all(axis=1)]
         if not len(points):
             raise NothingToDraw("The cloud has no point that can be drawn.")
-        self._pose = Pose(points)
+        self._pose = Pose(points, like)
         self._points = self._pose.place(np.random.default_rng(0).permutation(points))
 
     def draw(self, camera: Camera, columns: int, rows: int, colours: Colours, base: Style) -> list[Strip]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -16,13 +17,14 @@ from textual.message import Message
 
 from shardwright import Finding, Snapshot, counted
 from shardwright_tui.details import finding_content
+from shardwright_tui.keyboard import HOLDS_KEYS
 from shardwright_tui.lanes import Lane
 from shardwright_tui.listing import Scope
 from shardwright_tui.screens.sample import SampleScreen
 from shardwright_tui.session import Session
 from shardwright_tui.widgets.grid import Cell, Column, Grid
 from shardwright_tui.widgets.stage import Pager
-from shardwright_tui.wording import abridged, shown
+from shardwright_tui.wording import MARKS, abridged, shown
 
 
 class Findings(Vertical):
@@ -37,7 +39,7 @@ class Findings(Vertical):
         self._session = session
         self._list = Grid(id="finding-list")
         self._detail = Pager(id="finding", classes="pane")
-        self._finder = Lane(self)
+        self._finder = Lane(self, HOLDS_KEYS)
         self._snapshot: Snapshot | None = None
 
     def compose(self) -> ComposeResult:
@@ -48,13 +50,17 @@ class Findings(Vertical):
         self.screen.set_focus(self._list)
 
     def show(self, snapshot: Snapshot) -> None:
+        cursor, before = self._list.cursor, self._findings
+        # New findings may arrive above the one that is being read.
+        with suppress(ValueError):
+            cursor = snapshot.findings.index(before[cursor], cursor) if cursor else 0
         self._snapshot = snapshot
         unchecked = sum(shard.state == "unchecked" for shard in snapshot.shards)
         note = f"Nothing so far. V validates the {counted(unchecked, 'unchecked shard')}."
         if self._session.validating:
             note = "Nothing so far."
         rows = _FindingRows(snapshot.findings, self.app.size.width)
-        self._list.show(rows, empty_note=note if unchecked else "✓ No problem was found.")
+        self._list.show(rows, cursor=cursor, empty_note=note if unchecked else "✓ No problem was found.")
         self._describe()
 
     def on_resize(self) -> None:
@@ -113,7 +119,7 @@ class _FindingRows:
     def cell(self, row: int, column: int) -> Cell:
         finding = self._findings[row]
         if column == 0:
-            return Cell(f"{'✗' if finding.is_error else '!'} {shown(finding.code)}", finding.severity.value)
+            return Cell(f"{MARKS[finding.severity]} {shown(finding.code)}", finding.severity.value)
         if column == 1:
             return Cell(abridged(shown(finding.sample or finding.file), self._place_width))
-        return Cell(shown(finding.cause), "muted")
+        return Cell(shown(": ".join(filter(None, [finding.member, finding.cause]))), "muted")

@@ -23,6 +23,7 @@ from shardwright_tui.wording import LABEL_PREFIX, bar, shown, sparkline
 _SPLIT_TONES = ("first", "second", "third", "good")
 _NARROWEST_SPLIT = 12
 _SPARKLINE = 14
+_FRAME_AND_HEADER = 3
 
 
 class Overview(Horizontal):
@@ -51,7 +52,7 @@ class Overview(Horizontal):
             yield self._outliers
 
     def take_focus(self) -> None:
-        self._measures.focus()
+        self.screen.set_focus(self._measures)
 
     def show(self, snapshot: Snapshot) -> None:
         if self._wanted is None:
@@ -110,6 +111,7 @@ class Overview(Horizontal):
         current = self._current
         self._histogram.border_title = Content(shown(current.name))
         self._histogram.border_subtitle = Content(current.summary)
+        self._histogram.styles.height = len(current.bins) + _FRAME_AND_HEADER
         self._histogram.show(_histogram_rows(current, self._splits, self._histogram.size.width - 3))
         count, listed = current.outlier_count, len(current.outliers)
         furthest = f"the furthest {listed} of " if listed < count else ""

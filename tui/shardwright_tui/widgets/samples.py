@@ -14,6 +14,7 @@ from textual.content import Content
 from textual.widgets import Input
 
 from shardwright import Snapshot, counted, parse_filter
+from shardwright_tui.keyboard import HOLDS_KEYS
 from shardwright_tui.lanes import Lane, explain
 from shardwright_tui.listing import Listing, Query, Scope
 from shardwright_tui.screens.export import ExportScreen
@@ -49,7 +50,7 @@ class Samples(Vertical):
         self._session = session
         self._table = Grid(id="table", picks_columns=True)
         self._preview, self._prompt = Preview(), Prompt()
-        self._lister, self._finder = Lane(self), Lane(self)
+        self._lister, self._finder = Lane(self, HOLDS_KEYS), Lane(self, HOLDS_KEYS)
         self._query = Query()
         self._filter_before_prompt = ""
         self._wanted: tuple[Snapshot, int] | None = None

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from shardwright import Snapshot, format_size, printable
+from shardwright import ShardStatus, Snapshot, format_size, printable
 from shardwright_tui.listing import Scope
 from shardwright_tui.widgets.grid import Cell, Column, Grid
 from shardwright_tui.wording import MISSING, abridged, shown
-
-if TYPE_CHECKING:
-    from shardwright import ShardStatus
 
 # A group of shards takes the first of these states that any of them has.
 STATES = {
@@ -66,7 +62,8 @@ class ShardList(Grid):
         self._name_state()
 
     def _name_state(self) -> None:
-        self.border_subtitle = _state(self._groups[self.scope])
+        state = _state(self._groups[self.scope])
+        self.border_subtitle = f"{STATES[state].text} {state}"
 
 
 class _ShardRows:
@@ -77,6 +74,7 @@ class _ShardRows:
         state = Column("state", 11) if self._spells_state else Column("", 1)
         self.columns = [Column("name", 0, stretches=True), count, Column("size", 8, right=True), state]
         self._name_width = width - 3 - sum(column.width + 2 for column in self.columns[1:])
+        self._longest = max((len(s.path.removeprefix(f"{s.split}/")) for s in groups[Scope()]), default=0)
 
     def __len__(self) -> int:
         return len(self._scopes)
@@ -96,10 +94,11 @@ class _ShardRows:
         return Cell(f"{mark} {state}" if self._spells_state else mark, tone)
 
     def _shard_name(self, scope: Scope) -> str:
+        """All names are shortened alike, as far as the longest needs it."""
         name = printable(str(scope.shard).removeprefix(f"{scope.split}/"))
-        if len(name) >= self._name_width:
+        if self._longest >= self._name_width:
             name = name.removesuffix(".tar").removesuffix(".mds")
-        if len(name) >= self._name_width:
+        if self._longest - len(".tar") >= self._name_width:
             name = name.removeprefix(f"{scope.split}-")
         return " " + abridged(name, self._name_width - 1)
 

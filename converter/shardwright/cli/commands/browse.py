@@ -1,13 +1,22 @@
 """`shardwright browse`."""
 
+from __future__ import annotations
+
+import gc
 import os
 import sys
+import threading
+from typing import TYPE_CHECKING
 
 import click
 
 from shardwright.findings import UsageError
 
+if TYPE_CHECKING:
+    from shardwright import Inspection
+
 _SECONDS_TO_END = 0.5
+_SWITCH_SECONDS = 0.0005
 
 
 @click.command("browse")
@@ -32,12 +41,27 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str) -> None:
                 "browse needs a terminal: use `ssh -t` or `srun --pty`, and no pipe.\n"
                 "For a script or a log, use `shardwright stats` or `shardwright validate`."
             )
-        from shardwright_tui.app import Browser
-        from shardwright_tui.lanes import wait_for_threads
+        status = _browse(inspection, output, mesh_format)
+    sys.exit(status)
 
-        browser = Browser(inspection, output=output, mesh_format=mesh_format)
-        browser.run()
-        if not wait_for_threads(_SECONDS_TO_END):
-            # A read may hang for minutes, and Python cannot shut down safely under a thread in Arrow.
-            os._exit(browser.return_code or 0)
-    sys.exit(browser.return_code)
+
+def _browse(inspection: Inspection, output: str, mesh_format: str) -> int:
+    from shardwright.formats.arrow import forgo_pandas
+
+    forgo_pandas()
+    # Arrow reads the manifest's table while Python imports Textual, with no garbage collection among that.
+    threading.Thread(target=inspection.load_records, daemon=True).start()
+    gc.disable()
+    from shardwright_tui.app import Browser
+    from shardwright_tui.lanes import wait_for_threads
+
+    gc.freeze()
+    gc.enable()
+    # A scan in another thread would keep the screen waiting for 5 ms after each of its system calls.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    browser = Browser(inspection, output=output, mesh_format=mesh_format)
+    browser.run()
+    if not wait_for_threads(_SECONDS_TO_END):
+        # A read may hang for minutes, and Python cannot shut down safely under a thread in Arrow.
+        os._exit(browser.return_code or 0)
+    return browser.return_code or 0

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Self
 
-from shardwright.dataset.discovery import NO_SHARDS, Paths, find_shards
+from shardwright.dataset.discovery import NO_SHARDS, Paths, find_shards, path_list
 from shardwright.dataset.index import Detail, ShardIndex, cached_index, remember, scan_index
+from shardwright.dataset.objects import object_store_at
 from shardwright.findings import DataError, Finding, UsageError
 from shardwright.formats.table import Row, shard_table
 from shardwright.progress import Reporter
-from shardwright.storage import Location
 from shardwright.validation.inspection.catalogue import Catalogue
 from shardwright.validation.inspection.known import KnownShard
 from shardwright.validation.inspection.snapshot import Snapshot
@@ -30,7 +29,11 @@ class Inspection:
     """
 
     def __init__(self, path: Paths) -> None:
-        self._paths = [path] if isinstance(path, str | os.PathLike | Location) else list(path)
+        self._paths = path_list(path)
+        if store := object_store_at(self._paths):
+            raise UsageError(
+                f"{store} is an object store, and holds no shards. See it with `shardwright stats`."
+            )
         found = find_shards(self._paths)
         if any(finding.code == NO_SHARDS.name for finding in found.findings):
             raise DataError(found.findings)
@@ -55,6 +58,10 @@ class Inspection:
         """Let long work turn to this shard next."""
         self._preferred = shard
 
+    def load_records(self) -> None:
+        """The first step of `load`: list the samples that the manifest has. No shard is opened."""
+        self._catalogue.read_records()
+
     def load(
         self,
         *,
@@ -66,7 +73,7 @@ class Inspection:
 
         The shards of an unfinished dataset are not measured, since its manifest will bring their geometry.
         """
-        self._catalogue.read_records()
+        self.load_records()
         stages = {"listing": Detail.LABELS}
         if measure and not self._catalogue.found.journal:
             stages["measuring"] = Detail.GEOMETRY
@@ -86,6 +93,7 @@ class Inspection:
         Their samples are compared with those of every shard that has been validated so far.
         """
         from shardwright.validation.across import findings_across
+        from shardwright.validation.names import numbering_findings
 
         catalogue = self._catalogue
         catalogue.read_records()
@@ -97,6 +105,14 @@ class Inspection:
         ]
         Sweep("validating", chosen, reporter, cancel, lambda: self._preferred).run(self._check)
         across = findings_across([each.check for each in catalogue.shards.values() if each.check])
+        found = catalogue.found
+        if not found.journal:
+            across += numbering_findings(found)
+        is_whole = shards is None and not (found.selection or found.journal or (cancel and cancel.is_set()))
+        if is_whole and found.manifest and found.manifest.points:
+            from shardwright.validation.point_store import check_point_store  # Zarr is slow to import.
+
+            across += check_point_store(found.root, found.manifest, quick=False)
         with catalogue.changing():
             catalogue.across = across
         paths = set(shards or ())

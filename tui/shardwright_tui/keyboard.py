@@ -1,0 +1,54 @@
+"""Keys in the order in which they were typed, each after the last has had its effect."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from textual.app import App
+from textual.events import Event, Key
+
+HOLDS_KEYS = "holds keys"
+"""The group of workers whose result decides where the keys after Enter go."""
+
+_LONGEST_HOLD = 0.25
+
+
+class Keyboard:
+    """Over a slow link, keys arrive in bursts. Textual would give a whole burst to the widget that had the
+    focus at its start, so that `/` and a filter would run as so many commands."""
+
+    def __init__(self, app: App[Any], deliver: Callable[[Event], Awaitable[None]]) -> None:
+        self._app, self._deliver = app, deliver
+        self._waiting = deque[Event]()
+
+    def add(self, event: Event) -> None:
+        self._waiting.append(event)
+        if len(self._waiting) == 1:
+            self._app.run_worker(self._drain)  # type: ignore[arg-type]
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            event = self._waiting[0]
+            await self._deliver(event)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_HOLD):
+                    await self._effects()
+                    while isinstance(event, Key) and event.key == "enter" and self._is_held():
+                        await asyncio.sleep(0.005)
+                        await self._effects()
+            self._waiting.popleft()
+
+    async def _effects(self) -> None:
+        """The key bubbles up to the app, and then so does the message that its action has sent."""
+        for _ in range(2):
+            for node in (self._app.focused or self._app.screen).ancestors_with_self:
+                reached = asyncio.Event()
+                if node.call_later(reached.set):
+                    await reached.wait()
+
+    def _is_held(self) -> bool:
+        return any(worker.group == HOLDS_KEYS and not worker.is_finished for worker in self._app.workers)
