@@ -14,7 +14,7 @@ from textual.events import Event, Key
 HOLDS_KEYS = "holds keys"
 """The group of workers whose result decides where the keys after Enter go."""
 
-_LONGEST_HOLD = 0.25
+_LONGEST_HOLD = 2.0
 
 
 class Keyboard:
@@ -37,8 +37,10 @@ class Keyboard:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LONGEST_HOLD):
                     await self._effects()
-                    while isinstance(event, Key) and event.key == "enter" and self._is_held():
-                        await asyncio.sleep(0.005)
+                    # Only keys that came with the Enter wait for its work. A later key ends the wait.
+                    burst = len(self._waiting) if isinstance(event, Key) and event.key == "enter" else 0
+                    while len(self._waiting) == burst > 1 and self._is_held():
+                        await asyncio.sleep(0.01)
                         await self._effects()
             self._waiting.popleft()
 

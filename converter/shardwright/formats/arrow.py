@@ -1,6 +1,5 @@
 """Arrow arrays from Python values. `pyarrow.array` would import pandas, which costs a third of a second."""
 
-import sys
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -32,19 +31,6 @@ def as_numpy(column: pa.ChunkedArray) -> np.typing.NDArray[Any]:
     chunks = (chunk for chunk in column.chunks if len(chunk))
     views = (np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize) for c in chunks)
     return np.concatenate([np.zeros(0, dtype), *views])
-
-
-def forgo_pandas() -> None:
-    """Keep Arrow from importing pandas only to learn that a value is not a Series.
-
-    For a program of our own that hands Arrow no pandas object. Arrow asks once, and remembers the answer.
-    """
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([0])
-        finally:
-            del sys.modules["pandas"]
 
 
 def valid_utf8(text: str) -> bytes:

@@ -46,9 +46,6 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str) -> None:
 
 
 def _browse(inspection: Inspection, output: str, mesh_format: str) -> int:
-    from shardwright.formats.arrow import forgo_pandas
-
-    forgo_pandas()
     # Arrow reads the manifest's table while Python imports Textual, with no garbage collection among that.
     threading.Thread(target=inspection.load_records, daemon=True).start()
     gc.disable()
