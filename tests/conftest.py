@@ -59,7 +59,10 @@ def s3(s3_server, monkeypatch):
 def client():
     """A real Dask cluster in this process. Passing it as `cluster=` spares each test the start of one."""
     from distributed import Client
+    from distributed.comm.inproc import global_manager
 
+    # Or else Dask looks for a route to the internet, and opens its web ports on that interface.
+    global_manager._ip = "127.0.0.1"
     with Client(
         processes=False,
         n_workers=1,

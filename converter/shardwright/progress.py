@@ -14,6 +14,16 @@ class Amount:
     samples: int = 0
     bytes: int = 0
 
+    def fraction_of(self, total: "Amount") -> float:
+        """By the finest measure that the total has."""
+        pairs = (self.samples, total.samples), (self.bytes, total.bytes), (self.shards, total.shards)
+        return next((min(part / whole, 1.0) for part, whole in pairs if whole), 0.0)
+
+    def seconds_left(self, total: "Amount", seconds: float) -> float | None:
+        """At the pace so far, where there is one."""
+        fraction = self.fraction_of(total)
+        return seconds * (1 - fraction) / fraction if 0 < fraction < 1 else None
+
 
 class Reporter:
     """Hears of a run as it goes, possibly from another thread. This one stays silent; subclass it."""

@@ -56,7 +56,7 @@ class TerminalReporter(Reporter):
                 self._shown = now
                 line = describe(done, total, now - self._started)
                 if self._on_terminal:
-                    self._draw(_with_bar(printable(stage), _fraction(done, total), line))
+                    self._draw(_with_bar(printable(stage), done.fraction_of(total), line))
                 else:
                     tell(f"{stage}: {line}")
 
@@ -86,20 +86,9 @@ def describe(done: Amount, total: Amount, seconds: float) -> str:
         parts.append(f"{done.shards:,}/{total.shards:,} tasks")
     if done.bytes:
         parts += [format_size(done.bytes), f"{format_size(done.bytes / seconds)}/s"]
-    if 0 < (fraction := _fraction(done, total)) < 1:
-        parts.append(f"{format_duration(seconds * (1 - fraction) / fraction)} left")
+    if (left := done.seconds_left(total, seconds)) is not None:
+        parts.append(f"{format_duration(left)} left")
     return ", ".join(parts)
-
-
-def _fraction(done: Amount, total: Amount) -> float:
-    for part, whole in (
-        (done.samples, total.samples),
-        (done.bytes, total.bytes),
-        (done.shards, total.shards),
-    ):
-        if whole:
-            return min(part / whole, 1.0)
-    return 0.0
 
 
 def _with_bar(stage: str, fraction: float, figures: str) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from distributed import Client, Worker
 
 from shardwright._version import __version__
+from shardwright.cluster.client_parts import scheduler_of
 from shardwright.findings import Code, DataError, Finding, Severity
 from shardwright.storage import Location, io_finding
 
@@ -62,7 +63,7 @@ def check_scheduler(client: Client) -> None:
     """It unpickles the graph, so it needs shardwright as well."""
     _, version = client.run_on_scheduler(_version_probe())
     if version != __version__:
-        raise DataError([_wrong_version(f"the scheduler at {client.scheduler.address}", version)])
+        raise DataError([_wrong_version(f"the scheduler at {scheduler_of(client).address}", version)])
 
 
 def check_workers(client: Client, needs: Needs) -> None:
@@ -125,7 +126,7 @@ def _write_beside(marker: Location) -> str | None:
     if marker.info() is None:
         return "cannot see it, or sees another folder of that name"
     trial = marker.parent / f"{marker.name}-{os.urandom(6).hex()}"
-    trial.write_new(b"")
+    trial.write_bytes(b"")
     trial.remove()
     return None
 
@@ -138,7 +139,7 @@ def _marker_in(folder: Location) -> Iterator[Location]:
         missing = missing.parent
     _sweep(folder)
     marker = folder / f"{_MARKER}{os.urandom(6).hex()}"
-    marker.write_new(b"")
+    marker.write_bytes(b"")
     try:
         yield marker
     finally:

@@ -17,6 +17,7 @@ from distributed.http.utils import get_handlers
 from tornado.web import Application
 
 from shardwright.cluster import page
+from shardwright.cluster.client_parts import scheduler_of
 from shardwright.progress import Reporter
 
 
@@ -27,7 +28,8 @@ class LazyScheduler(Scheduler):
         super().__init__(**options)
         self.add_plugin(TaskStreamPlugin(self))
         page.install(self)
-        self.http_application.add_application(_Loader(self))
+        loader: Any = _Loader(self)
+        self.http_application.add_application(loader)
 
 
 class _Loader:
@@ -59,9 +61,14 @@ def extend(client: Client, reporter: Reporter) -> bool:
         return False
     listens, port, node = address
     if not _is_loopback(listens):
-        listens = urlsplit(client.scheduler.address).hostname or node
+        listens = urlsplit(scheduler_of(client).address).hostname or node
     reporter.note(directions(listens, port, node))
     return True
+
+
+def listening_at(scheduler: Scheduler) -> tuple[str, int]:
+    server: Any = scheduler.http_server
+    return server.address, server.port
 
 
 def directions(host: str, port: int, node: str | None = None) -> str:
@@ -82,7 +89,7 @@ def _extend(dask_scheduler: Scheduler) -> tuple[str, int, str] | None:
         return None
     page.install(dask_scheduler)
     _add_to_menu(dask_scheduler)
-    return dask_scheduler.http_server.address, dask_scheduler.http_server.port, socket.gethostname()
+    return *listening_at(dask_scheduler), socket.gethostname()
 
 
 def _add_to_menu(scheduler: Scheduler) -> None:

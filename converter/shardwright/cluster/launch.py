@@ -11,6 +11,7 @@ from distributed.comm.inproc import global_manager
 
 from shardwright.cluster import dashboard
 from shardwright.cluster.checks import check_scheduler
+from shardwright.cluster.client_parts import scheduler_of
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
 from shardwright.cluster.options import ClusterOptions
@@ -43,7 +44,7 @@ def open_session(
             fleet, at_once = _adopt(client), options.workers
             has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
         else:
-            client, fleet = _launch(stack, options, tasks, reporter, [*writes, *reads])
+            client, fleet = _launch(stack, options, tasks, reporter, writes)
             at_once = options.workers if options.submits_jobs else None
             has_page = options.dashboard_address() is not None
         session = Session(
@@ -57,14 +58,18 @@ def open_session(
 
 
 def _adopt(client: Client) -> Fleet:
-    if client.scheduler.address.startswith("inproc://"):
+    if scheduler_of(client).address.startswith("inproc://"):
         return ThreadFleet()
     check_scheduler(client)
     return Fleet()
 
 
 def _launch(
-    stack: ExitStack, options: ClusterOptions, tasks: int | None, reporter: Reporter, places: list[Location]
+    stack: ExitStack,
+    options: ClusterOptions,
+    tasks: int | None,
+    reporter: Reporter,
+    writes: Sequence[Location],
 ) -> tuple[Client, Fleet]:
     profile = options.report is not None
     settings = lean_settings(profile=profile)
@@ -75,12 +80,12 @@ def _launch(
     host = Host(stack, settings)
     fleet: Fleet
     if size is None:
-        from shardwright.cluster.job_fleet import JobFleet
+        from shardwright.cluster.job_fleet import job_fleet
         from shardwright.cluster.job_spec import JobSpec
 
         spec = JobSpec(options)
         scheduler = _scheduler(host, options, reporter, **spec.scheduler_options())
-        fleet = stack.enter_context(JobFleet(scheduler, spec, spec.jobs(tasks), reporter, places))
+        fleet = stack.enter_context(job_fleet(scheduler, spec, spec.jobs(tasks), reporter, writes))
     elif len(size.threads) > 1:
         scheduler = _scheduler(
             host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()
@@ -105,5 +110,5 @@ def _scheduler(host: Host, options: ClusterOptions, reporter: Reporter, /, **lis
     if address is None:
         return host.start(HeadlessScheduler, **settings)
     scheduler = host.start(dashboard.LazyScheduler, dashboard_address="{}:{}".format(*address), **settings)
-    reporter.note(dashboard.directions(scheduler.http_server.address, scheduler.http_server.port))
+    reporter.note(dashboard.directions(*dashboard.listening_at(scheduler)))
     return scheduler

@@ -107,7 +107,7 @@ def _state(worker: Worker, run: str) -> tuple[Cores, _RunState]:
         if worker not in _workers:
             _workers[worker] = _WorkerState(worker)
         state = _workers[worker]
-        state.runs[run] = state.runs.pop(run, None) or _RunState()
+        state.runs[run] = state.runs.pop(run) if run in state.runs else _RunState()
         if len(state.runs) > _RUNS_REMEMBERED:
             del state.runs[next(iter(state.runs))]
         return state.cores, state.runs[run]

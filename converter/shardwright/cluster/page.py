@@ -9,6 +9,8 @@ from typing import Any
 from distributed import Client, Scheduler
 from tornado.web import RequestHandler
 
+from shardwright.cluster.client_parts import loop_of, scheduler_of
+
 NAME = "shardwright"
 PATH = f"/{NAME}"
 
@@ -30,7 +32,7 @@ class _Status(RequestHandler):
 def install(scheduler: Scheduler) -> None:
     if NAME not in scheduler.task_metadata:
         scheduler.set_metadata([NAME], {})
-        routes = [(PATH, _Page), (rf"{PATH}\.json", _Status, {"scheduler": scheduler})]
+        routes: list[Any] = [(PATH, _Page), (rf"{PATH}\.json", _Status, {"scheduler": scheduler})]
         scheduler.http_application.add_handlers(".*", routes)
 
 
@@ -39,7 +41,7 @@ def publish(client: Client, status: dict[str, Any]) -> None:
 
     async def send() -> None:
         with suppress(Exception):  # A scheduler that is gone is noticed by the run.
-            await client.scheduler.set_metadata(keys=[NAME], value=status)
+            await scheduler_of(client).set_metadata(keys=[NAME], value=status)
 
     if client.status == "running":
-        client.loop.add_callback(send)
+        loop_of(client).add_callback(send)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from distributed import Client, Scheduler
 from distributed.metrics import time
 
+from shardwright.cluster.client_parts import scheduler_of
 from shardwright.findings import UsageError
 from shardwright.progress import Reporter
 from shardwright.storage import Location, locate
@@ -29,7 +30,7 @@ def performance_report(client: Client, target: Location, reporter: Reporter) -> 
     def save() -> None:
         try:
             html = client.sync(
-                client.scheduler.performance_report,
+                scheduler_of(client).performance_report,
                 start=start,
                 last_count=last_count,
                 code="",

@@ -18,6 +18,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.protocol.pickle import dumps
 
 from shardwright.cluster.checks import Needs
+from shardwright.cluster.client_parts import loop_of
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.on_worker import Order, perform, stop_run
 from shardwright.cluster.tally import Tally
@@ -129,7 +130,7 @@ class Run:
             futures = self._client.get(graph, list(order_of), sync=False, priority=priority.get)
         for order, future in zip(order_of.values(), futures, strict=True):
             self._submitted[order.index] = future, len(order.item)
-        self._client.loop.add_callback(self._watch_all, [o.index for o in order_of.values()], futures)
+        loop_of(self._client).add_callback(self._watch_all, [o.index for o in order_of.values()], futures)
 
     def _watch_all(self, indices: list[int], futures: list[Future[Any]]) -> None:
         for index, future in zip(indices, futures, strict=True):

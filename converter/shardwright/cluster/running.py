@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import dask.config
 from distributed import Client, Security
@@ -27,7 +28,7 @@ def join(where: str) -> Iterator[Client]:
     address = _address_in(where) if os.path.isfile(where) else where
     timeout = dask.config.get("distributed.comm.timeouts.connect")
     try:
-        security = Security()
+        security: Any = Security()
         if address.startswith("tls://") and not (security.tls_ca_file and security.tls_client_cert):
             raise UsageError(
                 f"{address} needs a certificate. In Dask's configuration, set ca-file, client.cert "

@@ -6,9 +6,9 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError, wait
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from dataclasses import replace
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -17,8 +17,8 @@ from distributed import Client, KilledWorker
 from shardwright.cluster import page
 from shardwright.cluster.checks import Needs, check_workers, posted_needs
 from shardwright.cluster.fleet import Fleet
+from shardwright.cluster.graph_run import GraphRun
 from shardwright.cluster.lost import WorkerLost
-from shardwright.cluster.on_worker import outwait_cancelled
 from shardwright.cluster.run import Run
 from shardwright.cluster.tally import Tally
 from shardwright.findings import Code, DataError, Finding, Severity
@@ -39,6 +39,13 @@ SCHEDULER_LOST = Code(
 _SECONDS_A_TICK = 0.5
 _SECONDS_BETWEEN_WAITING_NOTES = 60.0
 _FINDINGS_ON_THE_PAGE = 50
+
+
+@dataclass
+class _Wait:
+    since: float
+    reason: str = ""
+    told: float = 0.0
 
 
 class Session:
@@ -62,7 +69,7 @@ class Session:
         self._severities = Counter[str]()
         self._threads: dict[str, int] = {}
         self._ticked = 0.0
-        self._waiting: tuple[float, float] | None = None
+        self._waiting: _Wait | None = None
 
     @property
     def threads(self) -> int:
@@ -89,24 +96,33 @@ class Session:
         self._runs.add(results)
         return results
 
-    def compute(self, *collections: Any, **options: Any) -> tuple[Any, ...]:
-        """`dask.compute` on this cluster. If it is interrupted, it first waits for its running tasks."""
-        with self._needs() as needs, self._explained(needs):
-            futures = self._client.compute(list(collections), **options)
+    def compute(
+        self, *collections: Any, stage: str = "compute", total: Amount | None = None, **options: Any
+    ) -> tuple[Any, ...]:
+        """`dask.compute` on this cluster. If it is interrupted, it first waits for its running tasks.
 
-            async def gather() -> Any:
-                return await self._client.gather(futures, asynchronous=True)
-
-            results = asyncio.run_coroutine_threadsafe(gather(), self._client.loop.asyncio_loop)  # type: ignore[attr-defined]
+        Progress is the share of the tasks that are done, shown as that share of `total` if there is one.
+        """
+        tally = Tally(stage, total or Amount())
+        with self._stage(tally) as needs:
+            run, checked = GraphRun(self._client, collections, stage, **options), set[str]()
             try:
-                while not wait([results], _SECONDS_A_TICK).done and not results.done():
+                while not run.ends_within(_SECONDS_A_TICK):
+                    tally.estimate(*run.tasks())
+                    self._reporter.progress(stage, tally.done, tally.total)
                     self._tick()
-                return tuple(results.result())
+                    # These tasks are not ours to wrap, so a late worker cannot check itself.
+                    if needs and not checked >= self._threads.keys():
+                        checked |= self._threads.keys()
+                        check_workers(self._client, needs)
+                results = run.results()
             except BaseException:
-                with suppress(Exception):
-                    self._client.cancel(futures)
-                    self._client.run(outwait_cancelled, on_error="ignore")
+                run.stop()
                 raise
+            tasks = max(run.tasks()[1], 1)
+            tally.estimate(tasks, tasks)
+            self._reporter.progress(stage, tally.done, tally.total)
+            return results
 
     def found(self, findings: Sequence[Finding]) -> None:
         """Pass findings on to the reporter and the dashboard."""
@@ -132,21 +148,25 @@ class Session:
     def _results(
         self, function: Callable[[Any], Any], items: Sequence[Any], groups: Sequence[str] | None, tally: Tally
     ) -> Generator[tuple[int, Any], None, None]:
-        self._stages.append(tally)
-        self._reporter.progress(tally.stage, tally.done, tally.total)
         with (
-            self._needs() as needs,
-            self._explained(needs),
+            self._stage(tally) as needs,
             closing(Run(self._client, function, items, groups, tally, needs, self._at_once)) as run,
         ):
+            while not run.is_over:
+                run.feed(self.threads)
+                self._tick()
+                ended = list(run.results(_SECONDS_A_TICK))
+                self._reporter.progress(tally.stage, tally.done, tally.total)
+                yield from ended
+
+    @contextmanager
+    def _stage(self, tally: Tally) -> Iterator[Needs | None]:
+        self._stages.append(tally)
+        self._reporter.progress(tally.stage, tally.done, tally.total)
+        with self._needs() as needs, self._explained(needs):
             self._is_running = True
             try:
-                while not run.is_over:
-                    run.feed(self.threads)
-                    self._tick()
-                    ended = list(run.results(_SECONDS_A_TICK))
-                    self._reporter.progress(tally.stage, tally.done, tally.total)
-                    yield from ended
+                yield needs
             finally:
                 self._is_running = False
                 self._show()
@@ -182,14 +202,16 @@ class Session:
         self._fleet.tend()
         if self._count_threads():
             self._waiting = None
-        elif not self._waiting or now - self._waiting[1] >= _SECONDS_BETWEEN_WAITING_NOTES:
-            since = self._waiting[0] if self._waiting else now
-            if reason := self._fleet.why_waiting():
-                self._reporter.note(
-                    reason + (f" ({format_duration(now - since)} so far)" if now > since else "")
-                )
-            self._waiting = since, now
+        else:
+            self._tell_of_waiting(now)
         self._show()
+
+    def _tell_of_waiting(self, now: float) -> None:
+        self._waiting = wait = self._waiting or _Wait(since=now)
+        reason = self._fleet.why_waiting()
+        if reason and (reason != wait.reason or now - wait.told >= _SECONDS_BETWEEN_WAITING_NOTES):
+            is_again, wait.reason, wait.told = reason == wait.reason, reason, now
+            self._reporter.note(f"{reason} [{format_duration(now - wait.since)}]" if is_again else reason)
 
     def _show(self) -> None:
         if not self._has_page:

@@ -17,3 +17,8 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
         # A thread's heap is unmapped as soon as it is empty, unless the padding claims it.
         mallopt(_M_TOP_PAD, 64 * _MIB)
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in a worker that has `--preload shardwright.cluster.tuning`."""
+    keep_freed_memory()

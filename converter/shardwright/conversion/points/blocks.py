@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from shardwright.formats.manifest import RECORDS, SCRATCH
 from shardwright.formats.points import block_file, cloud_checksums, encode_block
+from shardwright.progress import Amount
 from shardwright.storage import Location
 
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ def fill(blocks: Sequence[Block], root: Location, points: int, session: Session)
     chunks = (tuple(block.rows for block in blocks), (points,), (3,))
     clouds = da.Array(graph, name, chunks, dtype=np.float32)
     target: Any = _BlockFiles(root, blocks)
-    session.compute(da.store(clouds, target, lock=False, compute=False))
+    total = Amount(samples=len(clouds), bytes=clouds.nbytes)
+    session.compute(da.store(clouds, target, lock=False, compute=False), stage="points", total=total)
 
 
 class _BlockFiles:

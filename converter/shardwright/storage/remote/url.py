@@ -35,7 +35,8 @@ class Url(NamedTuple):
     def __str__(self) -> str:
         return f"{self.scheme}://{self.host}{self._tail}"
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return str(self)
 
     @property
     def with_secrets(self) -> str:

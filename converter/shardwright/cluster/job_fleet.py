@@ -1,0 +1,210 @@
+"""Workers in batch jobs, which are submitted, replaced when they end, and cancelled on every way out."""
+
+from __future__ import annotations
+
+import shutil
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from distributed import Scheduler
+
+from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
+from shardwright.cluster.job_folder import job_folder, last_words
+from shardwright.cluster.job_queue import QUEUES, QueueError
+from shardwright.cluster.job_spec import JobSpec
+from shardwright.findings import UsageError
+from shardwright.progress import Reporter
+from shardwright.storage import Location
+from shardwright.text import counted
+
+SECONDS_BETWEEN_LOOKS = (1.0, 30.0)
+"""At first and at most. The queue is asked only about jobs that have no worker."""
+_SECONDS_TO_LEAVE = 20
+_FAILURES_BEYOND_ONE_A_JOB = 2
+
+
+@dataclass
+class _Job:
+    id: str
+    name: str
+    state: str = "submitted"
+    has_joined: bool = False
+    times_missing: int = 0
+
+    @property
+    def number(self) -> str:
+        """PBS adds its server's name to an id, and cuts that short in lists."""
+        return self.id.partition(".")[0]
+
+
+@contextmanager
+def job_fleet(
+    scheduler: Scheduler, spec: JobSpec, count: int, reporter: Reporter, writes: Sequence[Location]
+) -> Iterator[Fleet]:
+    command = QUEUES[spec.system].submit_command[0]
+    if shutil.which(command) is None:
+        raise UsageError(f"--cluster {spec.system} needs {command}, which is not on PATH. Use a login node.")
+    tls = scheduler.security.get_tls_config_for_role("worker")
+    with _signals_as_exits(), job_folder(spec, writes, tls) as folder:
+        fleet = _JobFleet(scheduler, spec, count, reporter, folder)
+        try:
+            fleet.start()
+            yield fleet
+        finally:
+            fleet.close()
+
+
+class _JobFleet(Fleet):
+    """One thread talks to the queue. No signal interrupts it, so it knows every job that it must cancel."""
+
+    def __init__(
+        self, scheduler: Scheduler, spec: JobSpec, count: int, reporter: Reporter, folder: Path
+    ) -> None:
+        super().__init__(scheduler)
+        self._address = scheduler.contact_address or scheduler.address
+        self._spec, self._count, self._reporter, self._folder = spec, count, reporter, folder
+        self._queue = QUEUES[spec.system]
+        self._jobs: list[_Job] = []
+        self._submitted: list[_Job] = []
+        self._failures = 0
+        self._last_failure = ""
+        self._error: Exception | None = None
+        self._is_closing = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="shardwright-jobs")
+
+    def start(self) -> None:
+        self._keeper.start()
+
+    def close(self) -> None:
+        self._is_closing.set()
+        if self._keeper.is_alive():
+            self._keeper.join()
+
+    def tend(self) -> None:
+        if self._error:
+            raise self._error
+
+    def why_waiting(self) -> str | None:
+        states = Counter(job.state for job in list(self._jobs) if job.state != "submitted")
+        jobs = ", ".join(f"{counted(count, 'job')} {state}" for state, count in sorted(states.items()))
+        return f"Waiting for a worker from the {self._queue.title} queue: {jobs}" if jobs else None
+
+    def _keep(self) -> None:
+        try:
+            self._fill()
+            ids = ", ".join(job.id for job in self._jobs)
+            jobs = counted(len(self._jobs), f"{self._queue.title} job")
+            self._reporter.note(f"Submitted {jobs} with {self._spec} each: {ids}")
+            self._watch()
+        except Exception as error:
+            self._error = error
+        finally:
+            self._cancel()
+
+    def _watch(self) -> None:
+        shortest, longest = SECONDS_BETWEEN_LOOKS
+        looked = changed = time.monotonic()
+        workers: set[str] = set()
+        while not self._is_closing.wait(shortest / 5) and threading.main_thread().is_alive():
+            now, before = time.monotonic(), workers
+            workers = {name.partition("-")[0] for name in self._connected()}
+            if workers != before:
+                changed = now
+            for job in self._jobs:
+                if job.name in workers and not job.has_joined:
+                    job.has_joined, self._failures = True, 0
+            if now - looked >= min(max(shortest, (now - changed) / 4), longest):
+                self._look_for([job for job in self._jobs if job.name not in workers])
+                self._fill()
+                looked = time.monotonic()
+
+    def _look_for(self, absent: list[_Job]) -> None:
+        try:
+            states = self._queue.states() if absent else {}
+        except QueueError as error:  # A busy controller says nothing about the jobs.
+            states = {job.number: f"in an unknown state ({error})" for job in absent}
+        for job in absent:
+            job.state = states.get(job.number, job.state)
+            job.times_missing = 0 if job.number in states else job.times_missing + 1
+            # A list may lag behind a submission.
+            if job.times_missing > (0 if job.has_joined else 1):
+                self._jobs.remove(job)
+                self._mourn(job)
+
+    def _mourn(self, job: _Job) -> None:
+        if job.has_joined:
+            self._reporter.note(f"Job {job.id} has ended. Another takes its place.")
+            return
+        logs = self._spec.log_folder(self._folder)
+        words = last_words(logs, job.number) or (
+            f"it left no log in {logs}, so it was cancelled, or the nodes cannot write there"
+        )
+        self._failures += 1
+        self._warn(f"job {job.id} ended before its worker joined: {words}")
+
+    def _fill(self) -> None:
+        is_hopeless = self._failures >= self._count + _FAILURES_BEYOND_ONE_A_JOB
+        while len(self._jobs) < self._count and not is_hopeless and not self._is_closing.is_set():
+            name = f"job{len(self._submitted) + 1}"
+            try:
+                job = _Job(self._queue.submit(self._spec.script(self._address, name, self._folder)), name)
+            except QueueError as error:
+                if not self._submitted:
+                    remedy = "Ask for what the queue allows, with --queue, --account, --cores, --memory "
+                    raise WORKERS_FAILED.error(
+                        f"{self._queue.title} refused a job with {self._spec}: {error}",
+                        remedy=remedy + "and --walltime. --dry-run prints the job script.",
+                    ) from None
+                # While we have other jobs, this is only a limit on how many a user may have.
+                self._failures += not self._jobs
+                self._warn(f"{self._queue.title} refused another job: {error}")
+                break
+            self._jobs.append(job)
+            self._submitted.append(job)
+        if is_hopeless and not self._jobs:
+            raise WORKERS_FAILED.error(self._last_failure)
+
+    def _warn(self, cause: str) -> None:
+        if cause != self._last_failure and self._failures <= 1:
+            self._reporter.note(f"Warning: {cause}")
+        self._last_failure = cause
+
+    def _cancel(self) -> None:
+        """Also those that we took for ended, and then see that they are gone."""
+        left, deadline, pause = self._submitted, time.monotonic() + _SECONDS_TO_LEAVE, 0.1
+        while left and time.monotonic() < deadline:
+            with suppress(QueueError):  # It is one for some systems that a job has already ended.
+                self._queue.cancel([job.id for job in left])
+            time.sleep(pause := 2 * pause)
+            with suppress(QueueError):
+                states = self._queue.states()
+                left = [job for job in left if job.number in states]
+        if left:
+            command = " ".join([self._queue.cancel_command, *(job.id for job in left)])
+            self._reporter.note(f"Some jobs may still be in the queue. If they stay there, run: {command}")
+
+
+@contextmanager
+def _signals_as_exits() -> Iterator[None]:
+    """By default these end Python on the spot, with the jobs still in the queue."""
+
+    def leave(number: int, frame: FrameType | None) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    taken = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,163 @@
+"""What a worker job asks of the batch system and what it runs. dask-jobqueue writes the script."""
+
+from __future__ import annotations
+
+import functools
+import ipaddress
+import math
+import os
+import re
+import shlex
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import dask.config
+import psutil
+from dask.utils import parse_bytes
+from distributed import Security
+
+from shardwright.cluster import tuning
+from shardwright.cluster.local import THREADS_A_PROCESS
+from shardwright.cluster.options import ClusterOptions
+from shardwright.cluster.servers import lean_settings
+from shardwright.findings import UsageError, missing_extra
+from shardwright.text import counted, format_size
+
+DEFAULT_JOBS = 4
+DEFAULT_CORES = 4
+MEMORY_A_CORE = 1 << 30
+TLS_FILES = {"ca_file": "ca.pem", "cert": "worker.pem", "key": "worker.key"}
+
+_DASKS_JOB_NAME = "dask-worker"
+_WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
+
+
+class JobSpec:
+    """Flags come first, then Dask's `jobqueue` configuration, then our defaults."""
+
+    def __init__(self, options: ClusterOptions) -> None:
+        self.system, self._options = options.where, options
+        self._job_class = getattr(_jobqueue_module(self.system), f"{self.system.upper()}Job")
+        # Grid Engine gives a job one slot, unless it names a parallel environment of the site's.
+        usual = 1 if self.system == "sge" else min(DEFAULT_CORES, os.cpu_count() or 1)
+        try:
+            self.cores = int(options.cores or self.configured("cores") or usual)
+            self.memory = options.memory_bytes or parse_bytes(
+                self.configured("memory") or (self.cores + 1) * MEMORY_A_CORE
+            )
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"jobqueue.{self.system} in Dask's configuration is wrong: {error}") from None
+
+    def __str__(self) -> str:
+        return f"{counted(self.cores, 'core')} and {format_size(self.memory)}"
+
+    def configured(self, key: str) -> Any:
+        return dask.config.get(f"jobqueue.{self.system}.{key}", None)
+
+    def jobs(self, tasks: int | None) -> int:
+        """How many to keep in the queue. One task can keep all cores of a job busy."""
+        wanted = self._options.jobs or DEFAULT_JOBS
+        return min(wanted, self._options.workers or wanted, max(tasks or wanted, 1))
+
+    def scheduler_options(self) -> dict[str, Any]:
+        """Where the scheduler listens. The nodes must reach it, so only a holder of our key gets in."""
+        configured = self.configured("scheduler-options") or {}
+        listening = {key: configured[key] for key in ("host", "interface", "port") if configured.get(key)}
+        if not listening.keys() & {"host", "interface"}:
+            interface = self.configured("interface")
+            listening |= {"interface": interface} if interface else {"host": _own_address()}
+        if (name := listening.get("interface")) and name not in psutil.net_if_addrs():
+            raise UsageError(
+                f"Dask's configuration names the interface {name}, and this machine has: "
+                f"{', '.join(psutil.net_if_addrs())}."
+            )
+        if contact := configured.get("contact_address"):
+            listening["contact_address"] = contact
+        return {"port": 0, **listening, "protocol": "tls", "security": Security.temporary()}
+
+    def script(self, scheduler: str, name: str, folder: Path) -> str:
+        """`folder` holds the TLS files, and the log unless the configuration has a place for that."""
+        options = self._options
+        arguments = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--preload", tuning.__name__]
+        for role, file in TLS_FILES.items():
+            arguments += [f"--tls-{role.replace('_', '-')}", str(folder / file)]
+        job_name = self.configured("name")
+        job = self._job_class(
+            scheduler=shlex.quote(scheduler),
+            name=name,
+            job_name="shardwright" if job_name == _DASKS_JOB_NAME else job_name,
+            cores=self.cores,
+            memory=self.memory,
+            processes=self._processes(),
+            protocol="tls",
+            # With -P, no file in the current folder is taken for a module.
+            python=f"{self.configured('python') or shlex.quote(sys.executable)} -P",
+            queue=options.queue,
+            walltime=self._walltime(),
+            log_directory=str(self.log_folder(folder)),
+            job_script_prologue=[*self._exports(), *(self.configured("job-script-prologue") or ())],
+            worker_extra_args=[*arguments, *(self.configured("worker-extra-args") or ())],
+            **{"account" if self.system in ("slurm", "pbs") else "project": options.account},
+        )
+        return str(job.job_script())
+
+    def example_script(self) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            return self.script("tls://SCHEDULER:PORT", "job1", Path(folder)).replace(folder, "JOB_FOLDER")
+
+    def log_folder(self, folder: Path) -> Path:
+        return Path(self.configured("log-directory") or folder).expanduser()
+
+    def _processes(self) -> int:
+        if configured := self.configured("processes"):
+            return min(int(configured), self.cores)
+        # Dask gives each process the same number of threads, and leaves the remaining cores idle.
+        fewest = math.ceil(self.cores / THREADS_A_PROCESS)
+        return next(count for count in range(fewest, self.cores + 1) if self.cores % count == 0)
+
+    def _walltime(self) -> str | None:
+        match = _WALLTIME.fullmatch(self._options.walltime or "")
+        if not match or self.system == "slurm":
+            return self._options.walltime
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+        hours += 24 * days
+        if self.system == "lsf":
+            return "{}:{:02d}".format(*divmod(60 * hours + minutes + bool(seconds), 60))
+        return f"{hours:02d}:{minutes:02d}:{seconds:02d}"
+
+    def _exports(self) -> list[str]:
+        settings = lean_settings(profile=self._options.report is not None)
+        return [
+            f"export DASK_{key.upper().replace('.', '__').replace('-', '_')}={value}"
+            for key, value in settings.items()
+            if key.startswith("distributed.worker.") and isinstance(value, bool)
+        ]
+
+
+@functools.cache
+def _jobqueue_module(system: str) -> Any:
+    # On import it would make Ctrl-C exit with status 0, and fail outside the main thread.
+    original, signal.signal = signal.signal, lambda *_: None
+    try:
+        return import_module(f"dask_jobqueue.{system}")
+    except ImportError:
+        raise missing_extra(f"--cluster {system}", "jobqueue") from None
+    finally:
+        signal.signal = original
+
+
+def _own_address() -> str:
+    """That of this machine's name, or else of its first network, since the name may mean loopback."""
+    addresses = [
+        one.address for card in psutil.net_if_addrs().values() for one in card if one.family == socket.AF_INET
+    ]
+    with suppress(OSError):
+        if (named := socket.gethostbyname(socket.gethostname())) in addresses:
+            addresses.insert(0, named)
+    return next((one for one in addresses if not ipaddress.ip_address(one).is_loopback), "127.0.0.1")
