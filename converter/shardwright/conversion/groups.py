@@ -34,6 +34,11 @@ class Move(NamedTuple):
     size: int
 
 
+def subfolders(root: Location) -> list[str]:
+    names = (name for name, info in root.children().items() if info is None)
+    return [name for name in names if not name.startswith(".") and not is_litter(name)]
+
+
 def find_groups(root: Location) -> Groups:
     """The subfolders that have an index. Empty if `root` is a merged dataset already."""
     if (root / MANIFEST).info() or (root / JOURNAL).info():
@@ -41,15 +46,14 @@ def find_groups(root: Location) -> Groups:
     groups: Groups = {}
     unindexed = []
     findings: list[Finding] = []
-    for name, info in root.children().items():
-        if info is None and not name.startswith(".") and not is_litter(name):
-            try:
-                if (entries := read_index(root / name / INDEX)) is None:
-                    unindexed.append(root / name)
-                else:
-                    groups[name] = entries
-            except DataError as error:
-                findings += error.findings
+    for name in subfolders(root):
+        try:
+            if (entries := read_index(root / name / INDEX)) is None:
+                unindexed.append(root / name)
+            else:
+                groups[name] = entries
+        except DataError as error:
+            findings += error.findings
     _refuse_splits(root, list(groups))
     if not groups and not findings and read_index(root / INDEX) is not None:
         return {}

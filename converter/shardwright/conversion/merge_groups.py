@@ -12,7 +12,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from shardwright.conversion.groups import CANNOT_MERGE, Groups, Move, check_groups, find_groups, plan_moves
+from shardwright.conversion.groups import (
+    CANNOT_MERGE,
+    Groups,
+    Move,
+    check_groups,
+    find_groups,
+    plan_moves,
+    subfolders,
+)
 from shardwright.conversion.lease import Lease
 from shardwright.conversion.site import io_errors_as_findings
 from shardwright.dataset.discovery import MISSING_SHARD
@@ -112,12 +120,12 @@ def _due(root: Location, files: list[Move], findings: list[Finding], *, resuming
 
 
 def _rewritten(root: Location, groups: Groups) -> Iterator[Finding]:
-    for name, entries in groups.items():
-        if read_index(root / name / INDEX) not in (None, entries):
+    for name in subfolders(root):
+        if read_index(root / name / INDEX) not in (None, groups.get(name)):
             yield CANNOT_MERGE.finding(
-                "it was written again after a merge was broken off",
+                "it was written after a merge was broken off",
                 file=root / name,
-                remedy=f"Write all the groups again in an empty folder, or put back the {INDEX} that it had.",
+                remedy="Move it away to let the merge finish, or write all the groups again in a new folder.",
             )
 
 
@@ -130,9 +138,8 @@ def _folders_of(shards: list[list[Move]]) -> Iterator[str]:
 
 def _left(root: Location) -> tuple[str, ...]:
     left = []
-    for name, info in root.children().items():
-        if info is None and not name.startswith("."):
-            left += [f"{name}/{child}" for child in (root / name).children()] or [f"{name}/"]
+    for name in subfolders(root):
+        left += [f"{name}/{child}" for child in (root / name).children()] or [f"{name}/"]
     return tuple(left)
 
 
