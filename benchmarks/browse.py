@@ -16,6 +16,7 @@ import subprocess
 import sys
 import termios
 import time
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -199,8 +200,8 @@ def turning(folder, real, key, size, seconds=3):
         terminal.type("\r").until("no findings")
         terminal.type(" ").output(0.5)
         output = terminal.output(seconds)
-    # Each frame moves the cursor once to the picture's middle row.
-    frames = len(re.findall(rb"\x1b\[%d;\d+H" % (size[1] // 2), output))
+    # Each frame moves the cursor once to the start of the picture's middle row.
+    frames = max(Counter(re.findall(rb"\x1b\[%d;\d+H" % (size[1] // 2), output)).values())
     kilobytes = len(output) / frames / 1000
     print(f"  {size[0]}x{size[1]}: {frames / seconds:.1f} frames/s, {kilobytes:.0f} kB a frame")
 

@@ -131,7 +131,7 @@ class Grid(ScrollView, can_focus=True, inherit_bindings=False):
 
     def action_page(self, pages: float) -> None:
         rows = int(pages * self._page)
-        self.scroll_to(y=self.scroll_y + rows, animate=False)
+        self.scroll_to(y=self.scroll_y + rows, animate=False, immediate=True)
         self.action_step(rows)
 
     def action_first(self) -> None:
@@ -186,14 +186,16 @@ class Grid(ScrollView, can_focus=True, inherit_bindings=False):
             return Strip([Segment(fitted(note.center(width), width), base + self._style("muted"))], width)
         is_cursor = row == self.cursor
         cursor = self._style("cursor") if is_cursor else Style()
-        segments = [Segment("▸" if is_cursor else " ", base + cursor)]
+        # Every change of style costs some 40 bytes on the way to the terminal, so gaps go with their cells.
+        segments, style = [], base + cursor
         for index, cells in self._layout_columns():
             text, tone = self.rows.cell(row, index)
             text = fitted(
                 text if index else abridged(text, cells), cells, right=self.rows.columns[index].right
             )
-            segments += [Segment(text, base + self._style(tone) + cursor), Segment(" " * _GAP, base + cursor)]
-        return Strip(segments).adjust_cell_length(width, base + cursor)
+            style = base + self._style(tone) + cursor
+            segments.append(Segment((" " * _GAP if index else "▸" if is_cursor else " ") + text, style))
+        return Strip(segments).adjust_cell_length(width, style).simplify()
 
     def _header(self, style: Style, width: int) -> Strip:
         layout = self._layout_columns()
@@ -229,7 +231,8 @@ class Grid(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _reveal_cursor(self) -> None:
         top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
-        self.scroll_to(y=top, animate=False, force=True)
+        if top != self.scroll_offset.y:
+            self.scroll_to(y=top, animate=False, force=True, immediate=True)
 
     @property
     def _page(self) -> int:
