@@ -1,12 +1,13 @@
 from ._version import __version__ as __version__
 from .cluster.options import ClusterOptions as ClusterOptions
 from .conversion.convert import convert as convert
-from .conversion.extract import extract as extract
-from .conversion.merge import merge as merge
+from .conversion.extraction.extract import extract as extract
+from .conversion.extraction.result import Extraction as Extraction
 from .conversion.merge_groups import merge_shard_groups as merge_shard_groups
-from .conversion.reshard import reshard as reshard
+from .conversion.reshaping.merge import merge as merge
+from .conversion.reshaping.reshard import reshard as reshard
+from .conversion.reshaping.subset import subset as subset
 from .conversion.result import Conversion as Conversion
-from .conversion.subset import subset as subset
 from .conversion.write_dataset import write_dataset as write_dataset
 from .dataset.expressions import parse_filter as parse_filter
 from .dataset.points import PointClouds as PointClouds

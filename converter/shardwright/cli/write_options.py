@@ -24,6 +24,8 @@ _OPTIONS = (
     ),
     click.option("--compression", metavar="NAME[:LEVEL]", help="For MDS, such as zstd or zstd:7."),
     click.option("--hashes", default="", metavar="NAMES", help="For the MDS index, such as sha256,xxh64."),
+)
+RUN_OPTIONS = (
     click.option("--members", metavar="NAMES", help="Write only these, such as pcd,json."),
     click.option("--geometry/--no-geometry", default=True, help="Measure each mesh and check its labels."),
     click.option(
@@ -45,6 +47,6 @@ _OPTIONS = (
 def write_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add them, with the cluster's options (as `cluster`) and `--json` (as `as_json`)."""
     command = cluster_options(json_option(command))
-    for option in reversed(_OPTIONS):
+    for option in reversed((*_OPTIONS, *RUN_OPTIONS)):
         command = option(command)
     return command

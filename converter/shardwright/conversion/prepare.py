@@ -49,7 +49,7 @@ def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> Prepared | DataEr
             sample.members = recipe.chosen(sample.members)
             if not sample.members:
                 raise NO_MEMBERS.error("it would have no members")
-            return Prepared(sample, {suffix: _checksum(m) for suffix, m in sample.members.items()}, geometry)
+            return Prepared(sample, {suffix: checksum(m) for suffix, m in sample.members.items()}, geometry)
     except DataError as error:
         return error.located(sample=entry.id)
     except OSError as error:
@@ -64,7 +64,7 @@ def _measure(sample: Sample, topology: bool) -> dict[str, Any]:
     return describe(vertices, faces, points, topology=topology)
 
 
-def _checksum(member: Member) -> int:
+def checksum(member: Member) -> int:
     digest = xxhash.xxh3_64()
     for buffer in member_buffers(member):
         digest.update(buffer)

@@ -26,7 +26,7 @@ from shardwright.storage import Buffer, Location, Sink, io_finding
 from shardwright.storage.errors import IO_FAILED
 
 # These say nothing of the sample itself, so they never cost it its place in the dataset.
-_NEVER_SKIPPED = frozenset({IO_FAILED.name, OUT_OF_MEMORY.name})
+NEVER_SKIPPED = frozenset({IO_FAILED.name, OUT_OF_MEMORY.name})
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class _Builder:
 
     def _reject(self, error: DataError) -> None:
         self._findings += error.findings
-        if not self._job.recipe.skips or any(finding.code in _NEVER_SKIPPED for finding in error.findings):
+        if not self._job.recipe.skips or any(finding.code in NEVER_SKIPPED for finding in error.findings):
             self._failed = True
             self._sink.discard()
 

@@ -188,7 +188,7 @@ def _open(shard: ShardRef, stored: StoredFile) -> tuple[Content, Archive]:
             from shardwright.formats.mds.reader import MdsArchive, mds_content
 
             content = mds_content(stored, shard.name)
-            return content, MdsArchive(content, _key_prefix(shard), shard.indexed)
+            return content, MdsArchive(content, key_prefix(shard), shard.indexed)
         content = tar_content(stored)
         return content, TarArchive(content)
     except BaseException:
@@ -196,7 +196,7 @@ def _open(shard: ShardRef, stored: StoredFile) -> tuple[Content, Archive]:
         raise
 
 
-def _key_prefix(shard: ShardRef) -> str:
+def key_prefix(shard: ShardRef) -> str:
     """`train-00003` for `train/shard.00003.mds`, whether the root or the split's folder was opened."""
     parts = re.split(r"[/.]", stem_of(shard.name.removeprefix(shard.split + "/")))
     return "-".join([shard.split.replace(".", "-"), *(part for part in parts if part != "shard")])

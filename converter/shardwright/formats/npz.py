@@ -130,8 +130,8 @@ class Npz:
         return int(member.offset + _LOCAL_HEADER.size + name_size + extra_size)
 
 
-def encode_npz(arrays: Mapping[str, NDArray[Any]], *, compressed: bool = True) -> bytes:
-    """An .npz file that is the same bytes for the same arrays."""
+def encode_npz(arrays: Mapping[str, NDArray[Any] | Buffer], *, compressed: bool = True) -> bytes:
+    """An .npz file that is the same bytes for the same arrays, or .npy files."""
     output = io.BytesIO()
     method = zipfile.ZIP_DEFLATED if compressed else zipfile.ZIP_STORED
     with zipfile.ZipFile(output, "w", method, compresslevel=1) as archive:

@@ -25,8 +25,8 @@ from shardwright.formats import points as store
 from shardwright.formats.manifest import SCRATCH
 from shardwright.formats.points import BLOCK_ROWS, ROOT_FILE, StoreRecord
 from shardwright.formats.sample import POINTS
-from shardwright.sources import shards as stored
 from shardwright.sources.base import CloudsApart, Entry
+from shardwright.sources.stored.catalog import Stored, stored_catalog
 from shardwright.storage import Location
 
 _MOST_SAMPLES_NAMED = 20
@@ -130,8 +130,8 @@ class PointStore:
         self._write({ROOT_FILE: root_file})
 
     def _fill_from_shards(self, table: pa.Table) -> None:
-        shards = stored.Stored(find_shards(self._site.out).shards, table)
-        catalog = stored.catalog([shards], [], members=[POINTS], measures=False)
+        shards = Stored(find_shards(self._site.out).shards, table)
+        catalog = stored_catalog([shards], [], members=[POINTS], measures=False)
         blocks = []
         for split, numbers in self._wrong_blocks.items():
             for number in numbers:

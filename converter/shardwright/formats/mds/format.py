@@ -19,7 +19,7 @@ from shardwright.formats.sample import LABELS, POINTS, VERTICES, MemberSize
 from shardwright.formats.shard_format import ShardFormat, ShardWriter, Write
 from shardwright.storage import Location
 
-_ZSTD = re.compile(r"zstd(?::(?:[1-9]|1\d|2[0-2]))?")
+ZSTD = re.compile(r"zstd(?::(?:[1-9]|1\d|2[0-2]))?")
 
 
 class MdsFormat(ShardFormat):
@@ -28,7 +28,7 @@ class MdsFormat(ShardFormat):
     def __init__(self, compression: str | None = None, hashes: Iterable[str] = ()) -> None:
         self.compression = compression
         self.hashes = sorted({hashes} if isinstance(hashes, str) else set(hashes))
-        if compression is not None and not _ZSTD.fullmatch(compression):
+        if compression is not None and not ZSTD.fullmatch(compression):
             raise UsageError(f"{compression!r} is no compression for MDS. Use zstd, or zstd:1 to zstd:22.")
         if unknown := [name for name in self.hashes if name not in HASHES]:
             raise UsageError(f"{unknown[0]!r} is no hash for MDS. Choose from: {', '.join(HASHES)}.")

@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from shardwright.cli.copy_options import copy_options, seed_option, selector_options
+from shardwright.cli.progress import TerminalReporter
+from shardwright.cli.summary import show_conversion
+
+
+@click.command("subset", short_help="Copy some samples into a new dataset.")
+@click.argument("path")
+@click.argument("out")
+@selector_options
+@seed_option("Of --take and --shuffle.", default=0)
+@copy_options
+def command(path: str, out: str, filter_text: str | None, as_json: bool, **options: Any) -> None:
+    """Copy some samples of the shards at PATH into a new dataset in OUT.
+
+    --ids, --where and --take apply in that order. Samples keep their bytes, their split and their order.
+    """
+    from shardwright.conversion.reshaping.subset import subset
+
+    with TerminalReporter() as reporter:
+        result = subset(path, out, where=filter_text, reporter=reporter, **options)
+    show_conversion(result, options["cluster"], as_json=as_json)

@@ -1,0 +1,1 @@
+"""From shards back to plain files: `extract`."""

@@ -1,0 +1,49 @@
+"""`OUT/.shardwright/extracted.json`: the manifest of an extraction. See docs/datasets.md."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+
+from shardwright.findings import Finding
+from shardwright.formats.manifest import FORMAT_VERSION, RECORDS, SCRATCH
+from shardwright.storage import Location
+
+EXTRACTED = f"{RECORDS}/extracted.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    to: str = ""
+    fingerprint: str = ""
+    """A digest of the samples and options."""
+    finished: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    """Each file's stamp when it was last known to be right, by relative path."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def untouched(self, out: Location) -> list[str]:
+        """The files that are as they were left."""
+        return [
+            path
+            for path, stamp in self.files.items()
+            if (info := (out / path).info()) and info.stamp == stamp
+        ]
+
+    def write(self, out: Location) -> None:
+        fields = {"version": FORMAT_VERSION, **asdict(self)}
+        (out / EXTRACTED).write_bytes(json.dumps(fields, indent=1).encode() + b"\n", out / SCRATCH)
+
+    @classmethod
+    def read(cls, out: Location) -> Record:
+        """A lost or damaged record only costs a comparison of the files with the shards."""
+        try:
+            fields = json.loads((out / EXTRACTED).read_bytes())
+            record = cls(**{name: fields[name] for name in fields if name != "version"})
+            # Stale files are deleted by these names.
+            leaves = any("\0" in path or {"", ".", ".."} & set(path.split("/")) for path in record.files)
+            if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
+                return cls()
+            return replace(record, findings=list(map(Finding.from_json, fields["findings"])))
+        except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            return cls()

@@ -1,0 +1,107 @@
+"""The shards that a command reads, and their sample table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from shardwright.cluster import WorkerLost
+from shardwright.conversion.guards import refuse_nesting
+from shardwright.conversion.site import Site, io_errors_as_findings
+from shardwright.dataset.discovery import Paths, find_shards
+from shardwright.dataset.index import (
+    Detail,
+    ShardIndex,
+    cached_index,
+    is_recorded,
+    recorded_table,
+    remember,
+    scan_index,
+    shard_indexes,
+)
+from shardwright.dataset.refs import ShardRef, ShardSet
+from shardwright.findings import DataError, Finding, Severity
+from shardwright.formats.archive import SHARD_CHANGED
+from shardwright.formats.table import GEOMETRY_TYPES, concatenate
+from shardwright.storage import Location
+
+_BYTES_SCANNED_HERE = 64_000_000
+
+
+class Indexed(NamedTuple):
+    table: pa.Table
+    unreadable: list[Finding]
+    """Why some rows have no labels or no geometry."""
+
+
+def find_input(path: Paths, out: Location) -> ShardSet:
+    """Shards that are all there, and that lie apart from `out`."""
+    with io_errors_as_findings(out):
+        found = find_shards(path)
+    refuse_nesting(out, places_of(found))
+    found.require_whole()
+    return found
+
+
+def places_of(found: ShardSet) -> list[Location]:
+    """What is read: a whole dataset, or else only the files named, so that OUT may lie beside them."""
+    if found.manifest or not found.selection:
+        # A split's folder may be a link to another disk.
+        folders = dict.fromkeys(shard.location.parent for shard in found.shards)
+        return [found.root, *(folder for folder in folders if not found.root.contains(folder))]
+    return [shard.location for shard in found.shards]
+
+
+def index_input(found: ShardSet, detail: Detail, site: Site) -> Indexed:
+    """A row for each sample, from the records where they are enough. Raises `DataError` for damage."""
+    unknown = [shard for shard in found.shards if not is_recorded(shard, detail)]
+    if not unknown:
+        return Indexed(recorded_table(found, found.shards), [])
+    scanned = _indexes(unknown, detail, site)
+    if damage := [finding for index in scanned.values() for finding in index.damage]:
+        raise DataError(damage)
+    recorded = [shard for shard in found.shards if is_recorded(shard)]
+    rows, start, tables = recorded_table(found, recorded) if recorded else None, 0, []
+    for shard in found.shards:
+        table = scanned[shard.name].table if shard.name in scanned else None
+        if rows is not None and shard.record and is_recorded(shard):
+            own, start = rows.slice(start, shard.record.samples), start + shard.record.samples
+            table = own if table is None else _with_geometry(own, table)
+        tables.append(table)
+    return Indexed(concatenate(tables), [finding for one in scanned.values() for finding in one.findings])
+
+
+def tolerated(findings: Iterable[Finding], skips: bool) -> list[Finding]:
+    """Errors that `--on-error skip` turns into warnings."""
+    return [replace(one, severity=Severity.WARNING) if skips else one for one in findings]
+
+
+def _indexes(shards: list[ShardRef], detail: Detail, site: Site) -> dict[str, ShardIndex]:
+    cached = {shard.name: index for shard in shards if (index := cached_index(shard, detail))}
+    left = [shard for shard in shards if shard.name not in cached]
+    if sum(shard.size for shard in left) <= _BYTES_SCANNED_HERE:
+        return cached | {index.shard.name: index for index in shard_indexes(left, detail)}
+    scan, splits = partial(scan_index, detail=detail), [shard.split for shard in left]
+    with closing(site.session(len(left)).run(scan, left, stage="index", groups=splits)) as results:
+        for number, result in results:
+            if isinstance(result, WorkerLost):
+                raise DataError([result.finding(left[number].location)])
+            cached[left[number].name] = remember(result)
+    return {shard.name: cached[shard.name] for shard in shards}
+
+
+def _with_geometry(recorded: pa.Table, scanned: pa.Table) -> pa.Table:
+    """A scan takes its checksums from what is there, so the recorded ones are kept to hold the copy to."""
+    if scanned["key"] != recorded["key"]:
+        raise SHARD_CHANGED.error(
+            "it holds other samples than its records", file=recorded["shard"][0].as_py()
+        )
+    for name in GEOMETRY_TYPES:
+        if scanned[name].null_count < len(scanned):
+            recorded = recorded.set_column(recorded.column_names.index(name), name, scanned[name])
+    return recorded

@@ -1,0 +1,105 @@
+"""`shardwright.merge`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Unpack
+
+import pyarrow as pa
+
+from shardwright.conversion.reshaping.agreement import Input, disagreements
+from shardwright.conversion.reshaping.arguments import WriteArguments, options_for, site_for
+from shardwright.conversion.reshaping.copying import catalog_of, write_copy
+from shardwright.conversion.reshaping.inputs import find_input, index_input, places_of
+from shardwright.conversion.result import Conversion
+from shardwright.dataset.discovery import Paths
+from shardwright.dataset.index import Detail
+from shardwright.dataset.refs import MDS, ShardRef
+from shardwright.dataset.shards import key_prefix
+from shardwright.findings import Code, DataError, Finding, Severity, UsageError, fails
+from shardwright.formats.arrow import plain_array
+from shardwright.formats.mds.encodings import KEY_COLUMN
+from shardwright.sources.stored.catalog import Stored
+from shardwright.sources.stored.reader import StoredReader
+from shardwright.storage import Location, PathLike
+
+KEY_COLLISION = Code(
+    "key-collision",
+    Severity.ERROR,
+    "Two of the datasets to merge have a sample with the same key, in any split.",
+    "Take it out of one with `subset`, or add --on-error skip, which keeps that of the earlier dataset.",
+)
+
+
+def merge(paths: Iterable[Paths], out: PathLike, **arguments: Unpack[WriteArguments]) -> Conversion:
+    """Join datasets into a new one, split by split, in the order given.
+
+    Each argument is the option of that name in `shardwright merge --help`. Raises `DataError` if keys
+    collide, or if the datasets' members or labels disagree.
+    """
+    site = site_for(out, arguments)
+    named = [paths] if isinstance(paths, str | os.PathLike | Location) else paths
+    founds = [find_input(path, site.out) for path in named]
+    if not founds:
+        raise UsageError("Name the datasets to merge.")
+    options = options_for(arguments, founds[0])
+    with site.opened([place for found in founds for place in places_of(found)], dry_run=options.dry_run):
+        inputs = _named_apart(
+            [Input(found, index_input(found, Detail.LABELS, site).table) for found in founds]
+        )
+        collisions = _collisions(inputs)
+        parts = [
+            Stored(found.shards, table, problems)
+            for (found, table), problems in zip(inputs, collisions, strict=True)
+        ]
+        catalog = catalog_of(founds, parts, options)
+        assert isinstance(catalog.reader, StoredReader)
+        catalog.findings += disagreements(inputs, catalog.reader.wants)
+        fatal = [] if options.skips else [one for found in collisions for (one,) in found.values()]
+        # Now, rather than after a look at every other sample.
+        if fails(findings := [*catalog.findings, *fatal]):
+            raise DataError(findings)
+        return write_copy(catalog, founds[0], site, options)
+
+
+def _collisions(inputs: Sequence[Input]) -> list[dict[int, tuple[Finding]]]:
+    """For each input, its rows whose id an earlier input has."""
+    holders: dict[str, int] = {}
+    collisions: list[dict[int, tuple[Finding]]] = []
+    for number, (found, table) in enumerate(inputs):
+        collisions.append({})
+        for row, name in enumerate(table["id"].to_pylist()):
+            if (first := holders.setdefault(name, number)) != number:
+                cause = f"{inputs[first].name} has this key too"
+                file = found.root / table["shard"][row].as_py()
+                collisions[-1][row] = (KEY_COLLISION.finding(cause, sample=name, file=file),)
+    return collisions
+
+
+def _named_apart(inputs: list[Input]) -> list[Input]:
+    """MDS samples without keys are named by position. Such names would collide, so they get a number."""
+    made_up = [_made_up_keys(one) for one in inputs]
+    if sum(map(any, made_up)) < 2:
+        return inputs
+    renamed = []
+    for number, ((found, table), flags) in enumerate(zip(inputs, made_up, strict=True)):
+        for column in ("id", "key"):
+            names = zip(table[column].to_pylist(), flags, strict=True)
+            new = plain_array([f"{number}-{name}" if flag else name for name, flag in names], pa.string())
+            table = table.set_column(table.column_names.index(column), column, new)
+        renamed.append(Input(found, table))
+    return renamed
+
+
+def _made_up_keys(one: Input) -> list[bool]:
+    prefixes = {shard.name: f"{key_prefix(shard)}-" for shard in one.found.shards if _may_lack_keys(shard)}
+    if not prefixes:
+        return [False] * len(one.table)
+    rows = zip(one.table["key"].to_pylist(), one.table["shard"].to_pylist(), strict=True)
+    return [shard in prefixes and key.startswith(prefixes[shard]) for key, shard in rows]
+
+
+def _may_lack_keys(shard: ShardRef) -> bool:
+    columns = shard.indexed.columns if shard.indexed else ()
+    return shard.format == MDS and not shard.record and all(column.name != KEY_COLUMN for column in columns)

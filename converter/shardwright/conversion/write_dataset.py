@@ -1,0 +1,123 @@
+"""`shardwright.write_dataset`."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from shardwright.conversion.guards import refuse_nesting
+from shardwright.conversion.options import WriteOptions, names
+from shardwright.conversion.reshaping.arguments import WriteArguments, options_for, site_for
+from shardwright.conversion.result import Conversion
+from shardwright.conversion.run import write_at_open_site
+from shardwright.conversion.site import Site
+from shardwright.conversion.spool import NO_KEY, SPOOL, Spooled, spool
+from shardwright.dataset.reader import Dataset
+from shardwright.dataset.refs import DEFAULT_SPLIT
+from shardwright.findings import DataError, UsageError
+from shardwright.formats.arrow import plain_array
+from shardwright.sources.split_lists import can_name_split
+from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.storage import Location, PathLike, locate
+
+Samples = Iterable[Mapping[str, Any]]
+
+
+def write_dataset(
+    samples: Samples | Mapping[str, Samples],
+    out: PathLike,
+    *,
+    split: str | None = None,
+    append: bool = False,
+    **arguments: Unpack[WriteArguments],
+) -> Conversion:
+    """Write dicts as shards, in their order. Each value is encoded by its name's last extension.
+
+    Args:
+        samples: An iterable or a Dask bag of dicts, or a dict of those by split. `__key__` is a sample's
+            key; without one it gets its position. Other `__names__` and values of None are left out.
+        out: A folder or a URL.
+        split: The split of samples that are not given by split. By default `train`.
+        append: Add the samples as new shards, and leave the old ones as they are.
+        arguments: As for `convert`.
+
+    Raises `DataError` and `UsageError` as `convert` does.
+    """
+    site, options = site_for(out, arguments), replace(options_for(arguments), append=append)
+    splits = _by_split(samples, split)
+    for dataset in splits.values():
+        if isinstance(dataset, Dataset):
+            refuse_nesting(site.out, {shard.location.parent for shard in dataset.shards})
+    with site.opened([], dry_run=options.dry_run), _spool_root(site.out, options) as root:
+        files = [file for name in splits for file in _spooled(splits[name], name, root, site, options)]
+        members = None if options.members is None else names(options.members)
+        catalog = stored_catalog(list(_keyed(files, options)), [], members=members, measures=options.geometry)
+        catalog.description = "input"
+        return write_at_open_site(catalog, site, options)
+
+
+def _by_split(samples: Samples | Mapping[str, Samples], split: str | None) -> Mapping[str, Samples]:
+    if isinstance(samples, Mapping) and split is not None:
+        raise UsageError("The samples are given by split, so leave split= out.")
+    splits = samples if isinstance(samples, Mapping) else {DEFAULT_SPLIT if split is None else split: samples}
+    for name, given in splits.items():
+        if isinstance(given, str | bytes | Mapping) or not (
+            isinstance(given, Iterable) or hasattr(given, "__getitem__")
+        ):
+            raise UsageError(
+                f"The samples of the split {name!r} are a {type(given).__name__}. "
+                "Give an iterable or a Dask bag of dicts, or a dict of those by split."
+            )
+        if not isinstance(name, str) or not can_name_split(name):
+            raise UsageError(f"{name!r} cannot name a split, which is a folder in the output.")
+    return splits
+
+
+@contextmanager
+def _spool_root(out: Location, options: WriteOptions) -> Iterator[Location]:
+    if options.dry_run:
+        with tempfile.TemporaryDirectory(prefix="shardwright-") as folder:
+            yield locate(folder)
+        return
+    (out / SPOOL).remove_tree()  # Of a run that was killed.
+    try:
+        yield out
+    finally:
+        with suppress(OSError):
+            (out / SPOOL).remove_tree()
+
+
+def _spooled(samples: Any, split: str, root: Location, site: Site, options: WriteOptions) -> list[Spooled]:
+    write = partial(spool, root=root, split=split, skips=options.skips)
+    bags = sys.modules.get("dask.bag")
+    if bags is None or not isinstance(samples, bags.Bag):
+        return write(samples)
+    (files,) = site.session(samples.npartitions).compute(samples.map_partitions(write))
+    return list(files)
+
+
+def _keyed(files: Iterable[Spooled], options: WriteOptions) -> Iterator[Stored]:
+    """A sample without a key is named by its position among all samples."""
+    start = 0
+    for shard, table, problems in files:
+        for column in ("id", "key"):
+            given = table[column].to_pylist()
+            if options.append and any(
+                name == NO_KEY and row not in problems for row, name in enumerate(given)
+            ):
+                raise UsageError("To append, give each sample a __key__: it tells new samples from old ones.")
+            filled = [f"{start + row:010d}" if name == NO_KEY else name for row, name in enumerate(given)]
+            table = table.set_column(
+                table.column_names.index(column), column, plain_array(filled, pa.string())
+            )
+        start += len(table)
+        ids = table["id"].to_pylist()
+        located = {row: DataError(found).located(sample=ids[row]).findings for row, found in problems.items()}
+        yield Stored([shard], table, located)

@@ -1,0 +1,1 @@
+"""Existing shards as a source, for every command that makes something from a dataset."""

@@ -1,0 +1,131 @@
+"""From rows of sample tables to entries."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import xxhash
+
+from shardwright.dataset.refs import ShardRef
+from shardwright.dataset.rows import holds_labels
+from shardwright.findings import Code, Finding, Severity
+from shardwright.formats.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.sources.base import Catalog, Entry, choose_members
+from shardwright.sources.split_lists import BAD_SPLIT_NAME, can_name_split
+from shardwright.sources.stored.address import Address, pack_geometry, pack_places
+from shardwright.sources.stored.reader import StoredReader
+from shardwright.storage import Location
+
+AMBIGUOUS_SAMPLE = Code(
+    "ambiguous-sample",
+    Severity.ERROR,
+    "A key occurs twice in a split, or a member twice in a sample, so a copy could not tell them apart.",
+    "Give each sample a key of its own. Skipping bad samples keeps the first of each key.",
+)
+
+_ROWS_A_BATCH = 4096
+_SPELLED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+
+_Layouts = dict[tuple[str, ...], tuple[str, ...]]
+"""Each distinct run of suffixes, so that samples share one copy."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Shards, and the rows of their table that are wanted."""
+
+    shards: Sequence[ShardRef]
+    table: pa.Table
+    problems: Mapping[int, tuple[Finding, ...]] = field(default_factory=dict)
+    """Errors that rule a sample out, by row."""
+
+
+def stored_catalog(
+    parts: Sequence[Stored],
+    inputs: list[Location],
+    *,
+    members: Sequence[str] | None = None,
+    measures: bool = True,
+) -> Catalog:
+    """The samples of all parts, in order. With `measures`, those whose geometry is unknown are measured."""
+    splits: dict[str, list[Entry]] = {}
+    layouts: _Layouts = {}
+    seen: dict[str, set[str]] = {}
+    for part in parts:
+        for row, entry in enumerate(_entries(part, layouts, measures)):
+            split = entry.address.shard.split
+            ids = seen.setdefault(split, set())
+            if row in part.problems:
+                entry = entry._replace(problems=entry.problems + part.problems[row])
+            elif entry.id in ids:
+                entry = _ruled_out(entry, f"an earlier sample of {split} has this key")
+            else:
+                ids.add(entry.id)
+            splits.setdefault(split, []).append(entry)
+    suffixes = list(dict.fromkeys(suffix for layout in layouts for suffix in layout))
+    chosen = None if members is None else choose_members(members, suffixes)
+    remote = any(not shard.location.is_local for part in parts for shard in part.shards)
+    return Catalog(
+        description="selection of samples",
+        splits=splits,
+        reader=StoredReader(chosen, remote),
+        inputs=inputs,
+        members=suffixes,
+        uniform=all(set(layout) >= set(chosen or suffixes) for layout in layouts if layout),
+        findings=[
+            BAD_SPLIT_NAME.finding(f"{split!r} cannot name a folder", remedy="Rename the split's folder.")
+            for split in splits
+            if not can_name_split(split)
+        ],
+    )
+
+
+def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]:
+    shards = {_as_found(shard.name): shard for shard in part.shards}
+    table = part.table.select(["id", "key", "shard", "members", *GEOMETRY_TYPES])
+    rows = (
+        row
+        for batch in table.to_batches(_ROWS_A_BATCH)
+        for row in zip(*batch.to_pydict().values(), strict=True)
+    )
+    labels = _TableLabels(part.table)
+    for row, (name, key, path, members, *values) in enumerate(rows):
+        shard, key = shards[_as_found(path)], _as_found(key)
+        suffixes = tuple(_as_found(member["suffix"]) for member in members)
+        measured = shard.record is not None and shard.matches_record and shard.record.measured
+        address = Address(
+            shard,
+            key,
+            layouts.setdefault(suffixes, suffixes),
+            pack_places(members),
+            pack_geometry(values) if measured or not measures else None,
+            None if any(map(holds_labels, suffixes)) else labels.of(row),
+        )
+        # Checksums stay the same when a dataset is moved or resharded, and a file's stamp does not.
+        content = [(m["suffix"], m["xxh3"] or (shard.name, shard.stamp, m["offset"])) for m in members]
+        stamp = xxhash.xxh3_128_hexdigest(ascii((key, content, address.table_labels)).encode())
+        entry = Entry(name, stamp, address)
+        yield entry if len(set(suffixes)) == len(suffixes) else _ruled_out(entry, "it has a member twice")
+
+
+class _TableLabels:
+    def __init__(self, table: pa.Table) -> None:
+        self._columns = {name: table[LABEL_PREFIX + name] for name in label_names(table)}
+
+    def of(self, row: int) -> dict[str, Any] | None:
+        values = ((name, column[row].as_py()) for name, column in self._columns.items())
+        return {name: value for name, value in values if value is not None} or None
+
+
+def _as_found(name: str) -> str:
+    """Tables spell out the bytes of a name that are not UTF-8. A copy must have the bytes themselves."""
+    return _SPELLED_BYTE.sub(lambda match: chr(int(match[1], 16)), name) if "\\" in name else name
+
+
+def _ruled_out(entry: Entry, cause: str) -> Entry:
+    problem = AMBIGUOUS_SAMPLE.finding(cause, sample=entry.id, file=entry.address.file)
+    return entry._replace(problems=(*entry.problems, problem))
