@@ -12,7 +12,7 @@ import click
 
 from shardwright._version import __version__
 from shardwright.cli import commands
-from shardwright.cluster.tuning import keep_freed_memory
+from shardwright.cluster.tuning import keep_freed_memory, spare_the_collector
 from shardwright.findings import DataError, UsageError
 
 
@@ -77,6 +77,7 @@ def main() -> None:
     # Dask gives every core a task; a BLAS pool of its own would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
+    spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     shardwright(prog_name="shardwright")

@@ -1,6 +1,8 @@
 """Settings for a whole process, so only for processes that are ours."""
 
+import atexit
 import ctypes
+import gc
 import sys
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -17,6 +19,15 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
         # A thread's heap is unmapped as soon as it is empty, unless the padding claims it.
         mallopt(_M_TOP_PAD, 64 * _MIB)
+
+
+def spare_the_collector() -> None:
+    """Stop Python from searching all its modules for cycles while it imports them, and again as it exits.
+
+    Young objects are still collected often, because a cycle can hold on to a sample's arrays.
+    """
+    gc.set_threshold(2000, 10, 100)
+    atexit.register(gc.freeze)
 
 
 def dask_setup(worker: object) -> None:

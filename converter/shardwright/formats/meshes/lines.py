@@ -97,7 +97,7 @@ class Lines:
 
     def triples(self, lines: NDArray[np.int64], first: int) -> NDArray[np.float64]:
         """Three tokens of each line, from this column on. The lines must have them."""
-        return self.values[self.starts[lines][:, None] + np.arange(first, first + 3)]
+        return self.values.take(self.starts[lines][:, None] + np.arange(first, first + 3))
 
     def corners(self, lines: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.float64]:
         """The `sizes` whole numbers after the first token of these lines, joined."""
