@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from shardwright.dataset import cache
-from shardwright.dataset.refs import ShardRef, ShardSet
-from shardwright.dataset.shards import Rename, scan_shard
+from shardwright.dataset.refs import MDS, ShardRef, ShardSet
+from shardwright.dataset.shards import Rename, scan_shard, split_name
 from shardwright.findings import DataError, Finding
 from shardwright.formats.manifest import DAMAGED_RECORD, TABLE
+from shardwright.formats.sample import MemberRecord
 from shardwright.formats.table import Row, concatenate, read_table, shard_table
 
 _SCANS_AT_ONCE = 8
@@ -85,6 +86,28 @@ def recorded_table(
     starts = accumulate((record.samples for record in records), initial=0)
     spans = {record.path: (start, record.samples) for record, start in zip(records, starts, strict=False)}
     return pa.concat_tables([table.slice(0, 0), *(table.slice(*spans[shard.name]) for shard in shards)])
+
+
+def regrouped(table: pa.Table, shards: Sequence[ShardRef], rename: Rename) -> pa.Table:
+    """The offsets that a scan with `rename` would find, from these shards' recorded rows, with checksums."""
+    tables, start = [], 0
+    for shard in shards:
+        recorded = table.slice(start, shard.samples).select(["key", "members"]).to_pylist()
+        start += len(recorded)
+        rows: list[Row] = []
+        members: list[MemberRecord] = []
+        for row in recorded:
+            # In MDS a sample ends where it ends, whatever the next is called.
+            earlier = len(rows) if shard.format == MDS else 0
+            for member in row["members"]:
+                name = rename(f"{row['key']}.{member['suffix']}")
+                if parts := name and split_name(name):
+                    if len(rows) == earlier or rows[-1].key != parts[0]:
+                        members = []
+                        rows.append(Row(parts[0], parts[0], members, {}, {}))
+                    members.append(MemberRecord(**member | {"suffix": parts[1]}))
+        tables.append(shard_table(rows, shard.split, shard.name))
+    return concatenate(tables)
 
 
 def shard_indexes(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from shardwright.formats.sample import MemberRecord
 
 COLUMNS = ("key", "shard", "members")
 
-_KEYS_AT_ONCE = 65_536
+_SAMPLES_AT_ONCE = 256
 _MEMBER = np.dtype([("suffix", "u4"), ("offset", "i8"), ("size", "i8"), ("xxh3", "u8"), ("has_xxh3", "?")])
 
 
@@ -46,13 +46,17 @@ class Places:
     def shard_number(self, position: int) -> int:
         return bisect_right(self.starts, position) - 1
 
-    def sample(self, position: int) -> tuple[str, list[MemberRecord]]:
-        """A sample's key and members."""
-        rows = self._members[self._ends[position] : self._ends[position + 1]].tolist()
-        return self.keys[position].as_py(), [
-            MemberRecord(self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None)
-            for suffix, offset, size, xxh3, has_xxh3 in rows
-        ]
+    def samples(self, start: int, end: int) -> Iterator[tuple[str, list[MemberRecord]]]:
+        """The key and the members of each sample in a range of positions."""
+        for first in range(start, end, _SAMPLES_AT_ONCE):
+            ends = self._ends[first : min(first + _SAMPLES_AT_ONCE, end) + 1].tolist()
+            members = [
+                MemberRecord(self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None)
+                for suffix, offset, size, xxh3, has_xxh3 in self._members[ends[0] : ends[-1]].tolist()
+            ]
+            keys = self.keys.slice(first, len(ends) - 1).to_pylist()
+            for key, (begin, stop) in zip(keys, pairwise(ends), strict=True):
+                yield key, members[begin - ends[0] : stop - ends[0]]
 
     def sizes(self, wanted: Callable[[str], bool]) -> np.typing.NDArray[np.int64]:
         """The bytes in each sample's members of the wanted suffixes."""
@@ -62,8 +66,8 @@ class Places:
 
     def digest_of_keys(self) -> bytes:
         digest = xxhash.xxh3_64()
-        for start in range(0, len(self), _KEYS_AT_ONCE):
-            digest.update("\0".join([*self.keys[start : start + _KEYS_AT_ONCE].to_pylist(), ""]).encode())
+        for start in range(0, len(self), _SAMPLES_AT_ONCE):
+            digest.update("\0".join([*self.keys[start : start + _SAMPLES_AT_ONCE].to_pylist(), ""]).encode())
         return digest.digest()
 
     def positions_of(self, key: str) -> list[int]:

@@ -84,10 +84,19 @@ def open_dataset(
     found.require_whole()
     for finding in found.findings:
         _log.warning("%s", printable(str(finding)))
-    known = found.manifest.members if found.manifest and rename is None else []
-    if members and known and not any(map(reading.wants, known)):
-        raise UsageError(f"members={members!r} selects nothing. The samples have: {', '.join(known)}.")
+    if members and rename is None and found.manifest and found.manifest.members:
+        _check_members(members, found.manifest.members)
     return Dataset(found, reading)
+
+
+def _check_members(members: Selector, known: list[str]) -> None:
+    have = f"The samples have: {', '.join(known)}."
+    choices = [members] if callable(members) or isinstance(members, str) else list(members)
+    idle = [one for one in choices if not any(map(as_predicate(one, "members") or bool, known))]
+    if idle and idle == choices:
+        raise UsageError(f"members={members!r} selects nothing. {have}")
+    for choice in idle:
+        _log.warning("%s", printable(f"In members=, {choice!r} selects nothing. {have}"))
 
 
 def _shard_cache(size: str | int | None, folder: PathLike | None) -> ShardCache | None:

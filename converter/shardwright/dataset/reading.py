@@ -101,10 +101,11 @@ class Reading:
     def fetch(self, places: Iterable[Place]) -> Iterator[Fetched]:
         """Each sample's files in order, with several requests in flight where a network is in the way."""
         flying = deque[Future[Fetched]]()
-        pool = None
+        pool = shard = None
         try:
             for place in places:
-                reader = self._reader(place.shard)
+                if place.shard is not shard:
+                    shard, reader = place.shard, self._reader(place.shard)
                 while len(flying) > (REQUESTS_AT_ONCE - 1 if reader.waits_on_network else 0):
                     yield flying.popleft().result()
                 if reader.waits_on_network:

@@ -46,7 +46,7 @@ class _Partition:
 
 def to_bag(reading: Reading, parts: Parts) -> dask.bag.Bag:
     partitions = _partitions(reading, parts)
-    return cast(dask.bag.Bag, dask.bag.from_sequence(partitions, partition_size=1).map_partitions(_samples))
+    return cast(dask.bag.Bag, dask.bag.from_sequence(partitions, partition_size=1).map_partitions(_read))
 
 
 def to_dataframe(reading: Reading, parts: Parts, meta: Mapping[str, Any] | None) -> dask.dataframe.DataFrame:
@@ -86,6 +86,11 @@ def _partitions(reading: Reading, parts: Parts) -> list[_Partition]:
 
 def _samples(partitions: Iterable[_Partition]) -> Iterator[SampleDict]:
     return chain.from_iterable(partition.samples() for partition in partitions)
+
+
+def _read(partitions: Iterable[_Partition]) -> list[SampleDict]:
+    # Of two tasks that were handed one iterator, the second would find it empty.
+    return list(_samples(partitions))
 
 
 def _guess_meta(samples: Iterable[SampleDict]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import json
 import operator
 import pickle
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from shardwright.findings import Code, DataError, Severity, ShardwrightError, missing_extra
 from shardwright.formats.json_values import parse_json
-from shardwright.formats.npy import check_array_size, decode_npy, npy_header
+from shardwright.formats.npy import check_array_size, decode_npy, npy_header, parse_header
 from shardwright.formats.npz import Npz, encode_npz
 from shardwright.formats.sample import Member
 from shardwright.storage import Buffer
@@ -61,7 +62,12 @@ IMAGE_TOO_LARGE = Code(
 # Scraped images often have the wrong extension. Formats that start other programs stay out.
 _FORMATS_TRIED = ("JPEG", "PNG", "PPM", "WEBP", "GIF", "BMP")
 
+# Version 1.0 with a header of 128 bytes. Arrays of one shape share it, and parsing costs as much as reading.
+_USUAL_NPY_HEADER, _USUAL_NPY_MARK = 128, b"\1\0\x76\0"
+_parse_usual_header = lru_cache(maxsize=64)(parse_header)
 
+
+@lru_cache(maxsize=256)
 def extension_of(suffix: str) -> str:
     return suffix.rpartition(".")[2].lower()
 
@@ -116,6 +122,14 @@ def encode_member(suffix: str, value: Any) -> Member:
 def _usable(array: NDArray[Any]) -> NDArray[Any]:
     flags = array.flags
     return array if flags.writeable and flags.aligned else array.copy("K")
+
+
+def _array(data: Buffer) -> NDArray[Any]:
+    start = bytes(data[:_USUAL_NPY_HEADER])
+    if start[6:10] != _USUAL_NPY_MARK:
+        return _usable(decode_npy(data))
+    shape, dtype, fortran_order, offset = _parse_usual_header(start, len(data))
+    return _usable(np.ndarray(shape, dtype, data, offset, None, "F" if fortran_order else "C"))
 
 
 def _arrays(data: Buffer) -> dict[str, NDArray[Any]]:
@@ -201,7 +215,7 @@ _DECODERS: dict[str, Callable[[Buffer], Any]] = {
     **dict.fromkeys(TEXTS, lambda data: str(data, "utf-8")),
     **dict.fromkeys(INTEGERS, lambda data: int(str(data, "utf-8"))),
     "json": parse_json,
-    "npy": lambda data: _usable(decode_npy(data)),
+    "npy": _array,
     "npz": _arrays,
     "mp": _unpack,
 }

@@ -19,6 +19,7 @@ from typing import IO, Any, TypeVar
 
 from shardwright.findings import DataError
 from shardwright.formats.archive import CUT_SHARD, SHARD_CHANGED
+from shardwright.formats.buffers import unfilled
 from shardwright.formats.compression import inflate
 from shardwright.storage import Buffer, Location, Reader, io_finding
 
@@ -120,7 +121,7 @@ class StoredFile(Content):
                 reader.close()
 
     def _fetch(self, offset: int, size: int) -> bytearray:
-        data = bytearray(size)
+        data = unfilled(size)
 
         def fill(attempt: int) -> None:
             if attempt:

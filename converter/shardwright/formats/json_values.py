@@ -38,7 +38,7 @@ def parse_json(source: str | Buffer, *, finite: bool = False) -> Any:
     Python's own `NaN` and `Infinity` are read unless `finite` is set.
     """
     try:
-        text = source if isinstance(source, str) else str(source, "utf-8-sig")
+        text = source if isinstance(source, str) else str(source, "utf-8").removeprefix("\ufeff")
         if _too_deep(text):
             raise INVALID_JSON.error(
                 f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep", remedy="Flatten the value."

@@ -39,6 +39,7 @@ SCHEMA = pa.schema(
     }
 )
 
+_WORTH_THREADS = 1 << 20
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -102,7 +103,7 @@ def read_table(
         raise DAMAGED_RECORD.error("the sample table is missing", file=file) from None
     if xxhash.xxh3_64_hexdigest(data) != manifest.table_xxh3:
         raise DAMAGED_RECORD.error("the sample table does not match the manifest's checksum", file=file)
-    return pq.ParquetFile(pa.BufferReader(data)).read(columns)
+    return pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=len(data) > _WORTH_THREADS)
 
 
 def _members_array(samples: Sequence[Sequence[MemberRecord]]) -> pa.Array:
