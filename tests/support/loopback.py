@@ -41,6 +41,7 @@ class LoopbackServer:
 
     def __exit__(self, *_):
         self._server.shutdown()
+        self._server.server_close()
 
     def reset(self):
         self.requests, self._faults = [], []

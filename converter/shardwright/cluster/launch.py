@@ -21,6 +21,7 @@ from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lea
 from shardwright.cluster.session import Session
 from shardwright.progress import Reporter
 from shardwright.storage import Location
+from shardwright.text import counted, format_size
 
 # After three deaths, a task is tried by itself.
 _ALLOWED_FAILURES = 2
@@ -99,6 +100,8 @@ def _launch(
         worker = {"name": "local", "nthreads": size.threads[0], "memory_limit": size.memory}
         host.start(LeanWorker, scheduler.address, **worker, **inside)
         fleet = ThreadFleet(scheduler)
+    if size is not None:
+        reporter.note(f"Local cluster: {counted(sum(size.threads), 'thread')}, {format_size(size.memory)}")
     client = Client(scheduler.address, loop=host.loop, security=scheduler.security, set_as_default=False)
     stack.callback(client.close)
     return client, fleet

@@ -5,9 +5,9 @@ from __future__ import annotations
 import errno
 import logging
 import random
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from time import sleep
 from typing import IO, TypeVar
 from urllib.parse import unquote
 
@@ -101,7 +101,7 @@ class Store(ABC):
             if pause is None or (tries > _RETRIES_BEFORE_CONTACT and not self._has_answered):
                 break
             _log.info("retrying %s after: %s", url, cause)
-            time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
+            sleep(pause * random.SystemRandom().uniform(0.5, 1))
         raise OSError(errno.EIO, f"{cause} (tried {tries} times)", str(url))
 
 

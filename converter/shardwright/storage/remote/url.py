@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 WEB = ("http", "https")
 
 # A password may hold a slash, but a port is no password.
-_LOGIN = re.compile(r"[^/]*@|(?!arn:)[^/:\[]+:(?!\d*/)[^@]*@")
+_LOGIN = re.compile(r"(?:[^/?:\[@]+:(?!\d*[/?])[^@]*)?[^/?]*@")
 
 
 class Url(NamedTuple):
@@ -27,9 +27,10 @@ class Url(NamedTuple):
     def parse(cls, text: str) -> Url:
         scheme, _, rest = text.partition("://")
         scheme = scheme.lower()
-        rest, mark, query = rest.partition("?") if scheme in WEB else (rest, "", "")
         login = match[0] if (match := _LOGIN.match(rest)) else ""
-        host, _, path = rest.removeprefix(login).partition("/")
+        rest = rest.removeprefix(login)
+        rest, mark, query = rest.partition("?") if scheme in WEB else (rest, "", "")
+        host, _, path = rest.partition("/")
         return cls(scheme, login, host, path.rstrip("/"), mark + query)
 
     def __str__(self) -> str:

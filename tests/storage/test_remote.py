@@ -1,0 +1,243 @@
+"""URLs, web servers and S3 under failure. What all stores share is in test_every_store.py."""
+
+import gzip
+import logging
+import multiprocessing
+import random
+import sys
+from pathlib import Path
+
+import pytest
+
+from shardwright.findings import UsageError
+from shardwright.storage import io_finding, locate, without_secrets
+from shardwright.storage.remote import location, s3_upload, store
+from tests.support.loopback import LoopbackServer, web_server
+
+slow = pytest.mark.slow
+DATA = random.Random(0).randbytes(100_000)
+PART = 5 << 20
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The pauses between retries, recorded and not slept."""
+    monkeypatch.setattr(store, "sleep", (seconds := []).append)
+    return seconds
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://me:hunter2@host:8000/a/b/?sig=hunter2", "https://host:8000/a/b"),
+        ("https://me:hun/t?er@2@host/a", "https://host/a"),
+        ("https://hunter2@host/a@b", "https://host/a@b"),
+        ("http://host:80/a@b", "http://host:80/a@b"),
+        ("sftp://me:hunter2@host/a", "sftp://host/a"),
+        ("S3://bucket/what?/", "s3://bucket/what?"),
+    ],
+)
+def test_a_url_is_shown_without_its_secrets(url, shown):
+    place = locate(url)
+    assert (str(place), without_secrets(url), place.resolved()) == (shown, shown, shown)
+    assert "hun" not in f"{place!r} {vars(place)} {(place / 'x').parent}"
+
+
+def test_a_web_address_keeps_its_query_and_encodes_its_names():
+    file = locate("https://host/my%20data?sig=1") / "a b/#1%.tar"
+    assert file.address == "https://host/my%20data/a%20b/%231%25.tar?sig=1"
+    assert (file.name, file.parent.parent.name) == ("#1%.tar", "my data")
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("s3://KEY:hun/ter2@bucket/a", "AWS_SECRET_ACCESS_KEY"),
+        ("s3://", "names no bucket"),
+        (Path("s3://bucket/a"), "begins with s3://"),
+        ("simplecache::s3://bucket/a", "Leave out simplecache::"),
+        ("s4://bucket/a", "not a kind of URL"),
+    ],
+)
+def test_a_url_that_cannot_work_is_a_wrong_call(path, advice):
+    with pytest.raises(UsageError, match=advice) as caught:
+        locate(path).info()
+    assert "ter2" not in str(caught.value)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shardwright.storage.remote.s3", None)
+    location._connect.cache_clear()
+    with pytest.raises(UsageError, match=r"pip install '\.\[s3\]'"):
+        locate("s3://bucket/a").info()
+
+
+@pytest.fixture
+def web(tmp_path):
+    (tmp_path / "a b.tar").write_bytes(DATA)
+    with web_server(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(params=["web", "s3"])
+def served(request, tmp_path):
+    """A server, a file on it, and a way to replace that file."""
+    if request.param == "web":
+        server = request.getfixturevalue("web")
+        return server, locate(server.endpoint) / "a b.tar", (tmp_path / "a b.tar").write_bytes
+    bucket = request.getfixturevalue("s3")
+    bucket.put("a b.tar", DATA)
+    return bucket.server, locate(bucket.url) / "a b.tar", lambda data: bucket.put("a b.tar", data)
+
+
+@slow
+def test_a_part_of_a_file_costs_one_range_request(served):
+    server, file, _ = served
+    with file.open() as reader:
+        server.reset()
+        assert reader.read_at(500, 100) == DATA[500:600]
+    assert [(request.method, request.range) for request in server.requests] == [("GET", "bytes=500-599")]
+
+
+@slow
+def test_passing_failures_are_retried_with_growing_pauses(served, pauses):
+    server, file, _ = served
+    for how in (503, 500, "cut", 429):
+        server.fail(how, method="GET")
+    assert file.read_bytes() == DATA
+    assert len(pauses) == 4
+    assert pauses == sorted(pauses)
+    server.fail("cut", method="GET")
+    with file.open() as reader:
+        assert reader.read_at(10, 90_000) == DATA[10:90_010]
+
+
+@slow
+def test_a_lasting_failure_ends_with_the_file_and_the_cause(served):
+    server, file, _ = served
+    server.reset()
+    server.fail(503, times=100)
+    with pytest.raises(OSError, match="tried 8 times") as caught:
+        file.read_bytes()
+    assert (io_finding(caught.value).file, len(server.requests)) == (str(file), 8)
+
+
+@slow
+def test_two_versions_of_a_file_are_never_mixed(served):
+    _, file, replace = served
+    with file.open() as reader:
+        replace(DATA[::-1])
+        with pytest.raises(OSError, match="replaced while"):
+            reader.read_at(0, 10)
+
+
+@slow
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_reads_through_its_parents_reader(served):
+    _, file, _ = served
+    with file.open() as reader:
+        assert reader.read_at(0, 5) == DATA[:5]
+        fork = multiprocessing.get_context("fork")
+        child = fork.Process(target=lambda: sys.exit(reader.read_at(5, 5) != DATA[5:10]), daemon=True)
+        child.start()
+        child.join(60)
+    assert child.exitcode == 0
+
+
+@slow
+def test_a_server_without_ranges_sends_the_file_once(tmp_path):
+    (tmp_path / "a").write_bytes(DATA)
+    with web_server(tmp_path, ranges=False) as server, locate(f"{server.endpoint}/a").open() as reader:
+        assert reader.read_at(900, 10) == DATA[900:910]
+        server.reset()
+        assert (reader.read_at(3, 4), server.requests) == (DATA[3:7], [])
+
+
+@slow
+def test_a_signed_address_needs_no_head_and_its_token_is_never_logged(web, caplog):
+    caplog.set_level(logging.DEBUG, "shardwright")
+    file = locate(web.endpoint.replace("//", "//me:hunter2@") + "/a%20b.tar?sig=hunter2")
+    web.fail(403, method="HEAD")
+    assert file.info().size == len(DATA)
+    assert {request.query for request in web.requests} == {"sig=hunter2"}
+    web.fail("cut", times=100)
+    with pytest.raises(OSError, match="connection broke") as caught:
+        file.read_bytes()
+    assert "retrying" in caplog.text
+    assert "hunter2" not in f"{caplog.text} {caught.value} {caught.value.__context__}"
+
+
+@slow
+def test_a_compressed_shard_arrives_as_it_is_stored():
+    stored = gzip.compress(DATA)
+
+    def application(environ, start_response):
+        start_response("200 OK", [("Content-Encoding", "gzip"), ("Content-Length", str(len(stored)))])
+        return [stored]
+
+    with LoopbackServer(application) as server:
+        assert locate(f"{server.endpoint}/a.tar.gz").read_bytes() == stored
+
+
+@slow
+def test_a_web_server_is_neither_written_nor_listed(web):
+    root = locate(web.endpoint)
+    assert (root / "missing").info() is None
+    with pytest.raises(OSError, match="only be read"):
+        (root / "a").write_bytes(b"")
+    with pytest.raises(OSError, match="cannot be listed"):
+        root.children()
+
+
+@pytest.fixture
+def big(monkeypatch):
+    """Three parts of the least size that S3 takes."""
+    monkeypatch.setattr(s3_upload, "PART_SIZE", PART)
+    return random.Random(1).randbytes(2 * PART + 17)
+
+
+@slow
+def test_an_upload_in_parts_survives_failures_at_each_step(s3, big):
+    for step in ("uploads", "partNumber=2"):
+        s3.server.fail(503, containing=step)
+    s3.server.fail(500, method="POST", containing="uploadId")
+    with locate(f"{s3.url}/a.tar").create(locate(f"{s3.url}/scratch")) as sink:
+        sink.write([big[:3], big[3 : PART + 5]])
+        sink.write([big[PART + 5 :]])
+        assert "a.tar" not in s3.keys()
+        sink.commit()
+    assert s3.get("a.tar") == big
+    assert (s3.keys(), s3.unfinished_uploads()) == (["a.tar"], [])
+
+
+@slow
+@pytest.mark.parametrize("part", [1, 3])
+def test_an_upload_that_loses_a_part_never_becomes_a_file(s3, big, part):
+    s3.put("a.tar", b"the old shard")
+    s3.server.fail(500, times=100, containing=f"partNumber={part}")
+    with pytest.raises(OSError, match="InternalError"):
+        locate(f"{s3.url}/a.tar").write_bytes(big, locate(f"{s3.url}/scratch"))
+    assert (s3.get("a.tar"), s3.keys(), s3.unfinished_uploads()) == (b"the old shard", ["a.tar"], [])
+
+
+@slow
+def test_removing_the_scratch_folder_aborts_our_abandoned_uploads_and_no_others(s3, big):
+    s3.server.client.create_multipart_upload(Bucket=s3.name, Key="theirs.tar")
+    scratch = locate(f"{s3.url}/scratch")
+    with locate(f"{s3.url}/ours.tar").create(scratch) as abandoned:
+        abandoned.write([big])
+        assert sorted(s3.unfinished_uploads()) == ["ours.tar", "theirs.tar"]
+        scratch.remove_tree()
+        assert (s3.keys(), s3.unfinished_uploads()) == ([], ["theirs.tar"])
+
+
+@slow
+def test_listings_span_pages_and_pass_over_folder_markers(s3):
+    names = [f"{number:04d}" for number in range(1003)]
+    for key in ["data/", "data/empty/", *(f"data/{name}" for name in names)]:
+        s3.put(key, b"")
+    folder = locate(f"{s3.url}/data")
+    assert list(folder.children()) == [*names, "empty"]
+    assert sorted(dict(folder.walk())) == names
+    folder.remove_tree()
+    assert s3.keys() == []
