@@ -8,7 +8,7 @@ import pytest
 from shardwright import DataError, open_dataset
 from shardwright.formats import content
 from tests.support import codes
-from tests.support.tars import keys, numbered_shards, plain, watch_reads, write_tar
+from tests.support.tars import keys_of, numbered_shards, plain, watch_reads, write_tar
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,7 @@ def test_a_flipped_bit_is_caught_and_can_be_skipped(converted):
     with pytest.raises(DataError, match=rf"{everyone[0]}.*train-00000\.tar: vertices\.npy"):
         list(open_dataset(converted))
     dataset = open_dataset(converted, "train", on_error="skip")
-    assert keys(dataset) == everyone[1:]
+    assert keys_of(dataset) == everyone[1:]
     assert [(one.code, one.sample) for one in dataset.skipped] == [("member-changed", everyone[0])]
 
 
@@ -58,7 +58,7 @@ def test_the_caller_is_told_which_samples_were_skipped(tmp_path, caplog):
     files = [("a.cls", b"x"), ("b.cls", b"1"), ("c.json", b"{"), ("d.cls", b"1"), ("d.cls", b"1")]
     shard, told = write_tar(tmp_path / "a.tar", [*files, ("e.cls", b"0")]), []
     decode = [True, lambda sample: sample | {"inverse": 1 / sample["cls"]}]
-    assert keys(open_dataset(shard, decode=decode, on_error=told.append)) == ["b"]
+    assert keys_of(open_dataset(shard, decode=decode, on_error=told.append)) == ["b"]
     assert [(one.sample, one.code, one.file) for one in told] == [
         ("a", "undecodable-member", str(shard)),
         ("c", "invalid-json", str(shard)),

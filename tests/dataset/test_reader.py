@@ -17,7 +17,7 @@ import shardwright
 from shardwright import DataError, UsageError, open_dataset
 from shardwright.dataset import reading
 from tests.support import PER_SHARD, SAMPLES, codes, tar_members
-from tests.support.tars import keys, members_touched, numbered_shards, plain, watch_reads, write_tar
+from tests.support.tars import keys_of, members_touched, numbered_shards, plain, watch_reads, write_tar
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +155,7 @@ def test_a_folder_whose_name_looks_like_a_pattern(tmp_path):
 
 def test_the_same_name_in_two_folders(tmp_path):
     dataset = open_dataset([numbered_shards(tmp_path / name, [size]) for name, size in (("b", 2), ("a", 3))])
-    assert dataset.keys() == keys(dataset) == ["0", "1", "0", "1", "2"]
+    assert dataset.keys() == keys_of(dataset) == ["0", "1", "0", "1", "2"]
     assert dataset["2"]["cls"] == 2
     with pytest.raises(UsageError, match=r"2 samples have the key '1', in b/part-0.tar, a/part-0.tar"):
         dataset["1"]

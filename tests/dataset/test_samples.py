@@ -8,7 +8,7 @@ import pytest
 
 from shardwright import DataError, UsageError, open_dataset
 from tests.support import codes
-from tests.support.tars import keys, npy, plain, write_tar
+from tests.support.tars import keys_of, npy, plain, write_tar
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_what_is_no_file_or_has_no_suffix_is_skipped(tmp_path):
 @pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_long_names(format, tmp_path):
     key = "folder/" * 18 + "name"
-    assert keys(open_dataset(write_tar(tmp_path / "a.tar", {f"{key}.cls": b"1"}, format=format))) == [key]
+    assert keys_of(open_dataset(write_tar(tmp_path / "a.tar", {f"{key}.cls": b"1"}, format=format))) == [key]
 
 
 def test_a_suffix_twice_names_shard_and_member(read):
@@ -81,7 +81,7 @@ def test_files_are_renamed_then_selected_then_grouped(read):
         {"__key__": "s1", "label.txt": "x", "class.cls": 4},
         {"__key__": "s2", "label.txt": "y"},
     ]
-    assert keys(read(files, files=lambda name: name.startswith("j"))) == ["junk"]
+    assert keys_of(read(files, files=lambda name: name.startswith("j"))) == ["junk"]
     assert len(read(files)) == 4
 
 
@@ -112,7 +112,7 @@ def test_decoding_can_be_off_or_a_chain(read):
 def test_a_decoder_drops_a_sample(drop, tmp_path):
     path = write_tar(tmp_path / "a.tar", {"a.cls": b"1", "b.cls": b"2"})
     dataset = open_dataset(path, decode=[True, lambda sample: drop(sample) if sample["cls"] == 1 else sample])
-    assert keys(dataset) == ["b"]
+    assert keys_of(dataset) == ["b"]
     assert dataset.read([0]) == [None]
     with pytest.raises(DataError, match="a decoder dropped it"):
         dataset[0]

@@ -16,9 +16,10 @@ def npy(array):
 
 
 def write_tar(path, files, compression="", format=tarfile.PAX_FORMAT):
-    """`files` is a dict or pairs of a name and its bytes."""
+    """`files` is a dict or pairs of a name and its bytes. A name that ends in .gz is compressed."""
+    compression = compression or ("gz" if path.suffix == ".gz" else "")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(path, f"w:{compression}", format=format) as archive:
+    with tarfile.open(path, f"w:{compression}", format=format, encoding="utf-8") as archive:
         for name, data in files.items() if isinstance(files, dict) else files:
             header = tarfile.TarInfo(name)
             header.size = len(data)
@@ -41,7 +42,7 @@ def numbered_shards(folder, sizes, compression="", label=lambda number: number %
     return folder
 
 
-def keys(samples):
+def keys_of(samples):
     return [sample["__key__"] for sample in samples]
 
 
@@ -78,3 +79,30 @@ def members_touched(folder, reads):
                 blocks = range(file.offset_data, file.offset_data + file.size, 512)
                 names |= {(path.name, offset): file.name for offset in blocks}
     return [names[shard, offset] for shard, offset, _ in reads if (shard, offset) in names]
+
+
+def labelled_tar(path, labels):
+    """A sample with only a JSON for each key."""
+    return write_tar(path, {f"{key}.json": json.dumps(value).encode() for key, value in labels.items()})
+
+
+def keys(root):
+    """The keys of each shard of a dataset, in order."""
+    found = {}
+    for path in sorted(root.glob("[!.]*/*.tar")):
+        with tarfile.open(path) as archive:
+            found[path.stem] = list(dict.fromkeys(name.partition(".")[0] for name in archive.getnames()))
+    return found
+
+
+def all_keys(root):
+    return [key for shard in keys(root).values() for key in shard]
+
+
+def flip_a_byte(shard, name):
+    """Damage one member, and leave the size and the headers as they are."""
+    with tarfile.open(shard) as archive:
+        member = archive.getmember(name)
+    data = bytearray(shard.read_bytes())
+    data[member.offset_data + member.size - 4] ^= 1
+    shard.write_bytes(data)
