@@ -67,7 +67,7 @@ class _Array(np.ndarray[Any, Any]):
     def __setstate__(self, state: Any) -> None:
         _, shape, dtype, fortran, data = state
         data = _checked_bytes(data, dtype, shape)
-        super().__setstate__((1, shape, dtype.real, bool(fortran), data))
+        super().__setstate__((1, shape, dtype.real, bool(fortran), data))  # type: ignore[arg-type]
         self.setflags(write=False)
 
 

@@ -144,5 +144,5 @@ def _listed(value: Any, part: str, kind: type, count: int) -> list[Any]:
     return items
 
 
-def _is_storable(item: str | int) -> bool:
-    return item.isprintable() if isinstance(item, str) else abs(item) < 2**31
+def _is_storable(item: Any) -> bool:
+    return item.isprintable() if isinstance(item, str) else bool(abs(item) < 2**31)

@@ -11,13 +11,13 @@ import numpy as np
 import zarr
 from dask.delayed import delayed
 from numpy.typing import NDArray
-from zarr.codecs import BloscCodec, Crc32cCodec
 
 from shardwright.cluster.task import TaskMeter
-from shardwright.conversion.fields.shapes import Region, Shapes
+from shardwright.conversion.fields.shapes import Region, Shapes, tiles
 from shardwright.formats.fields.boxes import Boxes
 from shardwright.formats.fields.chunks import ChunkReader
 from shardwright.formats.fields.problems import reading
+from shardwright.formats.fields.shard_writer import COMPRESSORS, encode_shard
 from shardwright.formats.manifest import SCRATCH
 from shardwright.storage import Location
 from shardwright.storage.zarr_store import zarr_store
@@ -36,14 +36,14 @@ class ArrayCopy:
     def create(self) -> None:
         """Write the new array's metadata, and none of its parents'."""
         old, shapes = self.source.array, self.shapes
-        names = getattr(old.metadata, "dimension_names", None) or old.attrs.get("_ARRAY_DIMENSIONS")
+        names: Any = getattr(old.metadata, "dimension_names", None) or old.attrs.get("_ARRAY_DIMENSIONS")
         zarr.create_array(
             self._store(),
             shape=shapes.array,
             dtype=old.dtype.newbyteorder("=") if self._is_numeric else old.metadata.dtype,
             chunks=shapes.chunk,
             shards=shapes.file if shapes.is_sharded else None,
-            compressors=[BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec()],
+            compressors=COMPRESSORS,
             fill_value=old.fill_value,
             attributes=dict(old.attrs),
             dimension_names=names,
@@ -55,7 +55,7 @@ class ArrayCopy:
         return [
             block
             for block in self.shapes.blocks()
-            if any("/".join(["c", *map(str, file)]) not in written for file in self.shapes.files_in(block))
+            if any(self._name(file) not in written for file in tiles(block, self.shapes.file))
         ]
 
     def size(self, block: Region) -> int:
@@ -63,9 +63,9 @@ class ArrayCopy:
 
     @property
     def memory(self) -> int:
-        """The most that a task holds: its block, a source chunk twice, and a file as it is encoded."""
+        """The most that a task holds: its block, and a source chunk and a file, each also encoded."""
         block = math.prod(map(min, self.shapes.block, self.shapes.array))
-        values = block + 2 * math.prod(self.source.chunks) + 3 * math.prod(self.shapes.file)
+        values = block + 2 * math.prod(self.source.chunks) + 2 * math.prod(self.shapes.file)
         return values * self.source.array.dtype.itemsize
 
     def copy(self, block: Region) -> None:
@@ -75,12 +75,24 @@ class ArrayCopy:
             with meter.timing("reading"):
                 return self._read(block)
 
-        target = _Metered(zarr.open_array(self._store(), mode="r+").with_config(_EVERY_CHUNK), meter)
         shape, dtype = [part.stop - part.start for part in block], self.source.array.dtype
         whole = da.from_delayed(delayed(read, pure=False)(), shape, dtype)
         files = whole.rechunk(self.shapes.file, method="tasks")
         # The cluster already gives each thread a block, so a block's files are written one by one.
-        files.store(target, regions=block or None, lock=False, scheduler="synchronous")
+        files.store(_Target(self, meter), regions=block or None, lock=False, scheduler="synchronous")
+
+    def write(self, region: Region, values: NDArray[Any]) -> None:
+        """Publish the one file that holds this region."""
+        if not self.shapes.is_sharded:
+            zarr.open_array(self._store(), mode="r+").with_config(_EVERY_CHUNK)[region] = values
+            return
+        with (self.out / self.path / self._name(region)).create(self.out / SCRATCH) as sink:
+            sink.write(list(encode_shard(values, self.shapes.file, self.shapes.chunk)))
+            sink.commit()
+
+    def _name(self, region: Region) -> str:
+        numbers = (part.start // side for part, side in zip(region, self.shapes.file, strict=True))
+        return "/".join(["c", *map(str, numbers)])
 
     @property
     def _is_numeric(self) -> bool:
@@ -102,11 +114,13 @@ class ArrayCopy:
 
 
 @dataclass(frozen=True)
-class _Metered:
-    array: zarr.Array[Any]
+class _Target:
+    """What dask.array stores into."""
+
+    array: ArrayCopy
     meter: TaskMeter
 
     def __setitem__(self, region: Region, values: NDArray[Any]) -> None:
         with self.meter.timing("writing"):
-            self.array[region] = values
+            self.array.write(region, values)
         self.meter.advance(bytes=values.nbytes)

@@ -32,10 +32,6 @@ class Shapes(NamedTuple):
     def blocks(self) -> Iterator[Region]:
         return tiles(tuple(slice(0, length) for length in self.array), self.block)
 
-    def files_in(self, block: Region) -> Iterator[Shape]:
-        for region in tiles(block, self.file):
-            yield tuple(part.start // side for part, side in zip(region, self.file, strict=True))
-
 
 def choose_shapes(array: zarr.Array[Any], path: str, window_chunk: Shape, shard_size: int) -> Shapes:
     """Arrays of maps get a chunk for each field and level, of `window_chunk` steps, rows and columns."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from shardwright.formats.fields.encoding import Encoding, ShardIndex, encoding_of
+from shardwright.formats.fields.encoding import ABSENT, Encoding, ShardIndex, encoding_of
 from shardwright.formats.fields.problems import DAMAGED_FIELD_STORE, reading
 from shardwright.storage import Location, Reader
 
@@ -22,7 +23,6 @@ Use = Callable[[Place, NDArray[Any]], None]
 
 _Item = TypeVar("_Item")
 
-_ABSENT = 2**64 - 1
 _OPEN_SHARDS = 64
 _BYTES_A_REQUEST = 4_000_000
 _BYTES_IN_FLIGHT = 2_500_000_000
@@ -42,6 +42,22 @@ class _Request(NamedTuple):
     chunks: list[_Stored]
 
 
+class _Spare(threading.local):
+    """Memory that one thread uses again for each chunk."""
+
+    def __init__(self, size: int) -> None:
+        self.encoded, self.decoded = np.empty(0, np.uint8), np.empty(size, np.uint8)
+
+    def read(self, file: Location) -> memoryview:
+        if not file.is_local:
+            return memoryview(file.read_bytes())
+        with file.open() as reader:
+            if reader.size > len(self.encoded):
+                self.encoded = np.empty(reader.size * 5 // 4, np.uint8)
+            buffer = self.encoded.data[: reader.size]
+            return buffer[: reader.read_into(0, buffer)]
+
+
 class ChunkReader:
     """`root` is the store's folder, if it has one. If `is_dense`, an absent chunk is a lost one."""
 
@@ -50,17 +66,18 @@ class ChunkReader:
         self.shape: tuple[int, ...] = array.shape
         self.chunks: tuple[int, ...] = array.chunks
         self._folder = root and root / array.path
-        self._encoding, self._index = (root and encoding_of(array)) or (None, None)
+        self._encoding = encoding_of(array) if root else None
 
     def visit(self, places: Collection[Place], use: Use, threads: int) -> None:
-        """Call `use` with each of these chunks, in any order and thread. No chunk is kept."""
+        """Call `use` with each of these chunks, in any order and thread. It must copy what it keeps."""
         size = math.prod(self.chunks) * self.array.dtype.itemsize
         threads = min(threads, max(1, _BYTES_IN_FLIGHT // size))
-        encoding, index = self._encoding, self._index
+        encoding, index = self._encoding or (None, None)
         if encoding is None:
             for_each(lambda place: use(place, self._through_zarr(place)), places, threads)
         elif index is None:
-            for_each(lambda place: use(place, self._from_file(place, encoding)), places, threads)
+            spare = _Spare(size)
+            for_each(lambda place: use(place, self._from_file(place, encoding, spare)), places, threads)
         else:
             by_shard: dict[Place, list[Place]] = {}
             for place in places:
@@ -75,11 +92,11 @@ class ChunkReader:
         with reading(f"{self._folder or self.array.path}, chunk {place}"):
             return np.asarray(self.array[region])
 
-    def _from_file(self, place: Place, encoding: Encoding) -> NDArray[Any]:
+    def _from_file(self, place: Place, encoding: Encoding, spare: _Spare) -> NDArray[Any]:
         file = self._file(place)
         with reading(file):
             try:
-                return encoding.decode(file.read_bytes())
+                return encoding.decode(spare.read(file), spare.decoded)
             except FileNotFoundError:
                 return self._absent(file)
 
@@ -152,7 +169,7 @@ def _look_up(reader: Reader, index: ShardIndex, places: list[Place]) -> list[_St
     return sorted(
         _Stored(offset, offset + length, place)
         for (offset, length), place in zip(entries, places, strict=True)
-        if offset != _ABSENT
+        if offset != ABSENT
     )
 
 

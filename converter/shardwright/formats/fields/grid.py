@@ -50,7 +50,7 @@ class Grid:
 
     def months(self, steps: NDArray[np.int64]) -> NDArray[np.int64]:
         """The steps' rows in the statistics, which begin in January of the first year."""
-        return (self.times[steps].astype("M8[M]") - self.first_month).astype(np.int64)
+        return np.asarray(self.times[steps].astype("M8[M]") - self.first_month).astype(np.int64)
 
     @property
     def first_month(self) -> np.datetime64:
@@ -96,4 +96,4 @@ def decode_times(values: NDArray[Any], attributes: dict[str, Any]) -> NDArray[np
             "or numbers with `units` like 'hours since 1979-01-01' in the standard calendar"
         )
     seconds = np.rint(values.astype(np.float64) * _SECONDS[units[1]]).astype("m8[s]")
-    return np.datetime64(units[2], "s") + seconds
+    return np.asarray(np.datetime64(units[2], "s") + seconds)

@@ -37,7 +37,7 @@ COORDINATES = ("time", "lats", "lons")
 class FieldStore:
     def __init__(self, store: StoreLike) -> None:
         self.root = None if isinstance(store, zarr.Group | Store) else _locate(store)
-        self.name = str(self.root or getattr(store, "store_path", store))
+        self.name = str(store.store_path if isinstance(store, zarr.Group) else self.root or store)
         self._readers: dict[str, ChunkReader] = {}
         try:
             with reading(self.name):

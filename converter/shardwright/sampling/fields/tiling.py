@@ -32,7 +32,8 @@ def tile_positions(store: FieldStore, window: Window, field: Field, times: Any, 
     else:
         lefts = _edge_to_edge(len(grid.lons), window.columns, across)
 
-    middles = last_steps(store, window, dates), tops + window.rows / 2, lefts + window.columns / 2
+    ends = last_steps(store, window, dates)
+    middles: list[NDArray[Any]] = [ends, tops + window.rows / 2, lefts + window.columns / 2]
     steps, rows, columns = (axis.ravel() for axis in np.meshgrid(*middles, indexing="ij"))
     longitudes = grid.lons[0] + (columns % len(grid.lons)) * grid.res[1]
     return Positions(

@@ -40,7 +40,7 @@ class Pool:
         return len(self.places)
 
     def points(self, index: int) -> NDArray[np.float32]:
-        database, row = self.places[index].tolist()
+        database, row = map(int, self.places[index])
         return self.databases[database].read(row)
 
 

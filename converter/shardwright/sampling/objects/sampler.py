@@ -190,7 +190,8 @@ class ObjectSampler:
         accepted = np.empty((0, self._box_columns or 0), np.float32)
         for name, numbers in drawn.items():
             boxes = self._pools[name].boxes[numbers]
-            free = ~overlap_from_above(boxes, np.concatenate([scene.boxes, accepted])).any(axis=1)
+            taken = np.concatenate([scene.boxes, accepted])
+            free = np.asarray(~overlap_from_above(boxes, taken).any(axis=1))
             mutual = overlap_from_above(boxes, boxes)
             np.fill_diagonal(mutual, False)
             if self._keep_first:
