@@ -102,7 +102,12 @@ def _array_text(array: Array) -> str:
     # NumPy shortens only long axes, so that an array with many short ones would be printed whole.
     listed = array if array.ndim <= 3 else array.ravel()
     text = np.array2string(
-        listed, max_line_width=72, precision=5, threshold=600, edgeitems=8 if listed.ndim < 3 else 3
+        listed,
+        max_line_width=72,
+        precision=5,
+        suppress_small=True,
+        threshold=600,
+        edgeitems=8 if listed.ndim < 3 else 3,
     )
     facts = [f"{array.dtype} {'×'.join(map(str, array.shape))}".strip()]
     if array.dtype.kind in "iuf":

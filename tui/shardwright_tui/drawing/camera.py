@@ -77,8 +77,9 @@ def _first_view(points: Array) -> Array:
     centred = points - points.mean(axis=0)
     covariance = centred.T @ centred
     spread = np.sqrt(np.diag(covariance))
-    if (np.abs(np.triu(covariance, 1)) <= 0.1 * np.outer(spread, spread)).all():
-        # It was modelled along the axes, so y is most likely up: keep that unless it lies flat.
+    slants = np.sort((np.abs(covariance) / (np.outer(spread, spread) + 1e-30))[np.triu_indices(3, 1)])
+    if slants[2] <= 0.1 or slants[1] <= 0.02:
+        # Modelled along the axes or mirrored in one, so y is most likely up: keep that unless it lies flat.
         thin, middle, _ = np.argsort(spread)
         if spread[thin] >= 0.6 * spread[middle]:
             return rotation(-30, 20)

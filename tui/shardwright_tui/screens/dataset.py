@@ -29,7 +29,7 @@ class DatasetScreen(Screen[None]):
     AUTO_FOCUS = "#table"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(index + 1), f"open_tab({index})", show=False) for index in range(3)),
-        Binding("right_square_bracket", "shard(1)", "Shard", key_display="[ ]"),
+        Binding("right_square_bracket", "shard(1)", "Shard", key_display="[]"),
         Binding("left_square_bracket", "shard(-1)", show=False),
         Binding("v", "validate(False)", "Validate"),
         Binding("V", "validate(True)", show=False),

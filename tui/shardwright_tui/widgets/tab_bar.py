@@ -36,7 +36,7 @@ class TabBar(Widget):
         return sum(title.cell_length for title in self._titles)
 
     def render(self) -> Content:
-        style = self.get_visual_style("tab-bar--open")
+        style = "bold reverse" if self.app.no_color else self.get_visual_style("tab-bar--open")
         tabs = [
             title.stylize(style) if index == self._open else title for index, title in enumerate(self._titles)
         ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from shardwright.dataset.shards import MEMBER_CHANGED
 from shardwright.findings import DataError, Finding, UsageError
 from shardwright.formats.sample import MemberRecord
 from shardwright.storage import io_finding, locate
@@ -15,6 +16,7 @@ from shardwright.validation.content import check_sample
 from shardwright.validation.inspection.members import InspectedMember, decoded, shapes_in, undecoded
 from shardwright.validation.inspection.saving import save_under_free_name
 from shardwright.validation.member_sets import EXTRA_MEMBER, MISSING_MEMBER
+from shardwright.validation.recorded import CHECKSUM_MISMATCH
 from shardwright.validation.table_checks import MEASURED_LABELS, label_disagreement
 
 if TYPE_CHECKING:
@@ -157,5 +159,6 @@ def _distinct(findings: Iterable[Finding]) -> list[Finding]:
     """Several checks may come across one fault."""
     kinds: dict[tuple[str, str | None], Finding] = {}
     for finding in findings:
-        kinds.setdefault((finding.code, finding.member if finding.is_error else finding.cause), finding)
+        code = CHECKSUM_MISMATCH.name if finding.code == MEMBER_CHANGED.name else finding.code
+        kinds.setdefault((code, finding.member if finding.is_error else finding.cause), finding)
     return sorted(kinds.values(), key=lambda finding: not finding.is_error)
