@@ -242,3 +242,15 @@ def test_renaming_agrees_with_and_without_a_manifest(clean_converted, clean_shar
     assert len(recorded) > 12
     assert plain(list(recorded)) == plain(recorded[:]) == plain(list(scanned))
     assert recorded.table()["key"].to_pylist() == recorded.keys()
+
+
+def test_an_mds_index_spares_scanning_the_other_shards(clean_source, client, tmp_path, monkeypatch):
+    shardwright.convert(clean_source, tmp_path, samples_per_shard=PER_SHARD, cluster=client, format="mds")
+    recorded = plain(open_dataset(tmp_path, "train")[:])
+    shutil.rmtree(tmp_path / ".shardwright")
+    reads = watch_reads(monkeypatch)
+    dataset = open_dataset(tmp_path, "train")
+    assert (len(dataset), reads) == (12, [])
+    assert plain(dataset[5]) == recorded[5]
+    assert {shard for shard, *_ in reads} == {"shard.00001.mds"}
+    assert plain(dataset[:]) == recorded

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain, starmap
+from itertools import accumulate, chain, pairwise, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +15,16 @@ from shardwright.dataset.index import Detail, is_recorded, recorded_table, regro
 from shardwright.dataset.places import COLUMNS, Places
 from shardwright.dataset.reading import Fetched, Place, Reading
 from shardwright.dataset.refs import ShardRef, ShardSet
+from shardwright.formats.mds.index import DAMAGED_INDEX
 
 
 class Catalog:
     def __init__(self, found: ShardSet, reading: Reading) -> None:
         self.found, self.shards, self.reading = found, found.shards, reading
         self._recorded: Places | None = None
+        self._scanned: dict[ShardRef, Places] = {}
+        # An MDS index has the counts, so a length needs no scan, and a position that of one shard.
+        self._is_counted = not reading.rename and all(one.indexed and not one.record for one in found.shards)
         # Now, while it is the table of the manifest that was just read.
         if shards := [shard for shard in found.shards if is_recorded(shard)]:
             table = recorded_table(found, shards, COLUMNS)
@@ -31,7 +37,14 @@ class Catalog:
         if self._recorded is not None and all(map(is_recorded, self.shards)):
             return self._recorded
         table = sample_table(self.found, Detail.OFFSETS, COLUMNS, rename=self.reading.rename)
-        return Places(table, [shard.name for shard in self.shards])
+        return self._checked(Places(table, [shard.name for shard in self.shards]), self.shards)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The position of each shard's first sample, and then the number of samples."""
+        if not self._is_counted:
+            return self.places.starts
+        return list(accumulate((shard.samples or 0 for shard in self.shards), initial=0))
 
     def place(self, position: int) -> Place:
         return next(self._run(position, position + 1))
@@ -59,7 +72,27 @@ class Catalog:
                 yield shard, None
 
     def _run(self, start: int, end: int) -> Iterator[Place]:
-        return _placed(self.shards[self.places.shard_number(start)], self.places, start, end)
+        number = bisect_right(self.starts, start) - 1
+        shard, first = self.shards[number], self.starts[number]
+        if self._is_counted and "places" not in vars(self):
+            return _placed(shard, self._places_in(shard), start - first, end - first)
+        return _placed(shard, self.places, start, end)
+
+    def _places_in(self, shard: ShardRef) -> Places:
+        if shard not in self._scanned:
+            table = sample_table(replace(self.found, shards=[shard]), Detail.OFFSETS, COLUMNS)
+            self._scanned[shard] = self._checked(Places(table, [shard.name]), [shard])
+        return self._scanned[shard]
+
+    def _checked(self, places: Places, shards: Sequence[ShardRef]) -> Places:
+        """Positions that were worked out from counts must not come to mean other samples."""
+        for shard, (start, end) in zip(shards, pairwise(places.starts), strict=True):
+            if self._is_counted and end - start != shard.samples:
+                raise DAMAGED_INDEX.error(
+                    f"it gives {end - start:,} samples, and its index says {shard.samples:,}",
+                    file=shard.location,
+                )
+        return places
 
     def _runs(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:
         """Ascending positions as ranges of neighbours, each within one shard."""
@@ -68,7 +101,7 @@ class Catalog:
             if not position == end < shard_end:
                 if start < end:
                     yield start, end
-                start, shard_end = position, self.places.starts[self.places.shard_number(position) + 1]
+                start, shard_end = position, self.starts[bisect_right(self.starts, position)]
             end = position + 1
         if start < end:
             yield start, end

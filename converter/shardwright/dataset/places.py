@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -42,9 +41,6 @@ class Places:
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    def shard_number(self, position: int) -> int:
-        return bisect_right(self.starts, position) - 1
 
     def samples(self, start: int, end: int) -> Iterator[tuple[str, list[MemberRecord]]]:
         """The key and the members of each sample in a range of positions."""

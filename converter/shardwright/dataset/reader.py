@@ -133,7 +133,7 @@ class Dataset:
     @property
     def shard_starts(self) -> list[int]:
         """The position of each shard's first sample, and then the length."""
-        return self._catalog.places.starts
+        return self._catalog.starts
 
     @property
     def skipped(self) -> list[Finding]:
@@ -187,7 +187,7 @@ class Dataset:
         self._reading.close()
 
     def __len__(self) -> int:
-        return len(self._catalog.places)
+        return self._catalog.starts[-1]
 
     def __iter__(self) -> Iterator[SampleDict]:
         with closing(Visit(self._reading)) as visit:
@@ -224,7 +224,7 @@ class Dataset:
         return f"<Dataset of {counted(len(self.shards), 'shard')} in {str(self._found.root)!r}>"
 
     def _position(self, position: SupportsIndex) -> int:
-        position, length = operator.index(position), len(self._catalog.places)
+        position, length = operator.index(position), len(self)
         if not -length <= position < length:
             raise IndexError(f"there is no position {position:,} among {counted(length, 'sample')}")
         return position % length

@@ -84,11 +84,21 @@ def _alike(field: str, values: list[Any], names: list[str]) -> _Arrays:
     return [array if len(array := arrays.get(number, empty)) else empty for number in range(len(values))]
 
 
+def _common_dtype(arrays: _Arrays) -> np.dtype[Any]:
+    dtypes = {array.dtype for array in arrays}
+    common = np.result_type(*dtypes)
+    # NumPy joins uint64 and a signed type as floats, which are no use as indices.
+    is_widened = common.kind == "f" and all(dtype.kind in "iu" for dtype in dtypes)
+    if is_widened and all(int(array.max(initial=0)) < 2**63 for array in arrays):
+        return np.dtype(np.int64)
+    return common
+
+
 def _padded(fields: dict[str, _Arrays], fill: float) -> Batch:
     batch: Batch = {}
     for field, arrays in fields.items():
         lengths = np.array([len(array) for array in arrays])
-        dtype = np.result_type(*{array.dtype for array in arrays})
+        dtype = _common_dtype(arrays)
         # A fill such as NaN is meant for coordinates, and would turn into nonsense as an index.
         filler = fill if _holds(dtype, fill) else np.zeros((), dtype)
         stacked = np.empty((len(arrays), lengths.max(), *arrays[0].shape[1:]), dtype)
@@ -109,7 +119,7 @@ def _packed(fields: dict[str, _Arrays]) -> Batch:
     offsets = {field: np.cumsum([0, *map(len, arrays)], dtype=np.int64) for field, arrays in fields.items()}
     batch: Batch = {}
     for field, arrays in fields.items():
-        batch[field] = np.concatenate(arrays)
+        batch[field] = np.concatenate(arrays, dtype=_common_dtype(arrays))
         if (vertices := _VERTICES_OF.get(field)) in fields and batch[field].dtype.kind in "iu":
             batch[field] = _renumbered(batch[field], offsets[field], offsets[vertices])
         batch[_beside(field, "offsets", fields)] = offsets[field]

@@ -67,7 +67,7 @@ class _Route:
         self._shards: list[list[int]] = []
         self._arrivals: list[int] = []
         self._arrival_windows: list[int] = []
-        starts = np.array(catalog.places.starts)
+        starts = np.array(catalog.starts)
         for first in range(0, len(plan.positions), window):
             rows = slice(first, first + window)
             numbers = starts.searchsorted(plan.positions[rows][~plan.astray[rows]], "right") - 1
