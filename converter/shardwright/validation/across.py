@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from shardwright.findings import Code, Finding, Severity
-from shardwright.formats.sample import FACES, POINTS
+from shardwright.formats.sample import FACES, LABELS, POINTS
 from shardwright.validation.facts import SampleFacts, ShardCheck
 from shardwright.validation.forms import form_findings
 from shardwright.validation.member_sets import member_findings
@@ -29,6 +29,12 @@ LEAKED_MESH = Code(
     "The very same mesh or cloud is in two splits under two keys, so a model is tested on what it has seen.",
     "Keep the shape in one split only.",
 )
+ID_DISAGREES = Code(
+    "id-disagrees",
+    Severity.WARNING,
+    "The `id` in a sample's JSON is not its key, as it is in most samples.",
+    "Check that these labels belong to this sample.",
+)
 
 
 def findings_across(checks: Sequence[ShardCheck], members: Sequence[str] | None = None) -> list[Finding]:
@@ -37,6 +43,7 @@ def findings_across(checks: Sequence[ShardCheck], members: Sequence[str] | None 
         *member_findings(checks, members),
         *form_findings(checks),
         *_cloud_sizes(checks),
+        *_foreign_ids(checks),
         *_duplicate_keys(checks),
         *_duplicate_shapes(checks),
     ]
@@ -51,6 +58,20 @@ def _cloud_sizes(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
     for row, (check, sample) in enumerate(_samples(checks) if causes else ()):
         if row in causes:
             yield check.finding(ODD_CLOUD_SIZE, causes[row], sample, POINTS)
+
+
+def _foreign_ids(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
+    agree = [sample.json_id == sample.id for _, sample in _samples(checks) if sample.json_id is not None]
+    # Elsewhere an id may number something else, and meet its key by chance.
+    if all(agree) or 2 * sum(agree) <= len(agree):
+        return
+    for check, sample in _samples(checks):
+        if sample.json_id not in (None, sample.id) and not _is_same_number(str(sample.json_id), sample.id):
+            yield check.finding(ID_DISAGREES, f"its id is {sample.json_id!r:.200}", sample, LABELS)
+
+
+def _is_same_number(one: str, other: str) -> bool:
+    return one.isdigit() and one.lstrip("0") == other.lstrip("0")
 
 
 def _duplicate_keys(checks: Sequence[ShardCheck]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import io
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +18,7 @@ from shardwright.dataset.rows import holds_labels, labels_of
 from shardwright.findings import DataError, Finding
 from shardwright.formats.codecs import PICKLES, UNDECODABLE, decode_member, extension_of
 from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
-from shardwright.geometry.checks import NOT_FINITE, as_coordinates, as_faces
+from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, as_coordinates, as_faces
 from shardwright.geometry.describe import describe
 from shardwright.storage import Buffer
 from shardwright.text import counted
@@ -27,6 +27,8 @@ from shardwright.validation.on_mesh import off_mesh
 from shardwright.validation.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
 
 _GEOMETRY = (VERTICES, FACES, POINTS)
+_OTHER_IMAGES = frozenset({"webp", "gif", "bmp"})
+"""The reader leaves these as bytes, but its image decoder knows them."""
 
 
 @dataclass(slots=True)
@@ -37,6 +39,7 @@ class SampleCheck:
     geometry: dict[str, Any] = field(default_factory=dict)
     forms: tuple[Form, ...] = ()
     digest: int | None = None
+    json_id: str | None = None
 
     @contextmanager
     def noting(self, member: str) -> Iterator[None]:
@@ -56,6 +59,8 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
         with check.noting(suffix):
             values[suffix] = _decoded(suffix, file)
     check.labels = labels_of(key, {suffix: data[suffix] for suffix in values if holds_labels(suffix)})
+    if isinstance(fields := values.get(LABELS), dict) and isinstance(fields.get("id"), str | int):
+        check.json_id = str(fields["id"])
     arrays = dict(_arrays(values))
     check.forms = _forms(arrays)
     triples = {suffix: values[suffix] for suffix in _GEOMETRY if _is_triples(values.get(suffix))}
@@ -63,20 +68,35 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
         if suffix not in triples:
             with check.noting(suffix):
                 _require_finite(array, name)
+    vertex_count = _vertex_count(values.get(VERTICES))
+    if vertex_count is not None and FACES in values and FACES not in triples:
+        with check.noting(FACES):
+            _require_polygons_in_range(values[FACES], vertex_count)
     if triples:
-        _check_geometry(check, triples, measure)
+        _check_geometry(check, triples, vertex_count, measure)
     return check
 
 
 def _decoded(suffix: str, file: Buffer) -> Any:
-    if extension_of(suffix) not in PICKLES:
+    extension = extension_of(suffix)
+    if extension in _OTHER_IMAGES:
+        return _other_image(extension, file)
+    if extension not in PICKLES:
         return decode_member(suffix, file, images="pil")
     # A pickle ends with a full stop, and PyTorch's zip files with their directory.
     is_cut_zip = file[:2] == b"PK" and not zipfile.is_zipfile(io.BytesIO(file))
-    is_cut_pickle = extension_of(suffix) in ("pkl", "pickle") and file[:1] == b"\x80" and file[-1:] != b"."
+    is_cut_pickle = extension in ("pkl", "pickle") and file[:1] == b"\x80" and file[-1:] != b"."
     if not file or is_cut_zip or is_cut_pickle:
         raise UNDECODABLE.error("the pickle is cut short")
     return None
+
+
+def _other_image(extension: str, file: Buffer) -> Any:
+    try:
+        return decode_member("png", file, images="pil")
+    except DataError as error:
+        causes = ((f, f.cause.replace("as png", f"as {extension}", 1)) for f in error.findings)
+        raise DataError(replace(f, cause=cause, member=None) for f, cause in causes) from None
 
 
 def _arrays(values: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], NDArray[Any]]]:
@@ -119,14 +139,36 @@ def _require_finite(array: NDArray[Any], name: str) -> None:
     raise NOT_FINITE.error(f"{name or 'it'} has NaN or infinity in {values}{where}")
 
 
-def _check_geometry(check: SampleCheck, triples: Mapping[str, NDArray[Any]], measure: bool) -> None:
+def _vertex_count(vertices: NDArray[Any] | None) -> int | None:
+    """Vertices may have further columns, such as colours. Three long rows are transposed ones."""
+    if vertices is None or _is_triples(vertices):
+        return None if vertices is None else len(vertices)
+    return len(vertices) if vertices.ndim == 2 and len(vertices) != 3 else None
+
+
+def _require_polygons_in_range(faces: NDArray[Any], vertex_count: int) -> None:
+    """Rows of more than three corners, which may be padded with -1."""
+    is_polygons = faces.dtype.kind in "iu" and faces.size and faces.ndim == 2 and faces.shape[1] > 3
+    if not is_polygons:
+        return
+    for index in (int(faces.min()), int(faces.max())):
+        if not -1 <= index < vertex_count:
+            count = counted(vertex_count, "vertex", "vertices")
+            raise INDEX_OUT_OF_RANGE.error(
+                f"the faces hold the index {index}, which is out of range for {count}"
+            )
+
+
+def _check_geometry(
+    check: SampleCheck, triples: Mapping[str, NDArray[Any]], vertex_count: int | None, measure: bool
+) -> None:
     sound: dict[str, NDArray[Any]] = {}
     for suffix, array in triples.items():
         with check.noting(suffix):
             if suffix != FACES:
                 sound[suffix] = as_coordinates(array, "points" if suffix == POINTS else "vertices")
-            elif VERTICES in triples:
-                sound[suffix] = as_faces(array, len(triples[VERTICES]))
+            elif vertex_count is not None:
+                sound[suffix] = as_faces(array, vertex_count)
     vertices, points = sound.get(VERTICES), sound.get(POINTS)
     faces = None if vertices is None else sound.get(FACES)
     is_labelled = any(check.labels.get(name) is not None for name in MEASURED_LABELS)

@@ -27,6 +27,8 @@ class SampleFacts(NamedTuple):
     points: int | None = None
     digest: int | None = None
     """Of its mesh, or of its cloud if it has no mesh."""
+    json_id: str | None = None
+    """The `id` field of its JSON."""
 
 
 @dataclass(slots=True)

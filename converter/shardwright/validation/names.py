@@ -46,7 +46,14 @@ LATE_NUMBERING = Code(
     "A folder's shards are numbered from neither 0 nor 1, so the first ones may be missing.",
     "Copy or write the missing shards, unless this is meant to be a part of a dataset.",
 )
+PARTIAL_FILE = Code(
+    "partial-file",
+    Severity.WARNING,
+    "A shard lies under a temporary name, so a writer or a download is still going, or was broken off.",
+    "Let it finish, or delete the file if no shard is missing. Hugging Face's loader takes it for a shard.",
+)
 
+_TEMPORARY = frozenset({"tmp", "temp", "part", "partial", "incomplete", "crdownload", "download"})
 _UNSAFE = {
     "is an absolute path": re.compile(r"^(?:[/\\]|[A-Za-z]:[/\\])"),
     "leads out of its folder": re.compile(r"(?:^|[/\\])\.\.(?:[/\\]|$)"),
@@ -74,6 +81,16 @@ def skipped_entry(entry: Skipped) -> Finding | None:
     if any(map(is_litter, entry.name.split("/"))):
         return STRAY_ENTRY.finding(f"{entry.name} was left by a desktop, and is no member of a sample")
     return STRAY_ENTRY.finding(f"{entry.name} is not named <key>.<suffix>, so it is no member of a sample")
+
+
+def partial_files(found: ShardSet) -> Iterator[Finding]:
+    """Such as `train-00002.tar.tmp`: where no manifest counts the shards, the only sign of a missing end."""
+    folders = dict.fromkeys(shard.location.parent for shard in found.shards)
+    for folder in () if found.selection else filter(can_list, folders):
+        for name in folder.children():
+            shard, _, extension = name.rpartition(".")
+            if extension.lower() in _TEMPORARY and format_of(shard) and not is_litter(name):
+                yield PARTIAL_FILE.finding("it was not checked", file=folder / name)
 
 
 class _Numbered(NamedTuple):

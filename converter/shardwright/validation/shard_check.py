@@ -154,9 +154,9 @@ class _Pass:
             return
         # Most samples are alike in these, and one shared tuple is pickled and kept only once.
         suffixes, forms = self._shared.setdefault(suffixes, suffixes), self._shared.setdefault(forms, forms)
-        samples.append(
-            SampleFacts(sample_id, suffixes, forms, content.geometry.get("points"), content.digest)
-        )
+        json_id = sample_id if content.json_id in (sample_id, sample.key) else content.json_id
+        points = content.geometry.get("points")
+        samples.append(SampleFacts(sample_id, suffixes, forms, points, content.digest, json_id))
 
     def _conclude_recorded(self, comparison: Comparison) -> None:
         shard = self._shard

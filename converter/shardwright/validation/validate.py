@@ -22,7 +22,7 @@ from shardwright.progress import Reporter
 from shardwright.validation.across import findings_across
 from shardwright.validation.facts import ShardCheck
 from shardwright.validation.member_sets import member_list
-from shardwright.validation.names import numbering_findings
+from shardwright.validation.names import numbering_findings, partial_files
 from shardwright.validation.recorded import RecordedRows
 from shardwright.validation.shard_check import ShardOrder, check_shard
 
@@ -93,7 +93,8 @@ def validate(
 
     found = find_shards(paths, split)
     orders, record_findings = shard_orders(found)
-    findings = _told(jobs.reporter, [*found.findings, *record_findings, *numbering_findings(found)])
+    names = [*numbering_findings(found), *partial_files(found)]
+    findings = _told(jobs.reporter, [*found.findings, *record_findings, *names])
     checks = _check_shards(orders, jobs, quick)
     findings += (finding for check in checks for finding in check.findings)
     findings += _told(jobs.reporter, findings_across(checks, expected))
