@@ -29,6 +29,12 @@ def write_store(path, arrays, attributes, *, zarr_format=2, layout=None):
     return path
 
 
+def sharded(shape):
+    """Chunks and shards that divide no axis evenly."""
+    between = len(shape) - 3
+    return {"chunks": (3, *[1] * between, 10, 16), "shards": (6, *[2] * between, 20, 32)}
+
+
 def read_case(name):
     return json.loads((RECORDED / f"case_{name}.json").read_text())
 
@@ -53,3 +59,26 @@ def check_case(name, store):
     for part in EXACT:
         found = np.concatenate([getattr(batch, part) for batch in batches])
         np.testing.assert_array_equal(found, expected[part], strict=True, err_msg=part)
+
+
+def small_sampler(store, **changes):
+    """Windows of 4 x 6 x 6 points on the global store: a field on two levels, and one at the surface."""
+    from shardwright import FieldSampler
+
+    fields = [
+        ["velocity_u", [], [137, 96], [2, 2, 3], [2, 3, 2], []],
+        ["t2m", [], [0], [1, 3, 1], [4, 2, 6], [], "local"],
+    ]
+    return FieldSampler(store, **{"fields": fields, "n_size": [4, 30, 45], "batch_size": 2} | changes)
+
+
+def points_of(tokens):
+    """(..., nt, ny, nx, kt, ky, kx) as (..., Nt, Ny, Nx), element by element."""
+    nt, ny, nx, kt, ky, kx = tokens.shape[-6:]
+    t, y, x = np.indices((nt * kt, ny * ky, nx * kx))
+    return tokens[..., t // kt, y // ky, x // kx, t % kt, y % ky, x % kx]
+
+
+def summary(batches):
+    """What tells batches apart, as plain values."""
+    return [[batch.number, *batch.time_idx[0].tolist(), float(batch.sources[0].sum())] for batch in batches]

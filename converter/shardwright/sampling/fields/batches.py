@@ -64,12 +64,7 @@ class Batches(ABC):
     def __iter__(self) -> Iterator[FieldBatch]:
         epoch, seat = self._epoch.value, self._setup.ranks.seat()
         self._reached = epoch, self._start(epoch)
-        for number in self._numbers(epoch)[seat.worker :: seat.workers]:
-            batch = self._make(epoch, number)
-            self._reached = epoch, self._done_after(batch)
-            yield batch
-        if not loader_worker():
-            self._resumed = (0, 0)
+        return self._pass(epoch, self._numbers(epoch)[seat.worker :: seat.workers])
 
     def set_epoch(self, epoch: int) -> None:
         """Call it before each epoch. It reaches persistent DataLoader workers too."""
@@ -108,6 +103,14 @@ class Batches(ABC):
     def _done_after(self, batch: FieldBatch) -> int:
         seat = self._setup.ranks.seat()
         return min(batch.number - seat.rank + seat.world_size, self._total)
+
+    def _pass(self, epoch: int, numbers: range) -> Iterator[FieldBatch]:
+        for number in numbers:
+            batch = self._make(epoch, number)
+            self._reached = epoch, self._done_after(batch)
+            yield batch
+        if not loader_worker():
+            self._resumed = (0, 0)
 
     def _make(self, epoch: int, number: int) -> FieldBatch:
         setup = self._setup

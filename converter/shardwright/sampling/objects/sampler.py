@@ -142,9 +142,9 @@ class ObjectSampler:
         return {"objects": self.counts, "seed": self._seed, "rng": self._rng and type(self._rng).__name__}
 
     def _stream(self) -> list[int]:
-        """The numbers that this process's shuffles follow from. None where `rng` shuffles."""
+        """The numbers that this process's shuffles follow from. Empty where `rng` shuffles."""
         seat, worker = self._ranks.seat(), loader_worker()
-        if self._rng and seat.workers == 1:
+        if self._rng and not worker:
             return []
         stream = [self._seed or 0, self._epoch.value, seat.rank, seat.worker]
         if worker and (self._rng or self._seed is None) and not self._epoch.is_set:
@@ -159,7 +159,7 @@ class ObjectSampler:
         if self._dealing is None or self._dealing[0] != stream:
             source: Rng | list[int] = stream
             if self._rng:
-                # Workers hold equal copies of the generator, so there it only seeds a stream for each.
+                # Workers get equal copies of the generator in each epoch, so there it only seeds a stream.
                 source = generator(int.from_bytes(self._rng.bytes(16)), *stream) if stream else self._rng
             self._dealing = stream, Decks(self.counts, source)
         return self._dealing[1]
