@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -7,10 +8,8 @@ import pytest
 
 import shardwright
 from shardwright import DataError, UsageError, merge_shard_groups
-from shardwright.conversion.groups import plan_moves
 from shardwright.conversion.lease import Lease
 from shardwright.conversion.merge_groups import MergedGroups
-from shardwright.formats.mds.index import read_index
 from shardwright.storage import locate
 from tests.support import codes
 from tests.support.mds import edit_index, write_texts
@@ -104,11 +103,6 @@ def test_a_group_may_keep_its_shards_in_folders_of_its_own(root):
     edit_index(root / "0", lambda shards: shards[1]["raw_data"].update(basename="a/b/x.mds"))
     assert merge_shard_groups(root).left == ()
     assert texts(root) == TEXTS
-
-
-def test_numbers_grow_past_five_digits(root):
-    _, moves = plan_moves({"0": read_index(locate(root / "10/index.json")) * 100_001})
-    assert [move.target for move in moves[-1]] == ["shard.100000.mds", "shard.100000.mds.zstd"]
 
 
 @pytest.mark.parametrize("names", [["train", "test"], ["Train"], ["train_0", "val_0"], ["0", "test-ood"]])
@@ -225,14 +219,17 @@ def test_a_change_after_a_merge_was_broken_off_is_noticed(broken_off, code, spoi
 
 
 @pytest.mark.slow
-def test_a_hundred_thousand_shards_keep_their_order(tmp_path):
+def test_a_hundred_thousand_shards_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     root, count = tmp_path / "root", 50_001
     for group in range(2):
         write_texts(root / str(group), [[str(group * count + number)] for number in range(count)])
     assert merge_shard_groups(root).shards == 2 * count
-    assert (root / "shard.100001.mds").read_bytes().endswith(b"100001")
-    dataset = shardwright.open_dataset(root)
-    assert [dataset[number]["text"] for number in (10_001, 99_999, 100_000)] == ["10001", "99999", "100000"]
+    names = [
+        entry["raw_data"]["basename"] for entry in json.loads((root / "index.json").read_text())["shards"]
+    ]
+    assert names[99_999:] == ["shard.99999.mds", "shard.100000.mds", "shard.100001.mds"]
+    assert all((root / name).read_bytes().endswith(b"\0%d" % number) for number, name in enumerate(names))
     shutil.rmtree(root)
 
 
