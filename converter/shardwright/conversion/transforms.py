@@ -14,8 +14,10 @@ from shardwright.formats.npy import header_for
 from shardwright.formats.sample import LABELS, NORMALS, POINTS, VERTICES, MemberSize, Sample
 from shardwright.geometry.chance import Chance
 from shardwright.geometry.normalize import SHAPES, fit
-from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.sources.base import Catalog, CloudsApart, Entry, SampleReader
 from shardwright.sources.metadata import sample_json
+
+Arrays = dict[str, NDArray[np.float32]]
 
 NORMALIZATION = "normalization"
 MAX_POINTS = 50_000_000
@@ -62,7 +64,27 @@ class Transforms:
             options["normalize"] = self.normalize
         if not options:
             return catalog
-        return replace(catalog, reader=_Transforming(catalog.reader, self), options=catalog.options | options)
+        reader: SampleReader = _Transforming(catalog.reader, self)
+        # A normalized cloud depends on its mesh, so it cannot be had apart.
+        if isinstance(catalog.reader, CloudsApart) and self.normalize is None:
+            reader = _ResamplingApart(catalog.reader, self)
+        return replace(catalog, reader=reader, options=catalog.options | options)
+
+    def resampled(self, sample_id: str, arrays: Arrays) -> Arrays:
+        """The same rows of the cloud and of the arrays that go with it."""
+        from shardwright.geometry.points import farthest_rows, random_rows
+
+        assert self.points is not None
+        cloud, count, chance = arrays[POINTS], int(self.points), Chance(self.seed, sample_id, "resample")
+        if not len(cloud):
+            raise NO_POINTS.error(f"the cloud has no points to make {count:,} from", member=POINTS)
+        if self.sampling == "farthest":
+            rows = farthest_rows(cloud, count, first=int(chance.fractions(1)[0] * len(cloud)))
+        elif len(cloud) != count:
+            rows = random_rows(len(cloud), count, chance)
+        else:
+            return arrays
+        return {suffix: array.take(rows, axis=0) for suffix, array in arrays.items()}
 
 
 class _Transforming(SampleReader):
@@ -78,7 +100,7 @@ class _Transforming(SampleReader):
     def read(self, entry: Entry) -> Sample:
         sample, transforms = self._source.read(entry), self._transforms
         if transforms.points is not None:
-            _resample(sample, int(transforms.points), transforms.sampling, transforms.seed)
+            sample.members |= transforms.resampled(sample.id, _arrays(sample, POINTS, NORMALS))
         if transforms.normalize is not None:
             _normalize(sample, transforms.normalize)
         return sample
@@ -94,24 +116,18 @@ class _Transforming(SampleReader):
         return {suffix: resampled if suffix in (POINTS, NORMALS) else size for suffix, size in sizes.items()}
 
 
-def _arrays(sample: Sample, *suffixes: str) -> dict[str, NDArray[np.float32]]:
+class _ResamplingApart(_Transforming, CloudsApart):
+    _source: CloudsApart
+
+    def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
+        return self._transforms.resampled(entry.id, {POINTS: self._source.read_cloud(entry)})[POINTS]
+
+    def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
+        return self.read(entry) if cloud is None else self._source.read_around(entry, cloud)
+
+
+def _arrays(sample: Sample, *suffixes: str) -> Arrays:
     return {s: member for s in suffixes if isinstance(member := sample.members.get(s), np.ndarray)}
-
-
-def _resample(sample: Sample, count: int, sampling: str, seed: int) -> None:
-    from shardwright.geometry.points import farthest_rows, random_rows
-
-    arrays = _arrays(sample, POINTS, NORMALS)
-    cloud, chance = arrays[POINTS], Chance(seed, sample.id, "resample")
-    if not len(cloud):
-        raise NO_POINTS.error(f"the cloud has no points to make {count:,} from", member=POINTS)
-    if sampling == "farthest":
-        rows = farthest_rows(cloud, count, first=int(chance.fractions(1)[0] * len(cloud)))
-    elif len(cloud) != count:
-        rows = random_rows(len(cloud), count, chance)
-    else:
-        return
-    sample.members |= {suffix: array.take(rows, axis=0) for suffix, array in arrays.items()}
 
 
 def _normalize(sample: Sample, shape: str) -> None:

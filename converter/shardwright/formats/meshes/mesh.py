@@ -52,7 +52,7 @@ def polygon_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[
         return cloud(vertices)
     if sizes.min() < 3:
         raise DAMAGED_MESH.error(f"face {sizes.argmin() + 1:,} has {counted(sizes.min(), 'corner')}")
-    indices = corners.astype(np.int32)
+    indices = np.require(corners, np.int32, ["C", "A"])
     if not (corners.min() >= 0 and corners.max() < len(vertices) and np.array_equal(indices, corners)):
         first = ((corners < 0) | (corners >= len(vertices)) | (indices != corners)).argmax()
         raise INDEX_OUT_OF_RANGE.error(

@@ -49,6 +49,8 @@ def read(data: bytes) -> Mesh:
     polygons = [_indices(found["face"])] if "face" in found else []
     if "strip" in found:
         polygons.append(_strips(*_indices(found["strip"])))
+    if len(polygons) == 1:
+        return polygon_mesh(positions, *polygons[0])
     if polygons:
         return polygon_mesh(positions, *map(np.concatenate, zip(*polygons, strict=True)))
     normals = [_triples(found["vertex"], axes) for axes in _NORMAL_AXES]

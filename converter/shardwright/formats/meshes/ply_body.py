@@ -82,13 +82,19 @@ class Body:
             if size_type and (self._at_every_byte(size_type)[size_at:end:stride] != size).any():
                 return None
             if name in wanted:
-                dtype = self._dtype(type_)
-                values = np.ndarray((element.rows, size), dtype, self._bytes, at, (stride, dtype.itemsize))
-                columns[name] = Column(values.reshape(-1), np.full(element.rows, size) if size_type else None)
+                values = self._strided(self._dtype(type_), size, at, stride, element.rows)
+                columns[name] = Column(values, np.full(element.rows, size) if size_type else None)
         if self._lines:
             self._check_lines(element, np.arange(self._at, end + 1, stride))
         self._at = end
         return columns
+
+    def _strided(self, dtype: np.dtype[Any], size: int, at: int, stride: int, rows: int) -> NDArray[Any]:
+        """The `size` items of each row, joined."""
+        if size <= 1:
+            return np.ndarray(rows * size, dtype, self._bytes, at, (stride,))
+        # NumPy copies a row much faster as one opaque item than as several numbers.
+        return np.ndarray(rows, f"V{size * dtype.itemsize}", self._bytes, at, (stride,)).copy().view(dtype)
 
     def _read_ragged(self, element: Element, wanted: Collection[str]) -> dict[str, Column]:
         layout = [

@@ -39,11 +39,15 @@ def main(
 
 @routine
 def _accumulate_areas(vertices: Floats, faces: Indices, totals: Doubles) -> None:
-    total = 0.0
-    for face in range(len(totals)):
-        x, y, z = cross(vertices, faces[3 * face], faces[3 * face + 1], faces[3 * face + 2])
-        total += math.sqrt(x * x + y * y + z * z)
-        totals[face] = total
+    """The areas are found a batch at a time, apart from the running sum, so that they vectorise."""
+    areas, total = local_array(_BATCH, np.float64), 0.0
+    for first in range(0, len(totals), _BATCH):
+        batch, sums = faces[3 * first :], totals[first : first + _BATCH]
+        for lane in range(len(sums)):
+            x, y, z = cross(vertices, batch[3 * lane], batch[3 * lane + 1], batch[3 * lane + 2])
+            areas[lane] = math.sqrt(x * x + y * y + z * z)
+        for lane in range(len(sums)):
+            sums[lane] = total = total + areas[lane]
 
 
 @routine

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy import stats
+
+from shardwright.findings import DataError
+from shardwright.geometry.chance import Chance
+from shardwright.geometry.surface import sample_surface
+
+
+def draw(vertices, faces, count, normals=False):
+    return sample_surface(
+        np.float32(vertices), np.int32(faces), count, Chance(0, "a", "test"), normals=normals
+    )
+
+
+def test_each_face_gets_its_share_and_flat_ones_none():
+    widths = np.random.default_rng(0).integers(4, size=150)
+    widths[[0, -1]] = 0
+    vertices = [corner for z, width in enumerate(widths) for corner in ([0, 0, z], [width, 0, z], [0, 1, z])]
+    points, _ = draw(vertices, np.arange(len(vertices)).reshape(-1, 3), 30_001)
+    counts = np.bincount(points[:, 2].astype(int), minlength=len(widths))
+    assert not counts[widths == 0].any()
+    assert stats.chisquare(counts[widths > 0], widths[widths > 0] / widths.sum() * len(points)).pvalue > 0.01
+
+
+def test_points_cover_a_square_evenly():
+    points, _ = draw([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2], [0, 2, 3]], 20_000)
+    counts = np.histogram2d(points[:, 0], points[:, 1], 10, [[0, 1], [0, 1]])[0]
+    assert counts.sum() == len(points)
+    assert stats.chisquare(counts.ravel()).pvalue > 0.01
+
+
+def test_normals_point_outwards_and_leave_the_points_alone():
+    box = trimesh.creation.box([2, 2, 2])
+    points, normals = draw(box.vertices, box.faces, 500, normals=True)
+    assert np.array_equal(normals, np.trunc(points))
+    assert np.array_equal(draw(box.vertices, box.faces, 500)[0], points)
+
+
+@pytest.mark.parametrize("faces", [[[0, 1, 2], [0, 0, 1]], []])
+def test_a_mesh_without_area_is_refused(faces):
+    with pytest.raises(DataError) as caught:
+        draw([[0, 0, 0], [1, 0, 0], [2, 0, 0]], faces, 5)
+    assert caught.value.findings[0].code == "no-surface"
