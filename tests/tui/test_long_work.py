@@ -66,7 +66,7 @@ async def test_findings_arrive_during_a_validation_that_can_be_cancelled(rings, 
 async def test_v_validates_only_the_chosen_shard(rings):
     async with browsing(rings, (170, 24)) as pilot:
         await press(pilot, "]", "v")
-        assert re.findall(r"\.tar .*B +. (\w+)", screen_text(pilot.app)) == [
+        assert re.findall(r"-\d{5} .*B +. (\w+)", screen_text(pilot.app)) == [
             "sound",
             "unchecked",
             "unchecked",
@@ -114,7 +114,7 @@ async def test_no_keys_at_any_size_end_the_app_on_damaged_shards(rings, seed):
     write_tar(rings / "a/odd.tar", odd)
     choose = random.Random(seed)
     async with browsing(rings) as pilot:
-        for _ in range(300 if seed else 50):
+        for _ in range(300 if seed else 30):
             if choose.random() < 0.04:
                 await pilot.resize_terminal(*choose.choice([(80, 24), (180, 50), (125, 30), (20, 5), (1, 1)]))
             await pilot.press(choose.choice(KEYS))

@@ -24,7 +24,7 @@ async def test_members_disagreements_steps_and_saving(rings):
         await press(pilot, "enter")
         screen = screen_text(pilot.app)
         assert re.search(r"vertices.npy +float32 204×3 +2.6 kB", screen)
-        assert re.search(r"genus +1 +4 +≠", screen)
+        assert re.search(r"genus +1 +≠ 4", screen)
         await press(pilot, "pagedown", "pagedown")
         assert '"colour": "blue"' in screen_text(pilot.app)
         await press(pilot, "n", "w", "]", "n", "escape")
@@ -84,5 +84,5 @@ async def test_a_damaged_member_shows_its_finding_beside_the_picture(converted):
         await enter(pilot, ":", key)
         await press(pilot, "enter")
         assert "member-changed  pcd.npy" in screen_text(pilot.app)
-        assert re.search(r"pcd.npy .* ✗ damaged", screen_text(pilot.app))
+        assert re.search(r"pcd.npy .*\n│ +✗ damaged", screen_text(pilot.app))
         assert filled(pilot) > 50

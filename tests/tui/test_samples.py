@@ -97,7 +97,7 @@ async def test_markup_and_escape_codes_stay_text_on_every_screen():
     labels = b'{"[b]\\u001b": "[@click=app.quit]\\u009b[/]"}'
     files = {f"{nasty}.json": labels, f"{nasty}.[i]\x07": nasty.encode(), "b.json": labels, "c.json": b"{"}
     write_tar(Path("[u]\x1b/[s]\x1b.tar"), files)
-    async with browsing("[u]\x1b", (170, 30)) as pilot:
+    async with browsing("[u]\x1b", (220, 16)) as pilot:
         screens = [screen_text(pilot.app)]
         for key in ["]", "enter", "m", "w", "escape", "2", "V", "3", "G", "1", "e"]:
             await press(pilot, key)

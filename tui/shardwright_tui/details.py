@@ -12,7 +12,7 @@ from shardwright_tui.views import json_content, text_content
 from shardwright_tui.wording import fitted, shown
 
 _MUTED = "$foreground-muted"
-_STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error"), "unexpected": ("!", "$warning")}
+_STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error")}
 _TOPOLOGY = ("genus", "components", "watertight", "manifold", "oriented", "boundary_loops")
 _MOST_LISTED = 100
 _JSON_LINES = 200
@@ -24,7 +24,7 @@ _Styled = tuple[str, str]
 def describe(sample: InspectedSample) -> Content:
     sections = {
         "Findings": [finding_content(finding, placed=False) for finding in sample.findings[:_MOST_LISTED]],
-        "Members": _aligned([_member_row(member) for member in sample.members[:_MOST_LISTED]], "<<><"),
+        "Members": list(_members(sample.members[:_MOST_LISTED])),
         "Geometry": _geometry(sample),
     }
     if len(sample.members) > _MOST_LISTED:
@@ -52,13 +52,26 @@ def finding_content(finding: Finding, *, placed: bool = True) -> Content:
     )
 
 
+def _members(members: Sequence[InspectedMember]) -> Iterator[Content]:
+    """A status has a line of its own, since 80 columns leave no room beside a shape and a size."""
+    for member, line in zip(members, _aligned(list(map(_member_row, members)), "<<>"), strict=True):
+        yield line
+        if member.status and member.size is not None:
+            yield Content.assemble("  ", _status(member))
+
+
 def _member_row(member: InspectedMember) -> list[_Styled]:
-    mark, colour = _STATUS_MARKS.get(member.status, ("", ""))
+    name = (shown(member.suffix)[:24], _status(member)[1])
+    if member.size is None:
+        return [name, _status(member), ("", "")]
     shape = "×".join(map(str, member.shape or ()))
     what = " ".join(filter(None, [shown(member.dtype)[:24], shape])) or member.kind
-    size = "" if member.size is None else format_size(member.size)
-    name = (shown(member.suffix)[:24], colour)
-    return [name, (what, ""), (size, _MUTED), (f"{mark} {member.status}".strip(), colour)]
+    return [name, (what, ""), (format_size(member.size), _MUTED)]
+
+
+def _status(member: InspectedMember) -> _Styled:
+    mark, colour = _STATUS_MARKS.get(member.status, ("!", "$warning" if member.status else ""))
+    return f"{mark} {member.status}", colour
 
 
 def _geometry(sample: InspectedSample) -> list[Content]:
@@ -66,20 +79,20 @@ def _geometry(sample: InspectedSample) -> list[Content]:
     if not measured:
         return []
     has_labels = any(name in sample.labels for name in sample.geometry)
-    rows = [[("", ""), ("measured", _MUTED), ("label", _MUTED), ("", "")]] if has_labels else []
+    rows = [[("", ""), ("measured", _MUTED), ("label", _MUTED)]] if has_labels else []
     for name in dict.fromkeys([*_TOPOLOGY, *sample.geometry]):
         is_bound = name.removeprefix("points_").startswith(("min_", "max_"))
         if not is_bound and (name in measured or name in sample.labels):
             value, disagrees = measured.get(name), name in sample.disagreements
+            label = shown(sample.labels[name])[:16] if name in sample.labels else ""
             rows.append(
                 [
                     (name.replace("_", " "), "$warning" if disagrees else _MUTED),
                     (shown(value), "$warning" if disagrees or value is False else ""),
-                    (shown(sample.labels[name])[:16] if name in sample.labels else "", "$secondary"),
-                    ("≠ differs" if disagrees else "", "bold $warning"),
+                    (f"≠ {label}", "bold $warning") if disagrees else (label, "$secondary"),
                 ]
             )
-    return [*_aligned(rows, "<>><"), *_bounds(measured)]
+    return [*_aligned(rows, "<>>"), *_bounds(measured)]
 
 
 def _bounds(measured: dict[str, object]) -> Iterator[Content]:

@@ -19,7 +19,7 @@ from shardwright_tui.wording import LABEL_PREFIX, MARKS, shown
 _PAIRED = ("genus", "components")
 _LEADING = ("watertight", "vertices", "faces", "points", "area", "volume")
 _WIDEST = 40
-_LONG_LABEL = 20
+_LONG_LABEL = 16
 _WIDTH_SAMPLES = 48
 
 
@@ -143,5 +143,8 @@ def _widths(table: pa.Table) -> dict[str, int]:
             widths[name] = max(
                 9 if pa.types.is_floating(column.type) else 3, *(len(shown(end)) for end in ends)
             )
-    is_long = {name: name.startswith(LABEL_PREFIX) and width > _LONG_LABEL for name, width in widths.items()}
-    return dict(sorted(widths.items(), key=lambda item: is_long[item[0]]))
+    # Long labels would push the geometry out of view.
+    long = [name for name, width in widths.items() if name.startswith(LABEL_PREFIX) and width > _LONG_LABEL]
+    names = [name for name in widths if name not in long]
+    place = names.index("split") if names else 0
+    return {name: widths[name] for name in [*names[:place], *long, *names[place:]]}

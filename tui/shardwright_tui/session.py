@@ -53,6 +53,7 @@ class Session:
         self._app = app
         self._loader, self._validator, self._watcher, self._reader = (Lane(app) for _ in range(4))
         self._measures = inspection.is_local
+        self._has_more_to_load = False
         self._next_look = self._next_snapshot = 0.0
 
     @property
@@ -97,14 +98,14 @@ class Session:
 
     def _load(self) -> None:
         activity = self.loading = Activity()
+        self._has_more_to_load = False
         work = partial(
             self.inspection.load, measure=self._measures, reporter=activity, cancel=activity.cancel
         )
         self._loader.submit(work, self._loaded, self._loaded)
 
     def _loaded(self, error: Exception | None) -> None:
-        if not self._loader.is_behind:
-            self.loading = None
+        self.loading = None
         if error:
             self._app.notify(explain(error), severity="error", markup=False)
         self._take_snapshot()
@@ -130,6 +131,12 @@ class Session:
         now = time.monotonic()
         if not self.is_current and not self._reader.is_busy and now >= self._next_snapshot:
             self._take_snapshot()
+        if self._has_more_to_load:
+            # Listing is left to end: begun anew for each shard that arrives, it might never get through one.
+            if self.loading is None:
+                self._load()
+            elif self.loading.stage == "measuring":
+                self.loading.cancel.set()
         if not self._watcher.is_busy and now >= self._next_look:
             looked = partial(self._looked, now)
             self._watcher.submit(self.inspection.refresh, looked, lambda _: looked(False))
@@ -138,10 +145,7 @@ class Session:
         now = time.monotonic()
         factor = _IDLE_FACTOR if self.snapshot and self.snapshot.unfinished else _FINISHED_IDLE_FACTOR
         self._next_look = now + min(max(_WATCH_SECONDS, factor * (now - started)), _LONGEST_REST)
-        if changed:
-            if self.loading:
-                self.loading.cancel.set()
-            self._load()
+        self._has_more_to_load |= changed
 
     def _take_snapshot(self) -> None:
         self._reader.submit(self.inspection.snapshot, partial(self._publish, time.monotonic()))

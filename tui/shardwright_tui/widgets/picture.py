@@ -9,6 +9,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Offset
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -48,7 +49,7 @@ class Picture(Widget, can_focus=True):
         super().__init__()
         self.subject: Subject | None = None
         self.camera = Camera()
-        self.frames = 0
+        self._grip = Offset()
         self._lines: list[Strip] = []
         self._lane = Lane(self)
         self._spun_at: float | None = None
@@ -90,7 +91,8 @@ class Picture(Widget, can_focus=True):
     def on_resize(self) -> None:
         self._redraw()
 
-    def on_mouse_down(self) -> None:
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._grip = event.screen_offset
         self.capture_mouse()
 
     def on_mouse_up(self) -> None:
@@ -98,7 +100,11 @@ class Picture(Widget, can_focus=True):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self.app.mouse_captured is self:
-            self._look(self.camera.turned(event.delta_x * _DRAG_DEGREES, event.delta_y * 2 * _DRAG_DEGREES))
+            (right, down), self._grip = event.screen_offset - self._grip, event.screen_offset
+            if isinstance(self.subject, Photo):
+                self._look(self.camera.panned(-2 * right / self.size.width, -2 * down / self.size.height))
+            else:
+                self._look(self.camera.turned(right * _DRAG_DEGREES, down * 2 * _DRAG_DEGREES))
 
     def on_mouse_scroll_up(self) -> None:
         self.action_zoom(1)
@@ -128,7 +134,6 @@ class Picture(Widget, can_focus=True):
     def _present(self, lines: list[Strip]) -> None:
         if self.subject is not None:
             self._lines = lines
-            self.frames += 1
             self.refresh()
 
     def _colours(self) -> Colours:
