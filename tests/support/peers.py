@@ -54,7 +54,7 @@ _OFFLINE = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-_ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+ONLY_LOOPBACK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 @functools.cache
@@ -92,7 +92,7 @@ def peer_environment():
 def peer_command(name, script, *arguments):
     """The command that runs a script, given as a `Path` or as text. Ray gets a network with only loopback."""
     source = [script] if isinstance(script, Path) else ["-c", KNOWN[name].preamble + textwrap.dedent(script)]
-    isolation = _ONLY_LOOPBACK if name == "ray" else []
+    isolation = ONLY_LOOPBACK if name == "ray" else []
     return list(map(str, [*isolation, peer_python(name), *source, *arguments]))
 
 
