@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
@@ -36,8 +37,16 @@ class SampleDiff:
     labels: dict[str, LabelChange] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        labels = {name: change._asdict() for name, change in self.labels.items()}
+        labels = {
+            name: {"before": _json_value(before), "after": _json_value(after)}
+            for name, (before, after) in self.labels.items()
+        }
         return asdict(self) | {"labels": labels}
+
+
+def _json_value(label: Any) -> Any:
+    """JSON has no number for NaN or infinity."""
+    return json.dumps(label) if isinstance(label, float) and not math.isfinite(label) else label
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -46,6 +46,12 @@ class Digests:
             yield CHECKSUM_MISMATCH.finding(f"{what} {wrong[0]} hash is not the one in index.json", file=file)
 
 
+def size_findings(shard: ShardRef) -> Iterator[Finding]:
+    """Where there is a manifest, discovery has compared the size with that alone."""
+    if shard.matches_record and (described := shard.indexed_file) and described.size != shard.size:
+        yield DAMAGED_INDEX.finding(f"it has {shard.size:,} bytes, and index.json says {described.size:,}")
+
+
 def compressed_findings(shard: ShardRef, read: Digests | None) -> Iterator[Finding]:
     """A compressed shard's entry describes two files, and the scan has read one of them.
 

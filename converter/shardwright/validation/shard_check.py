@@ -18,7 +18,7 @@ from shardwright.formats.mds.encodings import suffix_for
 from shardwright.formats.table import Row
 from shardwright.validation.content import SampleCheck, check_sample
 from shardwright.validation.facts import SampleFacts, ShardCheck
-from shardwright.validation.indexed import Digests, compressed_findings
+from shardwright.validation.indexed import Digests, compressed_findings, size_findings
 from shardwright.validation.member_sets import EXTRA_MEMBER, MISSING_MEMBER, SCATTERED_MEMBERS
 from shardwright.validation.names import skipped_entry, unsafe_name
 from shardwright.validation.recorded import (
@@ -195,6 +195,7 @@ class _Pass:
             self._tell([code.finding("it holds no sample")])
         if self._digests:
             self._tell(self._digests.findings(shard.location))
+        self._tell(size_findings(shard))
         self._tell(compressed_findings(shard, self._digests))
 
     def _tell(self, findings: Iterable[Finding]) -> None:
