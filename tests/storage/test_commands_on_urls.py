@@ -29,7 +29,8 @@ def test_from_s3_to_s3_then_validate_rerun_and_repair(s3, clean_source, clean_sh
     src, out = s3.upload(clean_source, "src"), f"{s3.url}/out"
     s3.server.fail(503, times=2, method="GET", containing=".npz")
     s3.server.fail(500, method="PUT", containing=".tar")
-    assert actions(first := run("convert", src, out, *SIZE, "--json")) == ["write"] * 4
+    first = run("convert", src, out, *SIZE, "--json")
+    assert actions(first) == ["write"] * 4
     assert digests(s3.download("out", tmp_path / "first")) == digests(clean_shards)
     assert s3.keys("out/.") == RECORDS
     for text in (first.output, s3.get(RECORDS[0]).decode()):
@@ -123,9 +124,10 @@ def test_one_sample_is_read_with_range_requests(published, clean_converted):
     sample, expected = dataset[5], shardwright.open_dataset(clean_converted)[5]
     assert sample["__key__"] == expected["__key__"]
     assert (sample["vertices.npy"] == expected["vertices.npy"]).all()
-    (read,) = [request for request in server.requests if request.method == "GET" and ".tar" in request.path]
-    first, last = map(int, read.range.removeprefix("bytes=").split("-"))
-    assert last - first < (clean_converted / read.path.partition("/out/")[2]).stat().st_size / 2
+    spans = [r.range.removeprefix("bytes=").split("-") for r in server.requests if r.method == "GET"]
+    shard_size = (clean_converted / "train/train-00001.tar").stat().st_size
+    assert 0 < sum(int(last) - int(first) for first, last in spans) < shard_size / 2
+    assert len(spans) <= 2
 
 
 def test_the_other_commands_take_a_url_and_keep_its_secrets(published, clean_converted, tmp_path):

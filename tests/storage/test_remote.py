@@ -204,7 +204,7 @@ def test_an_upload_in_parts_survives_failures_at_each_step(s3, big):
     with locate(f"{s3.url}/a.tar").create(locate(f"{s3.url}/scratch")) as sink:
         sink.write([big[:3], big[3 : PART + 5]])
         sink.write([big[PART + 5 :]])
-        assert "a.tar" not in s3.keys()
+        assert s3.keys("a.tar") == []
         sink.commit()
     assert s3.get("a.tar") == big
     assert (s3.keys(), s3.unfinished_uploads()) == (["a.tar"], [])

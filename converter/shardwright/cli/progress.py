@@ -2,10 +2,10 @@
 
 import logging
 import os
-import shutil
 import sys
 import threading
-import time
+from contextlib import suppress
+from time import monotonic
 from typing import Self
 
 from shardwright.cli.output import tell
@@ -47,7 +47,7 @@ class TerminalReporter(Reporter):
 
     def progress(self, stage: str, done: Amount, total: Amount) -> None:
         with self._lock:
-            now = time.monotonic()
+            now = monotonic()
             if stage != self._stage:
                 self._stage, self._started, self._shown = stage, now, now
             elif now - self._shown >= (
@@ -91,8 +91,17 @@ def describe(done: Amount, total: Amount, seconds: float) -> str:
     return ", ".join(parts)
 
 
+def _columns() -> int:
+    """Of standard error. `shutil` would ask standard output, which is a file with `--json > FILE`."""
+    with suppress(KeyError, ValueError):
+        return int(os.environ["COLUMNS"])
+    with suppress(OSError, ValueError):
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    return 80
+
+
 def _with_bar(stage: str, fraction: float, figures: str) -> str:
-    columns = shutil.get_terminal_size().columns - 1
+    columns = _columns() - 1
     width = max(0, min(_WIDEST_BAR, columns - len(stage) - len(figures) - 2))
     filled = round(width * fraction)
     return f"{stage} {'━' * filled}{'·' * (width - filled)} {figures}"[:columns]

@@ -29,16 +29,18 @@ def connect(
     reporter: Reporter | None = None,
     reads: Sequence[Location] = (),
     writes: Sequence[Location] = (),
+    apart: bool = False,
 ) -> Iterator[Session]:
     """Start or join a cluster. On the way out, all that was started here is stopped, and nothing else.
 
     `workers` limits how many tasks run at once. `tasks` says how many there will be, so that no
     process or job is started in vain. Workers elsewhere must see `reads` and the folders in `writes`.
+    With `apart`, no local worker is in this process, so that a task which kills one can be named.
     """
     options, client = resolve(cluster, workers)
     from shardwright.cluster.launch import open_session
 
-    with open_session(options, client, tasks, reporter or Reporter(), reads, writes) as session:
+    with open_session(options, client, tasks, reporter or Reporter(), reads, writes, apart) as session:
         yield session
 
 

@@ -15,12 +15,12 @@ from shardwright.cluster.client_parts import scheduler_of
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
 from shardwright.cluster.options import ClusterOptions
-from shardwright.cluster.report import performance_report, report_location
+from shardwright.cluster.report import performance_report
 from shardwright.cluster.running import join
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
 from shardwright.cluster.session import Session
 from shardwright.progress import Reporter
-from shardwright.storage import Location
+from shardwright.storage import Location, locate
 from shardwright.text import counted, format_size
 
 # After three deaths, a task is tried by itself.
@@ -35,8 +35,9 @@ def open_session(
     reporter: Reporter,
     reads: Sequence[Location],
     writes: Sequence[Location],
+    apart: bool,
 ) -> Iterator[Session]:
-    report = report_location(options.report) if options.report else None
+    report = locate(options.report) if options.report else None
     with ExitStack() as stack:
         if client is None:
             stack.enter_context(quiet_logs())
@@ -45,7 +46,7 @@ def open_session(
             fleet, at_once = _adopt(client), options.workers
             has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
         else:
-            client, fleet = _launch(stack, options, tasks, reporter, writes)
+            client, fleet = _launch(stack, options, tasks, reporter, writes, apart)
             at_once = options.workers if options.submits_jobs else None
             has_page = options.dashboard_address() is not None
         session = Session(
@@ -71,11 +72,13 @@ def _launch(
     tasks: int | None,
     reporter: Reporter,
     writes: Sequence[Location],
+    apart: bool,
 ) -> tuple[Client, Fleet]:
     profile = options.report is not None
     settings = lean_settings(profile=profile)
     size = None if options.submits_jobs else LocalSize.choose(options, tasks)
-    if size is None or len(size.threads) > 1:
+    apart = apart or size is None or len(size.threads) > 1
+    if apart:
         # No task waits on a busy worker while another is idle, or dies with a worker before it has started.
         settings["distributed.scheduler.worker-saturation"] = 1.0
     host = Host(stack, settings)
@@ -87,7 +90,7 @@ def _launch(
         spec = JobSpec(options)
         scheduler = _scheduler(host, options, reporter, **spec.scheduler_options())
         fleet = stack.enter_context(job_fleet(scheduler, spec, spec.jobs(tasks), reporter, writes))
-    elif len(size.threads) > 1:
+    elif apart:
         scheduler = _scheduler(
             host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()
         )

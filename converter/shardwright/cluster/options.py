@@ -59,6 +59,8 @@ class ClusterOptions:
         for name, (pattern, meaning) in _SCRIPT_WORDS.items():
             if (word := getattr(self, name)) is not None and not pattern.fullmatch(str(word)):
                 raise UsageError(f"--{name} must be {meaning}, not {word!r}.")
+        if self.report and not os.fspath(self.report).lower().endswith((".html", ".htm")):
+            raise UsageError(f"--report must name an .html file, not {self.report}.")
         self.dashboard_address()
         self._refuse_idle_options()
 

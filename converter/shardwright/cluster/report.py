@@ -1,6 +1,5 @@
 """Dask's performance report, as one HTML file that needs no internet."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,17 +7,8 @@ from distributed import Client, Scheduler
 from distributed.metrics import time
 
 from shardwright.cluster.client_parts import scheduler_of
-from shardwright.findings import UsageError
 from shardwright.progress import Reporter
-from shardwright.storage import Location, locate
-
-
-def report_location(path: str | os.PathLike[str]) -> Location:
-    """Refuse now what would fail, or overwrite data, when the work is done."""
-    target = locate(path)
-    if target.is_dir() or not target.name.lower().endswith((".html", ".htm")):
-        raise UsageError(f"--report must name an .html file, not {target}.")
-    return target
+from shardwright.storage import Location
 
 
 @contextmanager

@@ -66,6 +66,8 @@ class Lease:
         self._root = root
         self._folder = root / LEASES
         self._file = self._folder / f"{os.urandom(8).hex()}.json"
+        self.follows_a_death = False
+        """Whether the run before this one was killed, or crashed."""
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, name="shardwright-lease", daemon=True)
 
@@ -99,6 +101,7 @@ class Lease:
             if rival is None:
                 for other in others:
                     other.remove()
+                self.follows_a_death = bool(others)
                 return
             self._file.remove()
         assert rival is not None

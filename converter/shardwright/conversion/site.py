@@ -52,7 +52,9 @@ class Site:
 
     def session(self, tasks: int) -> Session:
         if self._session is None:
-            self._session = self._stack.enter_context(self._connect(tasks=tasks, writes=self._writes))
+            # If a sample killed the last run, this time it kills only a worker, and is named.
+            connecting = self._connect(tasks=tasks, writes=self._writes, apart=self._lease.follows_a_death)
+            self._session = self._stack.enter_context(connecting)
         return self._session
 
     def confirm_lease(self) -> None:

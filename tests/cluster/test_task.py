@@ -1,0 +1,67 @@
+import threading
+from contextlib import closing
+
+import pytest
+
+from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores
+from shardwright.cluster.tally import Tally
+from shardwright.cluster.task import MOST_AHEAD, TaskMeter, ahead
+from shardwright.progress import Amount
+
+
+@pytest.fixture
+def attempt():
+    """A task on a worker that has two idle threads."""
+    token = CURRENT.set(running := Attempt(Cores(lambda: 2)))
+    yield running
+    CURRENT.reset(token)
+
+
+def test_idle_threads_help_and_the_order_holds(attempt):
+    together = threading.Barrier(3)
+
+    def meet(number):
+        if number < 3:
+            together.wait(60)
+        return number
+
+    assert list(ahead(meet, range(100))) == list(range(100))
+    assert attempt.cores.spare == 2
+
+
+def test_with_no_idle_thread_it_is_a_plain_loop():
+    assert set(ahead(lambda _: threading.get_ident(), range(20))) == {threading.get_ident()}
+
+
+def test_reading_ahead_is_bounded():
+    started = []
+    with closing(ahead(started.append, range(10_000), waits_on_network=True)) as results:
+        next(results)
+    assert len(started) <= MOST_AHEAD
+
+
+def test_an_error_comes_in_its_turn(attempt):
+    results = ahead(lambda number: 6 // number, [3, 2, 0, 1])
+    assert [next(results), next(results)] == [2, 3]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+def test_a_cancelled_run_stops_the_task_at_its_next_count(attempt):
+    meter = TaskMeter()
+    meter.advance(samples=1)
+    attempt.cancelled.set()
+    with pytest.raises(Cancelled):
+        meter.advance(samples=1)
+    assert attempt.samples == 1
+
+
+def test_a_retry_or_a_late_report_counts_nothing_twice():
+    tally = Tally("write", Amount(2, 20))
+    tally.update(0, [7, 70, 0, 0, 0])
+    tally.update(0, [2, 20, 0, 0, 0])
+    tally.update(1, [1, 10, 0, 0, 0])
+    assert tally.done == Amount(0, 8, 80)
+    tally.finish(0, [10, 100, 0, 0, 0])
+    tally.update(0, [9, 90, 0, 0, 0])
+    assert tally.done == Amount(1, 11, 110)
