@@ -48,6 +48,9 @@ test: $(VENV)/.group-test ## Run the quick tests
 test-slow: $(VENV)/.group-test $(VENV)/.group-slow ## Run the tests with real servers and peer libraries
 	$(BIN)/pytest -m slow --timeout 1200 $(ARGS)
 
+fuzz: $(VENV)/.group-test $(VENV)/.group-fuzz ## Fuzz the parsers and kernels: [ARGS="tar csv --seconds 600"]
+	$(BIN)/python -m fuzz $(ARGS)
+
 lint: $(VENV)/.group-test $(VENV)/.group-lint ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
