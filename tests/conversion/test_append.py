@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -5,7 +6,9 @@ import pytest
 import shardwright
 from benchmarks.baseline import write_all
 from tests.support import PER_SHARD, codes, tar_members
+from tests.support.mds import stored
 from tests.support.sources import change_cloud, identities, listed, relist
+from tests.support.tars import keys
 
 
 @pytest.fixture
@@ -69,3 +72,36 @@ def test_appended_samples_must_look_like_the_old(convert, ids):
     convert()
     with pytest.raises(shardwright.UsageError, match="members"):
         convert(append=True, members=["json"])
+
+
+def test_a_new_source_that_reuses_an_old_id_is_told_of(convert, source, out, ids):
+    convert()
+    before = tar_members(out)
+    same, other, *_ = keys(out)["train-00000"]
+    relist(source, "train", [same, other, *ids[6:]])
+    change_cloud(source, other)
+    result = convert(append=True)
+    assert [(one.code, one.sample) for one in result.warnings if one.code != "unlisted-file"] == [
+        ("not-appended", other)
+    ]
+    assert tar_members(out).items() >= before.items()
+    assert len(result.splits["train"]) == 4
+
+
+def test_an_old_sample_does_not_leak_into_another_split(convert, source, out, ids):
+    convert()
+    relist(source, "train", ids[1:])
+    relist(source, "test", [*listed(source, "test"), ids[0]])
+    assert [(one.code, one.sample) for one in convert(append=True).warnings] == [("not-appended", ids[0])]
+    assert {split for split, name in tar_members(out) if name.startswith(ids[0])} == {"train"}
+
+
+def test_mds_is_appended_to_and_its_index_grows(convert, source, out, ids, clean_shards):
+    convert(format="mds", compression="zstd")
+    old = {path: path.stat().st_ino for path in out.glob("*/*.zstd")}
+    relist(source, "train", ids)
+    convert(format="mds", compression="zstd", append=True)
+    assert {path: path.stat().st_ino for path in old} == old
+    index = json.loads((out / "train/index.json").read_text())
+    assert [shard["samples"] for shard in index["shards"]] == [4, 2, 4, 2]
+    assert dict(stored(out)) == dict(stored(clean_shards))

@@ -15,6 +15,7 @@ from shardwright.conversion import guards
 from shardwright.conversion.execute import Executed, execute
 from shardwright.conversion.holdings import Holdings, survey
 from shardwright.conversion.layout import Layout, lay_out
+from shardwright.conversion.not_appended import not_appended
 from shardwright.conversion.options import WriteOptions
 from shardwright.conversion.plan import Plan, make_plan
 from shardwright.conversion.preview import preview
@@ -103,6 +104,9 @@ class _Run:
     def _perform(self, store: PointStore | None) -> Conversion:
         try:
             plan = self._build(store)
+            if self._options.append:
+                splits = self._catalog.splits
+                self._warnings += not_appended(splits, plan, self._holdings, self._recipe, self._site)
             receipts = [shard.receipt for shard in plan.shards if shard.receipt]
             table = concatenate([receipt.rows for receipt in receipts])
             warnings = [*self._warnings, *plan.findings, *_table_findings(table)]

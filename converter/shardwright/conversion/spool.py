@@ -39,6 +39,10 @@ _BYTES_A_FILE = 256_000_000
 _SAMPLES_A_FILE = 10_000
 
 
+class CallersError(Exception):
+    """Carries an `OSError` of the caller's own code past the handlers that would blame the output for it."""
+
+
 class Spooled(NamedTuple):
     shard: ShardRef
     table: pa.Table
@@ -48,8 +52,17 @@ class Spooled(NamedTuple):
 
 def spool(samples: Iterable[Any], root: Location, split: str, skips: bool) -> list[Spooled]:
     """Unless `skips`, the first bad sample raises `DataError`, since the rest may take hours to make."""
-    left = iter(samples)
+    left = _guarded(samples)
     return [_spool_file(chain([first], left), root, split, skips) for first in left]
+
+
+def _guarded(samples: Iterable[Any]) -> Iterator[Any]:
+    try:
+        # Not `yield from`, which would close the caller's generator along with this one.
+        for sample in samples:  # noqa: UP028
+            yield sample
+    except OSError as error:
+        raise CallersError(error) from None
 
 
 def _spool_file(samples: Iterator[Any], root: Location, split: str, skips: bool) -> Spooled:

@@ -18,7 +18,7 @@ from shardwright.conversion.reshaping.arguments import WriteArguments, options_f
 from shardwright.conversion.result import Conversion
 from shardwright.conversion.run import write_at_open_site
 from shardwright.conversion.site import Site
-from shardwright.conversion.spool import NO_KEY, SPOOL, Spooled, spool
+from shardwright.conversion.spool import NO_KEY, SPOOL, CallersError, Spooled, spool
 from shardwright.dataset.reader import Dataset
 from shardwright.dataset.refs import DEFAULT_SPLIT
 from shardwright.findings import DataError, UsageError
@@ -55,6 +55,14 @@ def write_dataset(
     for dataset in splits.values():
         if isinstance(dataset, Dataset):
             refuse_nesting(site.out, {shard.location.parent for shard in dataset.shards})
+    try:
+        return _write(splits, site, options)
+    except CallersError as carrier:
+        error: OSError = carrier.args[0]
+    raise error
+
+
+def _write(splits: Mapping[str, Samples], site: Site, options: WriteOptions) -> Conversion:
     with site.opened([], dry_run=options.dry_run), _spool_root(site.out, options) as root:
         files = [file for name in splits for file in _spooled(splits[name], name, root, site, options)]
         members = None if options.members is None else names(options.members)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from shardwright.conversion.extraction.forms import FORMS, choose_form
+from shardwright.conversion.extraction.forms import FORMS, LAYOUT, choose_form
 from shardwright.conversion.extraction.paths import links_out
 from shardwright.conversion.extraction.result import Extraction
 from shardwright.conversion.extraction.run import Run
@@ -64,7 +64,7 @@ def extract(
         catalog.findings += warnings
         assert isinstance(catalog.reader, StoredReader)
         form = choose_form(to, catalog, frozenset(filter(catalog.reader.wants, catalog.members)))
-        convert_options = _convert_options(found) if form.name == "layout" else {}
+        convert_options = _convert_options(found) if form.name == LAYOUT else {}
         run = Run(catalog, form, site, convert_options, options.skips, overwrite)
         return run.rehearse() if dry_run else run.perform()
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from shardwright.conversion.extraction.paths import member_path
 from shardwright.dataset.rows import labels_of
@@ -22,7 +22,8 @@ from shardwright.sources.metadata import sample_json
 from shardwright.sources.names import file_stem
 from shardwright.storage import Buffer
 
-FORMS = ("layout", "obj", "ply", "files")
+LAYOUT = "layout"
+FORMS = (LAYOUT, "obj", "ply", "files")
 
 UNFIT_FOR_FORM = Code(
     "unfit-for-form",
@@ -57,6 +58,8 @@ class Form(ABC):
     name: str
     members: frozenset[str]
     """The suffixes to extract."""
+    has_labels: ClassVar[bool] = True
+    """Whether the JSON goes into metadata.csv."""
 
     @abstractmethod
     def paths(self, entry: Entry) -> list[str]:
@@ -71,6 +74,8 @@ class Form(ABC):
 
 
 class Files(Form):
+    has_labels = False
+
     def paths(self, entry: Entry) -> list[str]:
         return [f"{entry.address.shard.split}/{member_path(entry.address.key, s)}" for s in self.reads(entry)]
 
@@ -136,14 +141,14 @@ class Layout(Form):
 def choose_form(to: str | None, catalog: Catalog, members: frozenset[str]) -> Form:
     """By default the layout, if the samples fit it."""
     obstacle = _against_layout(catalog, members)
-    name = to or ("files" if obstacle else "layout")
-    if name == "layout" and obstacle:
+    name = to or ("files" if obstacle else LAYOUT)
+    if name == LAYOUT and obstacle:
         raise UsageError(
             f"The samples do not fit the obj/pcd layout: {obstacle}. Use --members, or --to files."
         )
     if name in ("obj", "ply") and not members & {VERTICES, POINTS}:
         raise UsageError(f"--to {name} needs the member {VERTICES} or {POINTS}. For others, use --to files.")
-    kind: type[Form] = Layout if name == "layout" else Files if name == "files" else Meshes
+    kind: type[Form] = Layout if name == LAYOUT else Files if name == "files" else Meshes
     return kind(name, members)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field, replace
 
+from shardwright.dataset.listing import file_infos
 from shardwright.findings import Finding
 from shardwright.formats.manifest import FORMAT_VERSION, RECORDS, SCRATCH
 from shardwright.storage import Location
@@ -22,13 +23,11 @@ class Record:
     """Each file's stamp when it was last known to be right, by relative path."""
     findings: list[Finding] = field(default_factory=list)
 
-    def untouched(self, out: Location) -> list[str]:
-        """The files that are as they were left."""
-        return [
-            path
-            for path, stamp in self.files.items()
-            if (info := (out / path).info()) and info.stamp == stamp
-        ]
+    def untouched(self, out: Location) -> dict[str, str]:
+        """Those of `files` that are as they were left."""
+        infos = file_infos([out / path for path in self.files])
+        pairs = zip(self.files.items(), infos, strict=True)
+        return {path: stamp for (path, stamp), info in pairs if info and info.stamp == stamp}
 
     def write(self, out: Location) -> None:
         fields = {"version": FORMAT_VERSION, **asdict(self)}

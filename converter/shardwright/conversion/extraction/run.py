@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,24 +13,22 @@ from typing import Any
 import xxhash
 
 from shardwright.cluster import WorkerLost
-from shardwright.conversion.extraction.forms import Form
-from shardwright.conversion.extraction.lists import split_lists
+from shardwright.conversion.extraction.forms import LAYOUT, Form
 from shardwright.conversion.extraction.paths import collisions, folders_of, links_out
 from shardwright.conversion.extraction.record import Record
 from shardwright.conversion.extraction.result import Extraction
+from shardwright.conversion.extraction.tables import METADATA, label_table, split_lists
 from shardwright.conversion.extraction.task import Extracted, ExtractJob, extract_samples, place_file
 from shardwright.conversion.guards import NO_SAMPLES
 from shardwright.conversion.site import Site
 from shardwright.conversion.task import NEVER_SKIPPED
 from shardwright.findings import DataError, Finding, fails
 from shardwright.formats.manifest import SCRATCH
+from shardwright.formats.sample import LABELS
 from shardwright.progress import Amount
 from shardwright.sources.base import Catalog, Entry
-from shardwright.sources.metadata_writer import encode_metadata
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.sources.stored.unpacking import is_compressed
-
-METADATA = "metadata.csv"
 
 _SAMPLES_A_TASK = 200
 
@@ -47,119 +45,118 @@ class Run:
 
     def rehearse(self) -> Extraction:
         self._refuse_bad_plan()
-        paths = [*(path for path, _ in self._owned), *self._lists()]
+        has_table = self.form.has_labels and LABELS in self.form.members
+        paths = [*(path for path, _ in self._paths), *self._planned_lists, *[METADATA] * has_table]
         absent = sum((self.site.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
-        return replace(self._result(len(paths), absent, [], problems), dry_run=True)
+        return replace(self._result(len(self._sound), len(paths), absent, problems), dry_run=True)
 
     def perform(self) -> Extraction:
         self._refuse_bad_plan()
         out, before = self.site.out, Record.read(self.site.out)
         untouched = before.untouched(out)
-        if (
-            before.finished
-            and before.fingerprint == self._fingerprint
-            and len(untouched) == len(before.files)
-        ):
-            return self._result(len(before.files), 0, [], before.findings)
+        if before.finished and before.fingerprint == self._fingerprint and untouched == before.files:
+            return self._result(len(self._entries), len(before.files), 0, before.findings)
         (out / SCRATCH).remove_tree()
         replace(before, finished=False).write(out)
-        # The lists go first, so that `convert` sees what an unfinished layout lacks.
-        extracted = self._first_lists()
-        extracted.add(self._execute())
-        bad = [finding for _, finding in extracted.bad]
-        if fails(extracted.findings) or any(not self.skips or one.code in NEVER_SKIPPED for one in bad):
-            raise DataError([*bad, *extracted.findings, *self.catalog.findings])
-        left_out = {(split, finding.sample) for split, finding in extracted.bad}
-        if not extracted.files.keys() - self._lists().keys():
-            raise DataError([NO_SAMPLES.finding("no sample is sound"), *bad])
-        self.site.confirm_lease()
-        self._finish_tables(extracted, left_out)
-        stale = [path for path in untouched if path not in extracted.files]
-        removed = self._remove(stale) if self.overwrite and before.to == self.form.name == "layout" else []
-        findings = [*bad, *extracted.findings]
-        stamps = {path: before.files[path] for path in set(stale) - set(removed)}
-        stamps |= {path: placed.stamp for path, placed in extracted.files.items()}
+        extracted = self._write_files()
+        stale = {path: stamp for path, stamp in untouched.items() if path not in extracted.files}
+        is_replacement = self.overwrite and before.to == self.form.name == LAYOUT
+        removed = self._remove(stale) if is_replacement else []
+        stamps = {path: placed.stamp for path, placed in extracted.files.items()}
         # A skipped sample is looked at again by the next run.
-        fingerprint = "" if bad else self._fingerprint
-        Record(self.form.name, fingerprint, True, dict(sorted(stamps.items())), extracted.findings).write(out)
+        fingerprint = "" if extracted.bad else self._fingerprint
+        Record(self.form.name, fingerprint, True, stamps, extracted.findings).write(out)
         (out / SCRATCH).remove_tree()
         written = sum(placed.written for placed in extracted.files.values())
-        return self._result(len(extracted.files), written, removed, findings)
+        findings = [*extracted.bad, *extracted.findings]
+        return replace(self._result(len(extracted.samples), len(stamps), written, findings), removed=removed)
 
     @cached_property
     def _entries(self) -> list[Entry]:
         return list(chain.from_iterable(self.catalog.splits.values()))
 
     @cached_property
-    def _owned(self) -> list[tuple[str, str]]:
-        return [(path, e.id) for e in self._entries if not e.problems for path in self.form.paths(e)]
+    def _sound(self) -> list[Entry]:
+        return [entry for entry in self._entries if not entry.problems]
+
+    @cached_property
+    def _paths(self) -> list[tuple[str, str]]:
+        return [(path, entry.id) for entry in self._sound for path in self.form.paths(entry)]
+
+    @cached_property
+    def _planned_lists(self) -> dict[str, bytes]:
+        return self._lists((entry.address.shard.split, entry.id) for entry in self._sound)
 
     @cached_property
     def _fingerprint(self) -> str:
-        digest = xxhash.xxh3_128(
-            ascii((self.form.name, sorted(self.form.members), self.convert_options)).encode()
-        )
+        settings = self.form.name, sorted(self.form.members), self.convert_options
+        digest = xxhash.xxh3_128(ascii(settings).encode())
         for entry in self._entries:
             digest.update(ascii((entry.address.shard.split, entry.stamp, bool(entry.problems))).encode())
         return digest.hexdigest()
 
-    def _lists(self, left_out: set[tuple[str, str | None]] | None = None) -> dict[str, bytes]:
-        if self.form.name != "layout":
-            return {}
-        return split_lists(self.catalog.splits, self.convert_options.get("seed", 0), left_out or ())
+    def _lists(self, samples: Iterable[tuple[str, str]]) -> dict[str, bytes]:
+        seed = self.convert_options.get("seed", 0)
+        return split_lists(self.catalog.splits, samples, seed) if self.form.name == LAYOUT else {}
 
     def _refuse_bad_plan(self) -> None:
-        paths = chain((path for path, _ in self._owned), self._lists())
         problems = [] if self.skips else [problem for entry in self._entries for problem in entry.problems]
-        findings = [
-            *self.catalog.findings,
-            *problems,
-            *collisions(self._owned),
-            *links_out(self.site.out, paths),
-        ]
-        if fails(findings):
+        links = links_out(self.site.out, chain((path for path, _ in self._paths), self._planned_lists))
+        if fails(findings := [*self.catalog.findings, *problems, *collisions(self._paths), *links]):
             raise DataError(findings)
 
-    def _first_lists(self) -> Extracted:
-        """Where samples may yet be skipped, a list that is there waits until they are known."""
-        out = self.site.out
-        lists = {
-            path: data for path, data in self._lists().items() if not (self.skips and (out / path).info())
-        }
-        return Extracted(
-            {path: place_file(out, path, lists[path], overwrite=self.overwrite) for path in lists}
-        )
-
-    def _finish_tables(self, extracted: Extracted, left_out: set[tuple[str, str | None]]) -> None:
-        out, planned, tables = self.site.out, self._lists(), self._lists(left_out)
-        if extracted.labels and (self.form.name == "layout" or any(extracted.labels.values())):
-            tables[METADATA] = encode_metadata(dict(sorted(extracted.labels.items())))
-        for path, data in tables.items():
-            if path not in extracted.files or data != planned[path]:
-                is_ours = path in planned and (out / path).read_bytes() == planned[path]
+    def _write_files(self) -> Extracted:
+        out, extracted = self.site.out, Extracted()
+        # The lists go first, so that `convert` sees what an unfinished layout lacks.
+        for path, data in self._planned_lists.items():
+            # Where samples may yet be skipped, a list that is there may turn out to be right.
+            if not (self.skips and (out / path).info()):
+                extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite)
+        for part in self._execute():
+            extracted.add(part)
+        self._raise_for(extracted)
+        self.site.confirm_lease()
+        for path, data in self._lists(extracted.samples).items():
+            if path not in extracted.files or data != self._planned_lists[path]:
+                is_ours = (out / path).read_bytes() == self._planned_lists[path]
                 extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite or is_ours)
+        if any(labels is not None for labels in extracted.samples.values()):
+            table = label_table(extracted.samples)
+            extracted.files[METADATA] = place_file(out, METADATA, table, overwrite=self.overwrite)
+        return extracted
 
-    def _execute(self) -> Extracted:
+    def _raise_for(self, extracted: Extracted) -> None:
+        findings = [*extracted.bad, *extracted.findings, *self.catalog.findings]
+        if fails(extracted.findings) or any(one.code in NEVER_SKIPPED for one in extracted.bad):
+            raise DataError(findings)
+        if extracted.bad and not self.skips:
+            error = DataError(findings)
+            error.add_note("To extract the other samples, add --on-error skip.")
+            raise error
+        if not extracted.samples:
+            raise DataError([NO_SAMPLES.finding("no sample is sound"), *findings])
+
+    def _execute(self) -> list[Extracted]:
         reader, out = self.catalog.reader, self.site.out
         assert isinstance(reader, StoredReader)
         jobs = [ExtractJob(self.form, reader, out, self.overwrite, entries) for entries in self._runs()]
         session = self.site.session(len(jobs))
-        splits = [job.entries[0].address.shard.split for job in jobs]
-        total = Amount(shards=len(jobs), samples=len(self._entries))
+        results = session.run(
+            extract_samples,
+            jobs,
+            stage="extract",
+            groups=[job.entries[0].address.shard.split for job in jobs],
+            total=Amount(shards=len(jobs), samples=len(self._entries)),
+        )
         parts: dict[int, Extracted] = {}
-        with closing(
-            session.run(extract_samples, jobs, stage="extract", groups=splits, total=total)
-        ) as results:
+        with closing(results):
             for number, result in results:
                 if isinstance(result, WorkerLost):
                     result = Extracted(findings=[result.finding(jobs[number].entries[0].address.file)])
-                session.found([*(finding for _, finding in result.bad), *result.findings])
+                session.found([*result.bad, *result.findings])
                 parts[number] = result
-        extracted = Extracted()
-        for number in sorted(parts):
-            extracted.add(parts[number])
-        return extracted
+        return [parts[number] for number in range(len(jobs))]
 
     def _runs(self) -> Iterator[list[Entry]]:
         """Neighbours in one shard. A compressed shard is one task's, so that it is inflated once."""
@@ -168,7 +165,7 @@ class Run:
             step = len(entries) if is_compressed(shard) else _SAMPLES_A_TASK
             yield from (entries[start : start + step] for start in range(0, len(entries), step))
 
-    def _remove(self, paths: list[str]) -> list[str]:
+    def _remove(self, paths: Iterable[str]) -> list[str]:
         out = self.site.out
         inside = [path for path in paths if out.contains(out / path)]
         for path in inside:
@@ -177,16 +174,15 @@ class Run:
             (out / folder).remove_if_empty()
         return inside
 
-    def _result(self, files: int, written: int, removed: list[str], findings: list[Finding]) -> Extraction:
-        skipped = [finding for finding in findings if finding.is_error]
+    def _result(self, samples: int, files: int, written: int, findings: Sequence[Finding]) -> Extraction:
         return Extraction(
             out=str(self.site.out),
             to=self.form.name,
-            samples=len(self._entries) - len({(finding.file, finding.sample) for finding in skipped}),
+            samples=samples,
             files=files,
             written=written,
-            removed=removed,
-            skipped=skipped,
+            removed=[],
+            skipped=[finding for finding in findings if finding.is_error],
             warnings=[*self.catalog.findings, *(finding for finding in findings if not finding.is_error)],
             convert_options=self.convert_options,
             seconds=time.monotonic() - self.started,

@@ -41,16 +41,16 @@ class Placed(NamedTuple):
 @dataclass
 class Extracted:
     files: dict[str, Placed] = field(default_factory=dict)
-    labels: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By id."""
-    bad: list[tuple[str, Finding]] = field(default_factory=list)
-    """Why samples were left out, each with its split."""
+    samples: dict[tuple[str, str], dict[str, Any] | None] = field(default_factory=dict)
+    """The labels of each sound sample, by split and id."""
+    bad: list[Finding] = field(default_factory=list)
+    """Why the others were left out."""
     findings: list[Finding] = field(default_factory=list)
     """Warnings, and errors that are no sample's fault."""
 
     def add(self, other: Extracted) -> None:
         self.files |= other.files
-        self.labels |= other.labels
+        self.samples |= other.samples
         self.bad += other.bad
         self.findings += other.findings
 
@@ -88,9 +88,8 @@ def _extract(job: ExtractJob, meter: TaskMeter, entry: Entry) -> Extracted:
         with meter.timing("reading"):
             made = job.form.make(entry, job.reader.files(entry, job.form.reads(entry).__contains__))
     except DataError as error:
-        findings = error.located(sample=entry.id, file=entry.address.file).findings
         meter.advance(samples=1)
-        return Extracted(bad=[(entry.address.shard.split, finding) for finding in findings])
+        return Extracted(bad=list(error.located(sample=entry.id, file=entry.address.file).findings))
     for path, data in zip(paths, made.contents, strict=True):
         try:
             with meter.timing("writing"):
@@ -99,8 +98,7 @@ def _extract(job: ExtractJob, meter: TaskMeter, entry: Entry) -> Extracted:
             extracted.findings += error.located(sample=entry.id).findings
         except OSError as error:
             raise DataError([io_finding(error, job.out / path, entry.id)]) from None
-    if made.labels is not None:
-        extracted.labels[entry.id] = made.labels
+    extracted.samples[entry.address.shard.split, entry.id] = made.labels
     extracted.findings += [made.warning] if made.warning else []
     meter.advance(samples=1, bytes=sum(map(len, made.contents)))
     return extracted

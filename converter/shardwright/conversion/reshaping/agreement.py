@@ -50,8 +50,9 @@ class Input(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For messages. A selection of shards goes by its first."""
-        return str(self.found.shards[0].location if self.found.selection else self.found.root)
+        """For messages."""
+        first, *others = (shard.location for shard in self.found.shards)
+        return str(self.found.root if not self.found.selection else first.parent if others else first)
 
 
 def disagreements(inputs: Sequence[Input], wanted: Callable[[str], bool]) -> Iterator[Finding]:
