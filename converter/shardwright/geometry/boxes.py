@@ -83,16 +83,13 @@ def _grid(boxes: NDArray[np.float32]) -> tuple[float, float, float, float, NDArr
             low[axis, box] = boxes[box, axis] - reach - slack
             high[axis, box] = boxes[box, axis] + reach + slack
     x0, y0 = low[0].min(), low[1].min()
-    per_x, per_y = _CELLS / (high[0].max() - x0), _CELLS / (high[1].max() - y0)
+    # The last cell is for the far edge itself, onto which a distant box rounds all the others.
+    per_x, per_y = (_CELLS - 1) / (high[0].max() - x0), (_CELLS - 1) / (high[1].max() - y0)
     newest = np.full((_CELLS, _CELLS), -1, np.int64)
     links = []
     for box in range(len(boxes)):
-        for column in range(
-            int((low[0, box] - x0) * per_x), min(int((high[0, box] - x0) * per_x) + 1, _CELLS)
-        ):
-            for row in range(
-                int((low[1, box] - y0) * per_y), min(int((high[1, box] - y0) * per_y) + 1, _CELLS)
-            ):
+        for column in range(int((low[0, box] - x0) * per_x), int((high[0, box] - x0) * per_x) + 1):
+            for row in range(int((low[1, box] - y0) * per_y), int((high[1, box] - y0) * per_y) + 1):
                 links.append((box, newest[column, row]))
                 newest[column, row] = len(links) - 1
     return x0, y0, per_x, per_y, newest, np.array(links)
