@@ -19,8 +19,9 @@ def show_object_stats(frame: pd.DataFrame, *, as_json: bool) -> None:
         totals = {"objects": len(frame), "points": points, "features": features}
         output.show_json({"ok": True, "format": "objects"} | totals | {"classes": classes})
         return
+    origin = f" from {counted(scenes, 'scene')}" if (scenes := frame["scene"].nunique()) else ""
     output.say(
-        f"{counted(len(frame), 'object')} from {counted(frame['scene'].nunique(), 'scene')}, "
+        f"{counted(len(frame), 'object')}{origin}, "
         f"{counted(points, 'point')} of {features} features, {format_size(4 * points * features)}",
         bold=True,
     )

@@ -51,13 +51,17 @@ def _pairs(points: NDArray[np.float32], boxes: NDArray[np.float32]) -> NDArray[n
     """Point, box, point, box... A grid over the boxes leaves most points with no box to test."""
     cos, sin = np.cos(boxes[:, 6]), np.sin(boxes[:, 6])
     x0, y0, per_x, per_y, newest, links = _grid(boxes)
-    found = []
+    near, count = np.empty((len(points), 2), np.int64), 0
+    # Without branches: whether a point is near a box is too random for the processor to guess.
     for point in range(len(points)):
+        column, row = (points[point, 0] - x0) * per_x, (points[point, 1] - y0) * per_y
+        on_grid = (column >= 0) & (column < _CELLS) & (row >= 0) & (row < _CELLS)
+        link = newest[np.uint32(column if on_grid else 0.0), np.uint32(row if on_grid else 0.0)]
+        near[np.uint64(count), 0], near[np.uint64(count), 1] = point, link
+        count += on_grid & (link >= 0)
+    found = []
+    for point, link in near[:count]:
         x, y = points[point, 0], points[point, 1]
-        column, row = (x - x0) * per_x, (y - y0) * per_y
-        if not ((column >= 0) & (column < _CELLS) & (row >= 0) & (row < _CELLS)):
-            continue
-        link = newest[np.uint32(column), np.uint32(row)]
         while link >= 0:
             box, link = links[link, 0], links[link, 1]
             sx, sy = x - boxes[box, 0], y - boxes[box, 1]

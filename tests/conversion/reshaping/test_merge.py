@@ -67,7 +67,7 @@ def test_other_options_of_conversion_are_a_warning(subset, merge, convert, clean
     convert(points=16)
     subset(out, tmp_path / "a", where="split == 'train'")
     result = merge([tmp_path / "a", clean_converted / "test"], tmp_path / "both")
-    assert codes(result.warnings) == ["options-disagree"]
+    assert codes(result.warnings) == ["odd-cloud-size", "options-disagree"]
     assert result.samples == 15
 
 

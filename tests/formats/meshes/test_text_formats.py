@@ -174,3 +174,9 @@ def test_a_doubtful_xyz_is_refused(text, said):
 @pytest.mark.parametrize("text", [b"1 2 3 0 0.6 0.8\n", b"x y z r nx ny nz\n1 2 3 9 0 0.6 0.8\n"])
 def test_xyz_normals(text):
     assert read_mesh(text, "xyz").normals.tolist() == [[0, 0.6, 0.8]]
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "#VALUE!", "#NAME?"])
+@pytest.mark.parametrize("rows", ["x,y,z\n{},2,3\n4,5,6\n", "1 2 3\n{} 5 6\n"])
+def test_a_spreadsheet_error_is_not_a_comment(cell, rows):
+    assert cell in refusal(rows.format(cell).encode(), "xyz").cause

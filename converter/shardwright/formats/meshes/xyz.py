@@ -16,6 +16,7 @@ _NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|in
 _DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")
 _DECIMAL_POINT = re.compile(rb"\.(?<=\d\.)\d")
 _COMMENT = re.compile(rb"(?://|%|#(?<!\.#))[^\r\n]*")
+_SPREADSHEET_ERROR = re.compile(rb"#(?=N/A\b|NAME\?|[A-Z]{3,8}(?:/0)?!(?:[,;|\t]| +[-+.\d]))")
 _UNIT = re.compile(rb"\s*[(\[][^()\[\],;|]*[)\]]")
 _NAME_PREFIX = re.compile(rb"^[#/%\s]*(?:(?:points?|pos|position|vertex|coord)[_.: ]?)?")
 _AXES = ([b"x", b"y", b"z"], [b"0", b"1", b"2"])
@@ -28,6 +29,7 @@ def read(data: bytes) -> Mesh:
     original = text = plain_text(data)
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike.encode(), plain.encode())
+    text = _SPREADSHEET_ERROR.sub(b"?", text)  # Or its row would pass for a comment.
     preamble, start, separator = _find_first_point(text)
     lines = Lines(text[:start] + _with_blanks(text[start:], separator), start, original=original)
     rows = np.arange(len(lines))
