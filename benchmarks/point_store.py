@@ -46,8 +46,9 @@ def compare_codecs(clouds: np.ndarray) -> None:
             reads.append(time.process_time() - written)
         plain = plain or [min(writes), min(reads)]
         print(
-            f"{name}: {array.nbytes_stored() / clouds.nbytes:.0%} of the size, for {min(writes) / plain[0]:.2f} "
-            f"times the CPU of no codec to write and {min(reads) / plain[1]:.2f} to read"
+            f"{name}: {array.nbytes_stored() / clouds.nbytes:.0%} of the size, for "
+            f"{min(writes) / plain[0]:.2f} times the CPU of no codec to write and "
+            f"{min(reads) / plain[1]:.2f} to read"
         )
 
 

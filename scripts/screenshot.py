@@ -1,4 +1,4 @@
-"""Draw docs/images/browser.svg: the browser on a made-up dataset, and the other pictures of docs/browse.md."""
+"""Draw the browser on a made-up dataset, for the README and docs/browse.md."""
 
 import asyncio
 import contextlib

@@ -22,7 +22,7 @@ def parse_size(size: str | int) -> int:
     if match:
         number, prefix, binary = match.groups()
         power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-        value = float(number) * (1024 if binary else 1000) ** power
+        value: float = float(number) * (1024 if binary else 1000) ** power
         if 1 <= value < math.inf:
             return round(value)
     raise UsageError(f"{size!r} is not a size. Write it like 500MB, 1.5GB or 256MiB.")

@@ -10,7 +10,11 @@ from shardwright.progress import Amount
 @pytest.mark.parametrize(
     ("done", "total", "line"),
     [
-        (Amount(1, 1500, 30_000_000), Amount(10, 6000), "1,500/6,000 samples, 30.0 MB, 3.0 MB/s, 30.0 s left"),
+        (
+            Amount(1, 1500, 30_000_000),
+            Amount(10, 6000),
+            "1,500/6,000 samples, 30.0 MB, 3.0 MB/s, 30.0 s left",
+        ),
         (Amount(0, 7, 500), Amount(2, 0, 1000), "7 samples, 500 B, 50 B/s, 10.0 s left"),
         (Amount(1), Amount(20), "1/20 tasks, 3 min 10 s left"),
         (Amount(), Amount(2, 9), "0/9 samples"),

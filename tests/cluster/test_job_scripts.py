@@ -74,7 +74,8 @@ Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
 42.head.exampl* me       workq    shardwrig*   1234   1   4    5gb 00:30 R 00:01
 43.head.exampl* me       workq    shardwrig*   1235   1   4    5gb 00:30 C 00:02
 """
-SGE_LIST = """job-ID  prior   name       user         state submit/start at     queue          slots ja-task-ID
+SGE_LIST = """\
+job-ID  prior   name       user         state submit/start at     queue          slots ja-task-ID
 --------------------------------------------------------------------------------------------------
      41 0.00000 shardwrigh me           qw    01/02/2026 10:00:00                    1
      42 0.55500 shardwrigh me           r     01/02/2026 10:00:00 all.q@node1        1

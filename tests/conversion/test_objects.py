@@ -164,11 +164,26 @@ def write_shard(file, members_of, numbers):
 
 
 LAYOUTS = {
-    "arrays": lambda p, b, n: {"points.npy": saved(np.save, p), "boxes.npy": saved(np.save, b), "names.npy": saved(np.save, n)},
-    "labels": lambda p, b, n: {"pcd.npy": saved(np.save, p), "json": json.dumps({"gt_boxes": b.tolist(), "gt_names": n}).encode()},
-    "npz": lambda p, b, n: {"npz": saved(np.savez, points=p, boxes=b), "names.json": json.dumps(n).encode(), "jpg": b"?"},
-    "raw": lambda p, b, n: {"points.bin": p.tobytes(), "boxes.npy": saved(np.save, b), "names.txt": "\n".join(n).encode()},
-}  # fmt: skip
+    "arrays": lambda p, b, n: {
+        "points.npy": saved(np.save, p),
+        "boxes.npy": saved(np.save, b),
+        "names.npy": saved(np.save, n),
+    },
+    "labels": lambda p, b, n: {
+        "pcd.npy": saved(np.save, p),
+        "json": json.dumps({"gt_boxes": b.tolist(), "gt_names": n}).encode(),
+    },
+    "npz": lambda p, b, n: {
+        "npz": saved(np.savez, points=p, boxes=b),
+        "names.json": json.dumps(n).encode(),
+        "jpg": b"?",
+    },
+    "raw": lambda p, b, n: {
+        "points.bin": p.tobytes(),
+        "boxes.npy": saved(np.save, b),
+        "names.txt": "\n".join(n).encode(),
+    },
+}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

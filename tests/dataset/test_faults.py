@@ -65,7 +65,9 @@ def test_the_caller_is_told_which_samples_were_skipped(tmp_path, caplog):
         ("d", "duplicate-member", str(shard)),
         ("e", "decoder-failed", str(shard)),
     ]
-    list(open_dataset(shard, decode=decode, on_error="skip"))
+    caplog.clear()
+    with caplog.at_level("WARNING", "shardwright"):
+        list(open_dataset(shard, decode=decode, on_error="skip"))
     assert caplog.messages == [f"skipped {finding}" for finding in told]
     with pytest.raises(ZeroDivisionError, match="for the sample e of"):
         open_dataset(shard, decode=decode)["e"]

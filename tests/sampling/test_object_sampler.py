@@ -225,7 +225,7 @@ def test_wrong_configurations_are_refused(root, changes, words):
 def test_an_empty_class_is_refused_at_once(root):
     with pytest.raises(DataError, match=r"filters remove all \d+ objects of 'Car'"):
         make(root, {"PREPARE": {"filter_by_min_points": ["Car:9999"]}})
-    with pytest.raises(DataError, match="no 'Tram'. They have: Car, Cyclist"):
+    with pytest.raises(DataError, match=r"no 'Tram'\. They have: Car, Cyclist"):
         ObjectSampler(root, CONFIG | {"SAMPLE_GROUPS": ["Tram:1"]}, ["Tram"])
 
 

@@ -39,7 +39,8 @@ def test_under_a_dataloader(folder):
         epochs = [numbers(alone) for _ in range(3)]
         persistent = {"num_workers": 2, "persistent_workers": True}
 
-        for options in ({}, {"num_workers": 3}, persistent, persistent | {"multiprocessing_context": "spawn"}):
+        spawned = persistent | {"multiprocessing_context": "spawn"}
+        for options in ({}, {"num_workers": 3}, persistent, spawned):
             counting = new().dataloader(**options)
             assert len(counting) == 9
             assert numbers(counting) == epochs[0]
@@ -69,7 +70,8 @@ def test_under_a_dataloader(folder):
             new().dataloader(shuffle=True)
 
         dataset = shardwright.open_dataset(sys.argv[1])
-        by_position = DataLoader(dataset, 16, shuffle=True, num_workers=2, collate_fn=shardwright.collate_packed)
+        packed = shardwright.collate_packed
+        by_position = DataLoader(dataset, 16, shuffle=True, num_workers=2, collate_fn=packed)
         assert sorted(sum(numbers(by_position), [])) == list(range(67))
 
         tensors = [{"x": torch.ones(n, 2), "y": torch.tensor(n)} for n in (1, 3)]
@@ -77,7 +79,8 @@ def test_under_a_dataloader(folder):
         assert batch["x"].shape == (2, 3, 2) and batch["y"].tolist() == [1, 3]
 
         from shardwright.formats.codecs import decode_member, encode_member
-        assert decode_member("pt", encode_member("pt", torch.arange(3)), allow_pickle=True).tolist() == [0, 1, 2]
+        saved = encode_member("pt", torch.arange(3))
+        assert decode_member("pt", saved, allow_pickle=True).tolist() == [0, 1, 2]
     """
     run_with("torch", script, folder)
 
@@ -172,5 +175,7 @@ def test_the_example_learns_and_resumes_on_two_processes(client, tmp_path):
     train(python, example, "--epochs", "19")
     *epochs, score = train(*ONLY_LOOPBACK, python, *torchrun, example, "--epochs", "20")
     assert epochs == ["epoch 18 done", "epoch 19 done"]
-    several = [one["json"]["components"] > 1 for one in open_dataset(tmp_path / "data", "test", members="json")]
+    several = [
+        one["json"]["components"] > 1 for one in open_dataset(tmp_path / "data", "test", members="json")
+    ]
     assert float(score.split()[-1]) > sum(several) / len(several) + 0.1

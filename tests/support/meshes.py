@@ -68,7 +68,7 @@ def binary_stl(header=b""):
 
 
 def ply(encoding="ascii", **elements):
-    """Each element is (properties, rows), such as `face=(["list uchar int vertex_indices"], [[[0, 1, 2]]])`."""
+    """An element is (properties, rows), like `face=(["list uchar int vertex_indices"], [[[0, 1, 2]]])`."""
     elements = elements or {
         "vertex": (["float x", "float y", "float z"], POSITIONS),
         "face": (["list uchar int vertex_indices"], [[face] for face in POLYGONS]),

@@ -67,7 +67,8 @@ class ShardRecord:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> ShardRecord:
-        record = cls(**fields | {"skipped": tuple(map(Finding.from_json, fields["skipped"]))})
+        values: dict[str, Any] = fields | {"skipped": tuple(map(Finding.from_json, fields["skipped"]))}
+        record = cls(**values)
         _require_types(fields, split=str, samples=int, size=int, xxh3=str, fingerprint=str, details=dict)
         _require_inside(record.path)
         return record
@@ -116,8 +117,9 @@ class Manifest:
                 raise TypeError("points is not a path")
             for path in fields["indexes"]:
                 _require_inside(path)
-            shards = {name: list(map(ShardRecord.from_json, fields[name])) for name in ("shards", "emptied")}
-            return cls(**fields | shards)
+            for name in ("shards", "emptied"):
+                fields[name] = list(map(ShardRecord.from_json, fields[name]))
+            return cls(**fields)
         except _MALFORMED as error:
             raise DAMAGED_RECORD.error(f"the manifest cannot be read ({error!r})") from None
 

@@ -37,5 +37,6 @@ def test_every_command_from_bucket_to_bucket(s3, request, clean_shards, tmp_path
     bag = dask.bag.range(9, 3).map(lambda number: {"cls": number})
     shardwright.write_dataset(bag, f"{url}/bag", samples_per_shard=4, **on)
     assert list(tar_members(s3.download("bag", tmp_path / "bag")).values()) == [b"%d" % n for n in range(9)]
-    assert not [key for key in s3.keys() if "/tmp/" in key or "/spool/" in key]
+    stored = s3.keys()
+    assert not [key for key in stored if "/tmp/" in key or "/spool/" in key]
     assert not s3.unfinished_uploads()

@@ -75,7 +75,7 @@ def fill(blocks: Sequence[Block], root: Location, points: int, session: Session)
     chunks = (tuple(block.rows for block in blocks), (points,), (3,))
     clouds = da.Array(graph, name, chunks, dtype=np.float32)
     target: Any = _BlockFiles(root, blocks)
-    total = Amount(samples=len(clouds), bytes=clouds.nbytes)
+    total = Amount(samples=len(clouds), bytes=int(clouds.nbytes))
     session.compute(da.store(clouds, target, lock=False, compute=False), stage="points", total=total)
 
 
