@@ -16,10 +16,11 @@ NEEDED_EXTRAS := $(sort $(EXTRAS) \
 	$(if $(filter slurm pbs lsf sge,$(CLUSTER)),jobqueue) \
 	$(if $(findstring s3://,$(DATA) $(OUT)),s3) \
 	$(if $(filter http://% https://%,$(DATA)),http))
+ALL_EXTRAS := $(addprefix --extra ,http jobqueue s3 tokenizers)
 BASE := $(VENV)/.base $(NEEDED_EXTRAS:%=$(VENV)/.extra-%)
 WHERE := $${CLUSTER:+--cluster "$$CLUSTER"} $${JOBS:+--jobs "$$JOBS"}
 
-.PHONY: help env convert validate browse test test-slow test-wheel test-lowest fuzz lint format bench docs \
+.PHONY: help env convert validate browse test test-slow test-lowest fuzz lint format bench docs \
 	screenshot constraints
 .PRECIOUS: $(VENV)/.extra-% $(VENV)/.group-%
 
@@ -48,6 +49,14 @@ test: $(VENV)/.group-test ## Run the quick tests
 test-slow: $(VENV)/.group-test $(VENV)/.group-slow ## Run the tests with real servers and peer libraries
 	$(BIN)/pytest -m slow --timeout 1200 $(ARGS)
 
+test-lowest: | $(BIN)/uv ## Run the quick tests on the oldest dependencies that pyproject.toml allows
+	@$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
+	@$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml \
+		$(ALL_EXTRAS) > $(VENV)-lowest/lowest.txt
+	@$(BIN)/uv pip install --quiet --python $(VENV)-lowest --compile-bytecode \
+		--requirements $(VENV)-lowest/lowest.txt --editable . --group test
+	$(VENV)-lowest/bin/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
 fuzz: $(VENV)/.group-test $(VENV)/.group-fuzz ## Fuzz the parsers and kernels: [ARGS="tar csv --seconds 600"]
 	$(BIN)/python -m fuzz $(ARGS)
 
@@ -67,12 +76,13 @@ bench: $(VENV)/.group-bench ## Time shardwright beside its peers: [BENCH=convert
 docs: $(BASE) ## Write docs/findings.md from the codes in the source
 	$(BIN)/python -m scripts.findings_page > docs/findings.md
 
-screenshot: $(BASE) ## Draw the README's picture of the browser
+screenshot: $(VENV)/.group-slow ## Draw the pictures of the browser and the dashboard
 	$(BIN)/python -m scripts.screenshot
+	$(BIN)/python -m scripts.dashboard_picture
 
 constraints: | $(BIN)/uv ## Pin the dependencies again: [ARGS=--upgrade]
 	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --no-header --no-annotate \
-		$(addprefix --extra ,http jobqueue s3 tokenizers) $(addprefix --group ,test lint slow bench) \
+		$(ALL_EXTRAS) $(addprefix --group ,test lint slow bench) \
 		--output-file constraints.txt $(ARGS)
 
 $(BIN)/uv:
@@ -91,5 +101,5 @@ $(VENV)/.extra-%: $(VENV)/.base
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.base
-	@$(INSTALL) --requirements pyproject.toml $(addprefix --extra ,http jobqueue s3 tokenizers) --group $*
+	@$(INSTALL) --requirements pyproject.toml $(ALL_EXTRAS) --group $*
 	@touch $@

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import PER_SHARD, SAMPLES
 from tests.support import s3 as s3_support
+from tests.support.terminal import Tmux
 
 settings.register_profile(
     "quick",
@@ -53,6 +55,13 @@ def s3(s3_server, monkeypatch):
     """A new bucket on a real S3 server, which this process and its children reach. Mark the test slow."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server.endpoint)
     return s3_server.new_bucket()
+
+
+@pytest.fixture
+def tmux(tmp_path):
+    """A real terminal. Mark the test slow."""
+    with closing(Tmux(tmp_path)) as terminal:
+        yield terminal
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from shardwright.cli.path_type import PATH
 from shardwright.cluster.options import ClusterOptions
 
 _COUNT = click.IntRange(min=1)
@@ -27,7 +28,7 @@ _OPTIONS = (
     click.option("--queue", metavar="NAME", help="The jobs' queue or partition."),
     click.option("--account", metavar="NAME", help="The account or project that the jobs are charged to."),
     click.option("--walltime", metavar="HH:MM:SS", help="Each job's time limit. One that ends is replaced."),
-    click.option("--report", metavar="FILE.html", help="Keep Dask's performance report."),
+    click.option("--report", type=PATH, metavar="FILE.html", help="Keep Dask's performance report."),
     click.option(
         "--dashboard",
         metavar="[HOST:]PORT|off",

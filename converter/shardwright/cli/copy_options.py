@@ -7,6 +7,7 @@ import click
 
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.output import json_option
+from shardwright.cli.path_type import PATH
 from shardwright.cli.write_options import RUN_OPTIONS
 
 _Command = Callable[..., Any]
@@ -14,7 +15,7 @@ _COUNT = click.IntRange(min=1)
 
 _SELECTORS = (
     click.option("--where", "filter_text", metavar="EXPRESSION", help="Such as 'genus >= 3 and watertight'."),
-    click.option("--ids", metavar="FILE", help="A list with one id a line."),
+    click.option("--ids", type=PATH, metavar="FILE", help="A list with one id a line."),
     click.option("--take", type=_COUNT, metavar="N", help="This many in all, chosen at random."),
     click.option(
         "--stratify", metavar="LABEL", help="Make --take keep the share of each value of this label."

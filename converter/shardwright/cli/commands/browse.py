@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from shardwright.cli.path_type import PATH
 from shardwright.findings import UsageError
 
 if TYPE_CHECKING:
@@ -20,8 +21,10 @@ _SWITCH_SECONDS = 0.0005
 
 
 @click.command("browse")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--output", metavar="DIR", default=".", help="The folder for saved meshes and exports.")
+@click.argument("paths", type=PATH, metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--output", type=PATH, metavar="DIR", default=".", help="The folder for saved meshes and exports."
+)
 @click.option(
     "--mesh-format",
     type=click.Choice(["ply", "obj"], case_sensitive=False),

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from shardwright.cli.output import say, show_findings, suggest, tally
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
 from shardwright.cli.write_options import write_options
@@ -15,7 +16,7 @@ _MARK = ".shardwright-demo"
 
 
 @click.command("demo", short_help="Make a small dataset, convert it and validate it.")
-@click.argument("folder", metavar="[DIR]", default="demo")
+@click.argument("folder", type=PATH, metavar="[DIR]", default="demo")
 @write_options
 def command(folder: str, as_json: bool, **options: Any) -> None:
     """Make 200 shapes of known topology in DIR (by default demo), then convert and validate them there."""

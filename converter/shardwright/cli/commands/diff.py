@@ -8,6 +8,7 @@ import click
 
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.output import json_option, say, show_findings, show_json
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.text import counted
 
@@ -25,8 +26,8 @@ _MARKS = {
 
 
 @click.command("diff", short_help="List the samples in which two datasets differ.")
-@click.argument("a")
-@click.argument("b")
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
 @click.option(
     "--all", "show_all", is_flag=True, help=f"List every sample, not the first {_SHOWN} of each kind."
 )

@@ -7,6 +7,7 @@ import click
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.copy_options import seed_option, selector_options
 from shardwright.cli.output import json_option, say, show_findings, show_json, suggest
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.text import counted, format_duration
 
@@ -22,8 +23,8 @@ _FORMS = {
 
 
 @click.command("extract", short_help="Turn shards back into files.")
-@click.argument("path")
-@click.argument("out")
+@click.argument("path", type=PATH)
+@click.argument("out", type=PATH)
 @click.option(
     "--to",
     "--format",

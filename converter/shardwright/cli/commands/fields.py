@@ -6,6 +6,7 @@ import click
 
 from shardwright.cli import output
 from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.findings import UsageError
 from shardwright.storage import locate
@@ -18,8 +19,8 @@ def command() -> None:
 
 
 @command.command("rechunk", short_help="Rewrite a store into chunks that suit windows.")
-@click.argument("src")
-@click.argument("out")
+@click.argument("src", type=PATH)
+@click.argument("out", type=PATH)
 @click.option(
     "--chunks", default="8,32,64", metavar="STEPS,ROWS,COLUMNS", help="A chunk of one field and level."
 )

@@ -6,6 +6,7 @@ from click.core import ParameterSource
 
 from shardwright.cli.copy_options import copy_options, seed_option
 from shardwright.cli.output import SHOWN_PER_CODE, say, show_json, suggest
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
 from shardwright.findings import UsageError
@@ -13,8 +14,8 @@ from shardwright.text import counted
 
 
 @click.command("merge", short_help="Join datasets.")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--output", "-o", metavar="OUT", help="The folder for the joined dataset.")
+@click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PATH...")
+@click.option("--output", "-o", type=PATH, metavar="OUT", help="The folder for the joined dataset.")
 @click.option(
     "--in-place", is_flag=True, help="Join the MDS datasets in PATH's subfolders by moving their shards."
 )

@@ -7,6 +7,7 @@ import click
 
 from shardwright.cli import output
 from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.storage import locate
 from shardwright.text import counted
@@ -24,8 +25,8 @@ def command() -> None:
 
 
 @command.command("build", short_help="Cut the labelled objects out of scenes.")
-@click.argument("src")
-@click.argument("out")
+@click.argument("src", type=PATH)
+@click.argument("out", type=PATH)
 @click.option("--split", metavar="NAME", help="The split to cut from.  [default: train]")
 @click.option("--classes", metavar="NAME,...", help="Keep only these classes.")
 @click.option("--features", type=_FEATURES, default=4, metavar="N", help="Values of a point in .bin scans.")
@@ -49,9 +50,11 @@ def build(src: str, out: str, classes: str | None, as_json: bool, **options: Any
 
 
 @command.command("import", short_help="Pack a database that OpenPCDet made.")
-@click.argument("src")
-@click.argument("out")
-@click.option("--root", metavar="DIR", help="What the records' paths start from.  [default: SRC's folder]")
+@click.argument("src", type=PATH)
+@click.argument("out", type=PATH)
+@click.option(
+    "--root", type=PATH, metavar="DIR", help="What the records' paths start from.  [default: SRC's folder]"
+)
 @click.option("--features", type=_FEATURES, metavar="N", help="Values of a point.  [default: from the files]")
 @_overwrite_option
 @cluster_options

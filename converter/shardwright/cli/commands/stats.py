@@ -6,6 +6,7 @@ import click
 
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.output import json_option, show_findings, show_json, tell
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.table_files import output_file, write_table
 from shardwright.text import counted
@@ -18,12 +19,16 @@ if TYPE_CHECKING:
 
 
 @click.command("stats", short_help="Summarise a dataset's samples, geometry and labels.")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", type=PATH, metavar="PATH...", nargs=-1, required=True)
 @click.option("--split", metavar="NAME", help="Only this split.")
 @click.option("--where", "condition", metavar="EXPRESSION", help="Only samples such as 'genus >= 3'.")
 @click.option("--no-geometry", is_flag=True, help="Measure no mesh that the manifest has no values for.")
 @click.option(
-    "--output", "-o", metavar="FILE.csv|.parquet", help="Write a row for every sample to this file."
+    "--output",
+    "-o",
+    type=PATH,
+    metavar="FILE.csv|.parquet",
+    help="Write a row for every sample to this file.",
 )
 @json_option
 @cluster_options

@@ -3,13 +3,14 @@ from typing import Any
 import click
 
 from shardwright.cli.copy_options import copy_options, seed_option, selector_options
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
 
 
 @click.command("subset", short_help="Copy some samples into a new dataset.")
-@click.argument("path")
-@click.argument("out")
+@click.argument("path", type=PATH)
+@click.argument("out", type=PATH)
 @selector_options
 @seed_option("Of --take and --shuffle.", default=0)
 @copy_options

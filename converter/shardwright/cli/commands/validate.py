@@ -7,6 +7,7 @@ import click
 
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.output import SHOWN_PER_CODE, json_option, say, show_findings, show_json, tally
+from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.table_files import output_file
 from shardwright.text import counted, format_duration, format_size
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command("validate", short_help="Check shards, ours or anyone's.")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", type=PATH, metavar="PATH...", nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="Read headers only: no contents and no checksums.")
 @click.option("--strict", is_flag=True, help="Let warnings fail too.")
 @click.option("--split", metavar="NAME", help="Check only this split.")
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="The members that each sample must have, with ? after an optional one: jpg,cls,json?",
 )
-@click.option("--output", "-o", metavar="FILE.csv", help="Write every finding to this file.")
+@click.option("--output", "-o", type=PATH, metavar="FILE.csv", help="Write every finding to this file.")
 @json_option
 @cluster_options
 def command(
