@@ -42,9 +42,9 @@ def test_an_installed_package_converts_validates_and_browses(package, tmux, tmp_
     assert "Compiling" not in call(shardwright, "convert", "demo", "again", cwd=tmp_path)
     assert "200 samples" in call(shardwright, "validate", "again", cwd=tmp_path)
     tmux.start(f"{shlex.quote(str(shardwright))} browse demo")
-    tmux.wait_for("train-00000")
+    tmux.wait_for("1 / 200 samples")
     tmux("send-keys", "q")
-    assert tmux.wait_for("status").split() == ["status", "0"]
+    assert tmux.wait_for(r"status \d").split() == ["status", "0"]
 
     (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
     for file in ("py.typed", "__init__.pyi", "cluster/page.html", "../shardwright_tui/py.typed"):

@@ -106,9 +106,10 @@ class UsageError(ShardwrightError, ValueError):
 class DataError(ShardwrightError):
     """Something is wrong with the data or where it is kept. The command line exits with status 1."""
 
-    def __init__(self, findings: Iterable[Finding]) -> None:
-        self.findings = tuple(findings)
-        super().__init__(self.findings)
+    def __init__(self, findings: Iterable[Finding] | str) -> None:
+        # PyTorch raises a worker's exception anew in the training process, from its text alone.
+        self.findings = () if isinstance(findings, str) else tuple(findings)
+        super().__init__(findings if isinstance(findings, str) else self.findings)
 
     def located(
         self, *, sample: str | None = None, file: object = None, member: str | None = None
@@ -116,6 +117,8 @@ class DataError(ShardwrightError):
         return DataError(f.located(sample=sample, file=file, member=member) for f in self.findings)
 
     def __str__(self) -> str:
+        if not self.findings:
+            return super().__str__()
         first = min(self.findings, key=lambda finding: not finding.is_error)
         others = len(self.findings) - 1
         return f"{first}. {first.remedy}" + (f" ({others} more in .findings)" if others else "")

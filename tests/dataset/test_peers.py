@@ -58,7 +58,7 @@ def test_we_read_webdatasets(name, tmp_path):
             "png": PIXELS + number,
             "ppm": PIXELS,
             "mp": {"n": number},
-            "pkl": {number},
+            "pickle": {number},
             "bin": bytes(number),
         }
         for number in range(7)

@@ -82,7 +82,8 @@ def refuse(environ, start_response, status, code):
     """An error in the words of S3."""
     environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
     start_response(f"{status} Refused", [("Content-Type", "application/xml")])
-    return [f"<Error><Code>{code}</Code><Message>Refused</Message></Error>".encode()]
+    body = f"<Error><Code>{code}</Code><Message>Refused</Message></Error>".encode()
+    return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
 
 def web_server(folder, *, ranges=True):

@@ -20,7 +20,7 @@ class Tmux:
 
     def wait_for(self, pattern):
         """The screen with its colours, once its text matches."""
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 60
         while not re.search(pattern, screen := self("capture-pane", "-p")):
             assert time.monotonic() < deadline, screen
             time.sleep(0.1)

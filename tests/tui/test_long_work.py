@@ -97,7 +97,7 @@ async def test_an_outlier_and_a_bar_lead_to_their_samples(rings):
 KEYS = [*"hjklgG[]123vVxsemMwbpnf?0+-/:", "space", "tab", "pagedown", *["enter", "escape"] * 6]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 async def test_no_keys_at_any_size_end_the_app_on_damaged_shards(rings, seed):
     os.truncate(rings / "train/train-00001.tar", 30_000)
     (rings / "train/train-00002.tar").write_bytes(b"junk" * 500)

@@ -25,8 +25,8 @@ def test_a_pipe_and_a_wrong_path_are_refused(rings):
     ],
 )
 def test_a_visit_in_tmux(rings, tmux, tmp_path, variable, shape, colours):
-    browse = f"env TERM=xterm-256color {variable} {shlex.quote(sys.executable)} -m shardwright browse {rings}"
-    tmux.start(browse)
+    environment = f"env COLUMNS=80 LINES=24 TERM=xterm-256color {variable}"
+    tmux.start(f"{environment} {shlex.quote(sys.executable)} -m shardwright browse {rings}")
     tmux.wait_for("≠ 4")
     tmux("send-keys", "/genus != label.genus", "Enter", "Enter", "w")
     screen = tmux.wait_for(rf"(?s)^ ring-05.*{shape}")
@@ -40,4 +40,4 @@ def test_a_visit_in_tmux(rings, tmux, tmp_path, variable, shape, colours):
     tmux("resize-window", "-x", "130", "-y", "40")
     tmux.wait_for("◎ shardwright")
     tmux("send-keys", "V", "q")
-    assert tmux.wait_for("status").split() == ["status", "0"]
+    assert "status 0" in tmux.wait_for(r"status \d")

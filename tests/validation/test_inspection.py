@@ -256,7 +256,8 @@ def test_shards_on_s3(request, dataset, s3):
     inspection = loaded(s3.upload(request.getfixturevalue(dataset), "data"))
     s3.server.reset()
     assert inspection.snapshot().sample(SAMPLES - 1).checked().findings == []
-    assert [sent.range is not None for sent in s3.server.requests if sent.method == "GET"] == [True]
+    # The shard's first bytes, which say whether it is compressed, and then the sample.
+    assert [sent.range is not None for sent in s3.server.requests if sent.method == "GET"] == [True, True]
     assert inspection.validate() == []
     assert set(states(inspection).values()) == {"sound"}
     assert not inspection.refresh()

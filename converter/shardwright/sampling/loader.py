@@ -157,7 +157,10 @@ class Loader(_Base):
         if not loader_worker():
             return self._cursor.counting(lambda: self._batches(seat, self.epoch, self._cursor.start))
         if seat.worker == 0:
-            self._cursor.begin_in_first_worker(shuffled=self._order.shuffle)
+            try:
+                self._cursor.begin_in_first_worker(shuffled=self._order.shuffle)
+            except UsageError as error:
+                return _failing(error)
         return self._batches(seat, self.epoch, self._cursor.start)
 
     def _width(self) -> int:
@@ -233,3 +236,9 @@ class Loader(_Base):
                 " To leave samples out, use where= or a decoder."
             )
         return result | {PADDING: padding}
+
+
+def _failing(error: Exception) -> Iterator[Any]:
+    """An error in `__iter__` kills a persistent worker, but one in a batch reaches the training loop."""
+    yield from ()
+    raise error

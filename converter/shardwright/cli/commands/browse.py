@@ -49,6 +49,9 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str) -> None:
 
 
 def _browse(inspection: Inspection, output: str, mesh_format: str) -> int:
+    # Textual would keep to these when the window is resized.
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)
     # Arrow reads the manifest's table while Python imports Textual, with no garbage collection among that.
     threading.Thread(target=inspection.load_records, daemon=True).start()
     gc.disable()
