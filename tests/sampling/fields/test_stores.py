@@ -139,6 +139,7 @@ def test_of_a_shard_only_the_index_and_the_touched_chunks_are_read(tmp_path, rea
     assert max(Counter(reads).values()) == 1
 
 
+@pytest.mark.slow
 def test_over_http(in_shards, world):
     for store in (in_shards, world):
         with web_server(store.parent) as server:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import zarr
 
@@ -32,7 +32,7 @@ _METADATA = "zarr.json"
 _SHARE_OF_MEMORY = 0.7
 _LARGEST_CHUNK = 250_000_000
 
-_Node = zarr.Array[Any] | zarr.Group
+_Node: TypeAlias = "zarr.Array[Any] | zarr.Group"
 _Job = tuple[ArrayCopy, Region]
 
 

@@ -27,16 +27,16 @@ def main(
     if _highest(faces) >= vertex_count:
         return 1
     degenerate = _measure(vertices, faces, measures)
-    tally[Tally.DEGENERATE_FACES] = degenerate
+    tally[Tally.DEGENERATE_FACES.value] = degenerate
     components, used = NOT_CLOSED, 0
     if not _any_collapsed(faces):
         components, used = closed_components(faces, vertex_count, work)
     if components == NOT_CLOSED:
         tally_topology(faces, vertex_count, work, tally)
     else:
-        tally[Tally.REFERENCED_VERTICES] = tally[Tally.SURFACE_VERTICES] = used
-        tally[Tally.SURFACE_FACES], tally[Tally.EDGES] = face_count, 3 * face_count // 2
-        tally[Tally.COMPONENTS] = components
+        tally[Tally.REFERENCED_VERTICES.value] = tally[Tally.SURFACE_VERTICES.value] = used
+        tally[Tally.SURFACE_FACES.value], tally[Tally.EDGES.value] = face_count, 3 * face_count // 2
+        tally[Tally.COMPONENTS.value] = components
     return 0
 
 
@@ -100,5 +100,5 @@ def _measure(vertices: Floats, faces: Indices, measures: Doubles) -> int:
     for lane in range(_LANES):
         area += areas[lane]
         volume += volumes[lane]
-    measures[Measure.AREA], measures[Measure.VOLUME] = area / 2, volume / 6
+    measures[Measure.AREA.value], measures[Measure.VOLUME.value] = area / 2, volume / 6
     return flat

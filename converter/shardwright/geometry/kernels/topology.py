@@ -20,19 +20,19 @@ def tally_topology(faces: Indices, vertex_count: int, work: Indices, tally: Coun
     heads, uses, seen, parents = work[:n], work[n : 2 * n], work[2 * n : 3 * n], work[3 * n : 4 * n]
     rims, chain = work[4 * n : 5 * n], work[5 * n : 5 * n + corner_count]
     sides = work[5 * n + corner_count : 5 * n + corner_count + corner_count // 3 * 2]
-    tally[Tally.REFERENCED_VERTICES] = _count_referenced(faces, seen)
-    tally[Tally.DUPLICATE_FACES] = _count_duplicates(faces, heads, uses, seen, chain)
+    tally[Tally.REFERENCED_VERTICES.value] = _count_referenced(faces, seen)
+    tally[Tally.DUPLICATE_FACES.value] = _count_duplicates(faces, heads, uses, seen, chain)
     _chain_corners(faces, heads, chain, parents, tally)
     _fill(uses, np.uint32(0))
     separate(rims)
     for vertex in range(n):
         if heads[vertex] != _NONE:
-            tally[Tally.SURFACE_VERTICES] += 1
-            tally[Tally.COMPONENTS] += 1
+            tally[Tally.SURFACE_VERTICES.value] += 1
+            tally[Tally.COMPONENTS.value] += 1
             _tally_fans(faces, heads[vertex], chain, uses, seen, parents, tally)
             _tally_edges(faces, heads[vertex], chain, uses, rims, tally)
-    if tally[Tally.FLIPPED_EDGES] and not tally[Tally.CROWDED_EDGES]:
-        tally[Tally.ONE_SIDED] = _is_one_sided(faces, heads, chain, seen, sides)
+    if tally[Tally.FLIPPED_EDGES.value] and not tally[Tally.CROWDED_EDGES.value]:
+        tally[Tally.ONE_SIDED.value] = _is_one_sided(faces, heads, chain, seen, sides)
 
 
 @routine
@@ -107,8 +107,8 @@ def _chain_corners(faces: Indices, heads: Indices, chain: Indices, parents: Indi
     for face in range(len(faces) // 3):
         a, b, c = faces[3 * face], faces[3 * face + 1], faces[3 * face + 2]
         if a != b and b != c and c != a:
-            tally[Tally.SURFACE_FACES] += 1
-            tally[Tally.COMPONENTS] -= join(parents, a, b) + join(parents, a, c)
+            tally[Tally.SURFACE_FACES.value] += 1
+            tally[Tally.COMPONENTS.value] -= join(parents, a, b) + join(parents, a, c)
             for corner in range(3 * face, 3 * face + 3):
                 chain[corner], heads[faces[corner]] = heads[faces[corner]], corner
 
@@ -136,7 +136,7 @@ def _tally_fans(
                 uses[end] = 3
         fans -= join(parents, ends[0], ends[1])
         corner = chain[corner]
-    tally[Tally.PINCHED_VERTICES] += fans > 1
+    tally[Tally.PINCHED_VERTICES.value] += fans > 1
 
 
 @routine
@@ -150,14 +150,14 @@ def _tally_edges(
             use, uses[end] = uses[end], 0
             open_edges += use == 1
             if use and end > vertex:
-                tally[Tally.EDGES] += 1
-                tally[Tally.CROWDED_EDGES] += use & _COUNT == 3
-                tally[Tally.FLIPPED_EDGES] += use >= _FLIPPED
+                tally[Tally.EDGES.value] += 1
+                tally[Tally.CROWDED_EDGES.value] += use & _COUNT == 3
+                tally[Tally.FLIPPED_EDGES.value] += use >= _FLIPPED
                 if use == 1:
-                    tally[Tally.BOUNDARY_EDGES] += 1
-                    tally[Tally.BOUNDARY_LOOPS] += not join(rims, vertex, end)
+                    tally[Tally.BOUNDARY_EDGES.value] += 1
+                    tally[Tally.BOUNDARY_LOOPS.value] += not join(rims, vertex, end)
         corner = chain[corner]
-    tally[Tally.BOUNDARY_BRANCHES] += open_edges != 0 and open_edges != 2
+    tally[Tally.BOUNDARY_BRANCHES.value] += open_edges != 0 and open_edges != 2
 
 
 @routine
