@@ -4,6 +4,7 @@ import pytest
 
 from shardwright.cluster import ClusterOptions, local
 from shardwright.cluster.resources import usable_cores, usable_memory
+from shardwright.progress import Amount
 
 GIB = 1 << 30
 
@@ -75,3 +76,12 @@ def test_the_local_cluster_fits_cores_memory_and_tasks(monkeypatch, options, tas
     monkeypatch.setattr(local, "usable_cores", lambda: 20)
     monkeypatch.setattr(local, "usable_memory", lambda: 64 * GIB)
     assert local.LocalSize.choose(ClusterOptions(**options), tasks).threads == threads
+
+
+@pytest.mark.parametrize(
+    ("samples", "size", "threads"),
+    [(500, 4000, (8,)), (50_000, 4000, (1,) * 8), (50_000, 900_000, (4, 4)), (50_000, 1_700_000, (8,))],
+)
+def test_many_small_samples_get_more_processes(samples, size, threads):
+    work = Amount(samples=samples, bytes=samples * size)
+    assert local.LocalSize.choose(ClusterOptions(workers=8), 100, work).threads == threads

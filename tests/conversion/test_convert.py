@@ -146,3 +146,9 @@ def test_public_meshes_get_their_known_values(shared, out, client):
         ):
             assert not known[name] or row[name] == json.loads(known[name]), (known["file"], name)
         assert row["area"] == pytest.approx(float(known["area"]), rel=float(known["area_rtol"]))
+
+
+def test_shards_in_memory_are_written_by_this_process(clean_source):
+    """With this many workers there would be several processes, each with a memory of its own."""
+    shardwright.convert(clean_source, "memory://many-workers", samples_per_shard=2, workers=20)
+    assert len(list(shardwright.open_dataset("memory://many-workers"))) == 15

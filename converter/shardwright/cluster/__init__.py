@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.options import ClusterLike, ClusterOptions, resolve
-from shardwright.progress import Reporter
+from shardwright.progress import Amount, Reporter
 from shardwright.storage import Location
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def connect(
     *,
     workers: int | None = None,
     tasks: int | None = None,
+    work: Amount | None = None,
     reporter: Reporter | None = None,
     reads: Sequence[Location] = (),
     writes: Sequence[Location] = (),
@@ -34,13 +35,15 @@ def connect(
     """Start or join a cluster. On the way out, all that was started here is stopped, and nothing else.
 
     `workers` limits how many tasks run at once. `tasks` says how many there will be, so that no
-    process or job is started in vain. Workers elsewhere must see `reads` and the folders in `writes`.
+    process or job is started in vain, and `work` roughly how much they handle: many small samples need a
+    process for each core. Workers elsewhere must see `reads` and the folders in `writes`.
     With `apart`, no local worker is in this process, so that a task which kills one can be named.
     """
     options, client = resolve(cluster, workers)
-    from shardwright.cluster.launch import open_session
+    from shardwright.cluster.launch import Demand, open_session
 
-    with open_session(options, client, tasks, reporter or Reporter(), reads, writes, apart) as session:
+    demand = Demand(tasks, work, reads, writes, apart)
+    with open_session(options, client, demand, reporter or Reporter()) as session:
         yield session
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import Client, Scheduler, Security
 from distributed.comm.inproc import global_manager
@@ -19,7 +19,7 @@ from shardwright.cluster.report import performance_report
 from shardwright.cluster.running import join
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
 from shardwright.cluster.session import Session
-from shardwright.progress import Reporter
+from shardwright.progress import Amount, Reporter
 from shardwright.storage import Location, locate
 from shardwright.text import counted, format_size
 
@@ -27,15 +27,24 @@ from shardwright.text import counted, format_size
 _ALLOWED_FAILURES = 2
 
 
+class Demand(NamedTuple):
+    """The arguments of `connect` that describe the work."""
+
+    tasks: int | None
+    work: Amount | None
+    reads: Sequence[Location]
+    writes: Sequence[Location]
+    apart: bool
+
+    @property
+    def is_in_memory(self) -> bool:
+        """No other process can see the files of fsspec's memory file system."""
+        return any(str(place).startswith("memory://") for place in (*self.reads, *self.writes))
+
+
 @contextmanager
 def open_session(
-    options: ClusterOptions,
-    client: Client | None,
-    tasks: int | None,
-    reporter: Reporter,
-    reads: Sequence[Location],
-    writes: Sequence[Location],
-    apart: bool,
+    options: ClusterOptions, client: Client | None, demand: Demand, reporter: Reporter
 ) -> Iterator[Session]:
     report = locate(options.report) if options.report else None
     with ExitStack() as stack:
@@ -46,11 +55,17 @@ def open_session(
             fleet, at_once = _adopt(client), options.workers
             has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
         else:
-            client, fleet = _launch(stack, options, tasks, reporter, writes, apart)
+            client, fleet = _launch(stack, options, demand, reporter)
             at_once = options.workers if options.submits_jobs else None
             has_page = options.dashboard_address() is not None
         session = Session(
-            client, fleet, reporter, reads=reads, writes=writes, at_once=at_once, has_page=has_page
+            client,
+            fleet,
+            reporter,
+            reads=demand.reads,
+            writes=demand.writes,
+            at_once=at_once,
+            has_page=has_page,
         )
         session.wait_until_ready()
         if report:
@@ -67,17 +82,14 @@ def _adopt(client: Client) -> Fleet:
 
 
 def _launch(
-    stack: ExitStack,
-    options: ClusterOptions,
-    tasks: int | None,
-    reporter: Reporter,
-    writes: Sequence[Location],
-    apart: bool,
+    stack: ExitStack, options: ClusterOptions, demand: Demand, reporter: Reporter
 ) -> tuple[Client, Fleet]:
     profile = options.report is not None
     settings = lean_settings(profile=profile)
-    size = None if options.submits_jobs else LocalSize.choose(options, tasks)
-    apart = apart or size is None or len(size.threads) > 1
+    if demand.is_in_memory:
+        demand = demand._replace(tasks=1, apart=False)
+    size = None if options.submits_jobs else LocalSize.choose(options, demand.tasks, demand.work)
+    apart = demand.apart or size is None or len(size.threads) > 1
     if apart:
         # No task waits on a busy worker while another is idle, or dies with a worker before it has started.
         settings["distributed.scheduler.worker-saturation"] = 1.0
@@ -89,7 +101,9 @@ def _launch(
 
         spec = JobSpec(options)
         scheduler = _scheduler(host, options, reporter, **spec.scheduler_options())
-        fleet = stack.enter_context(job_fleet(scheduler, spec, spec.jobs(tasks), reporter, writes))
+        fleet = stack.enter_context(
+            job_fleet(scheduler, spec, spec.jobs(demand.tasks), reporter, demand.writes)
+        )
     elif apart:
         scheduler = _scheduler(
             host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()

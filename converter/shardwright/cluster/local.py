@@ -1,4 +1,4 @@
-"""A cluster on this machine. The work releases the GIL, so a process serves several cores."""
+"""A cluster on this machine. Work on large samples releases the GIL, so a process serves several cores."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ from typing import Any
 from distributed import Scheduler
 
 from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
-from shardwright.cluster.options import ClusterOptions
+from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES, ClusterOptions
 from shardwright.cluster.resources import usable_cores, usable_memory
+from shardwright.progress import Amount
 
 THREADS_A_PROCESS = 8
+_BYTES_TO_FEED_A_THREAD = 200_000
+"""Working through this much of a sample frees the GIL for as long as the sample's Python code holds it."""
 _MEMORY_A_THREAD = 250_000_000
 _FAILED_STARTS_ALLOWED = 3
 
@@ -30,10 +33,13 @@ class LocalSize:
     memory: int
 
     @classmethod
-    def choose(cls, options: ClusterOptions, tasks: int | None) -> LocalSize:
+    def choose(cls, options: ClusterOptions, tasks: int | None, work: Amount | None = None) -> LocalSize:
         memory = options.memory_bytes or usable_memory()
         threads = options.workers or options.cores or max(1, min(usable_cores(), memory // _MEMORY_A_THREAD))
-        processes = min(math.ceil(threads / THREADS_A_PROCESS), threads if tasks is None else max(tasks, 1))
+        sharing = THREADS_A_PROCESS
+        if work and work.samples >= SAMPLES_WORTH_PROCESSES:
+            sharing = min(sharing, max(1, work.bytes // work.samples // _BYTES_TO_FEED_A_THREAD))
+        processes = min(math.ceil(threads / sharing), threads if tasks is None else max(tasks, 1))
         return cls(tuple((threads + number) // processes for number in range(processes)), memory)
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 JOB_QUEUES = ("slurm", "pbs", "lsf", "sge")
 DASHBOARD_PORT = 8787
+SAMPLES_WORTH_PROCESSES = 10_000
+"""Fewer small samples than this are done before a process for each core has paid for its start."""
 
 _LEAST_MEMORY = 100_000_000
 # These end up in a job script, where a space, a quote or a new line would be code.

@@ -12,7 +12,7 @@ import dask.config
 from distributed import Security
 
 from shardwright.cluster.servers import LeanWorker, lean_settings
-from shardwright.cluster.tuning import keep_freed_memory
+from shardwright.cluster.tuning import keep_freed_memory, spare_the_collector
 
 
 async def serve(orders: dict[str, Any]) -> None:
@@ -46,6 +46,7 @@ def main() -> None:
     orders = json.loads(sys.stdin.readline())
     threading.Thread(target=end_with_parent, daemon=True).start()
     keep_freed_memory()
+    spare_the_collector()
     dask.config.set(lean_settings(profile=orders["profile"]))
     asyncio.run(serve(orders))
 

@@ -7,12 +7,14 @@ from shardwright.conversion.site import Site
 from shardwright.conversion.sizes import exact_sizes, mean_size, shard_size
 
 _LOOKS = 24
+_LOOKS_AT_HEADERS = 30_000
 
 
 def preview(plan: Plan, recipe: Recipe, site: Site) -> tuple[list[ShardSummary], bool]:
     """Each shard with its size, and whether any size is an estimate."""
     unbuilt = [entry for shard in plan.unbuilt for entry in shard.entries]
-    mean = None if recipe.reader.knows_sizes or len(unbuilt) <= _LOOKS else mean_size(recipe, unbuilt, _LOOKS)
+    looks = _LOOKS_AT_HEADERS if recipe.reader.knows_sizes else _LOOKS
+    mean = None if len(unbuilt) <= looks else mean_size(recipe, unbuilt, looks)
     summaries = []
     for shard in plan.shards:
         if shard.receipt:

@@ -11,7 +11,7 @@ from shardwright.cluster import ClusterLike, connect
 from shardwright.cluster.options import resolve
 from shardwright.conversion.lease import Lease
 from shardwright.findings import DataError, UsageError
-from shardwright.progress import Reporter
+from shardwright.progress import Amount, Reporter
 from shardwright.storage import Location, io_finding
 
 if TYPE_CHECKING:
@@ -50,10 +50,11 @@ class Site:
         """Name another place that the workers must be able to write to."""
         self._writes.append(place)
 
-    def session(self, tasks: int) -> Session:
+    def session(self, tasks: int, work: Amount | None = None) -> Session:
         if self._session is None:
             # If a sample killed the last run, this time it kills only a worker, and is named.
-            connecting = self._connect(tasks=tasks, writes=self._writes, apart=self._lease.follows_a_death)
+            apart = self._lease.follows_a_death
+            connecting = self._connect(tasks=tasks, work=work, writes=self._writes, apart=apart)
             self._session = self._stack.enter_context(connecting)
         return self._session
 

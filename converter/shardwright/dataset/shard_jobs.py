@@ -53,7 +53,7 @@ class ShardJobs:
         reads = list({shard.split: shard.location for shard in shards}.values())
         cluster, workers = self._client or self._options, self._options.workers
         with connect(
-            cluster, workers=workers, tasks=len(items), reporter=self.reporter, reads=reads
+            cluster, workers=workers, tasks=len(items), work=total, reporter=self.reporter, reads=reads
         ) as session:
             groups = [shard.split for shard in shards]
             with closing(session.run(function, items, stage=stage, groups=groups, total=total)) as results:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -51,6 +52,14 @@ class Address(NamedTuple):
     """The sample's JSON member."""
     paths: tuple[tuple[str, ...], ...]
     """For each kind of file, the relative paths named for the sample. `read_copies` reads them."""
+
+    def packed(self) -> bytes:
+        """As an entry holds it: smaller, and with no string that keeps the listings' pages in use."""
+        return marshal.dumps(tuple(self))
+
+    @classmethod
+    def of(cls, entry: Entry) -> Address:
+        return cls(*marshal.loads(entry.address))
 
 
 class Gathered(NamedTuple):
@@ -183,7 +192,7 @@ class _Source:
             elif len(files) > 1 and len({file.size for file in files}) > 1:
                 problems += (conflict(kind.folder, paths[-1], sample_id),)
         stamp = xxhash.xxh3_128_hexdigest(stamps.encode() + json)
-        return Entry(sample_id, stamp, Address(json, tuple(paths)), problems)
+        return Entry(sample_id, stamp, Address(json, tuple(paths)).packed(), problems)
 
     def _missing_row(self, sample_id: str) -> Finding:
         cause, remedy = "the table has no row for this id", None

@@ -17,7 +17,7 @@ from shardwright.formats.npz import Npz
 from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.sources.base import Catalog, CloudsApart, Entry
-from shardwright.sources.gather import gather
+from shardwright.sources.gather import Address, gather
 from shardwright.sources.sample_files import SampleFiles, read_copies
 from shardwright.storage import Location
 
@@ -96,10 +96,10 @@ class ObjPcdReader(CloudsApart):
 
     def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
         assert self._clouds
-        return as_coordinates(decode_npy(read_copies(self._clouds, entry.address[1][-1])), "points")
+        return as_coordinates(decode_npy(read_copies(self._clouds, Address.of(entry).paths[-1])), "points")
 
     def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
-        text, paths = entry.address
+        text, paths = Address.of(entry)
         members: dict[str, Member] = {}
         problems = _Problems(entry.id)
         if self._meshes:
@@ -115,7 +115,7 @@ class ObjPcdReader(CloudsApart):
         return Sample(entry.id, self.key(entry), members, labels)
 
     def sizes(self, entry: Entry) -> dict[str, MemberSize]:
-        text, paths = entry.address
+        text, paths = Address.of(entry)
         headers: dict[str, Header] = {}
         try:
             if self._meshes:

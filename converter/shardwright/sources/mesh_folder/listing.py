@@ -12,7 +12,7 @@ import xxhash
 from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.formats.meshes import CLOUD_EXTENSIONS
 from shardwright.sources.base import Catalog, Entry
-from shardwright.sources.gather import gather
+from shardwright.sources.gather import Address, gather
 from shardwright.sources.mesh_folder.files import MeshFiles, extension, is_mesh_file
 from shardwright.sources.mesh_folder.reader import DEFAULT_POINTS, MeshAddress, MeshReader, two_of_a_kind
 from shardwright.sources.metadata import sample_json
@@ -98,7 +98,7 @@ def _formats(files: MeshFiles) -> str:
 
 def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
     """An entry with its category, and with all its files rather than the first."""
-    text, (first,) = entry.address
+    text, (first,) = Address.of(entry)
     if not first:
         return entry._replace(address=MeshAddress(text, ()))
     own = files.with_companions(first[0])
