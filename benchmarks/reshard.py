@@ -58,7 +58,7 @@ def main(samples: int = 2400) -> None:
         for name in VARIANTS:
             show_ratio(f"reshard, {name}, against cp and sync", seconds[name], seconds["cp"])
         print(f"peak memory: {run(*reshard, '--shuffle'):.0f} MB")
-        if shardwright.diff(shards, out).differs:
+        if not shardwright.diff(shards, out).same:
             sys.exit("the copy differs from its input")
 
 

@@ -1,10 +1,12 @@
 import hashlib
+import io
 import struct
 
 import numpy as np
 import pytest
 
 import shardwright
+from shardwright.formats.mds.encodings import as_member
 from shardwright.formats.mds.index import read_index
 from shardwright.storage import locate
 from tests.support import codes
@@ -107,3 +109,10 @@ def test_a_wrong_index_is_a_finding(tmp_path, fields, words):
 def test_another_tools_index_is_no_mds_index(tmp_path):
     (tmp_path / "index.json").write_text('{"version": 1, "shards": ["a.tar"]}')
     assert read_index(locate(tmp_path / "index.json")) is None
+
+
+def test_an_array_is_read_while_something_still_has_a_view_of_it():
+    value = bytearray(b"\x01\x02\x03")
+    with memoryview(value):
+        member = as_member("ndarray:uint8:3", value)
+    assert np.load(io.BytesIO(member)).tolist() == [1, 2, 3]

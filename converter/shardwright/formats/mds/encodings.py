@@ -90,7 +90,10 @@ def as_member(encoding: str, value: bytearray) -> bytearray:
     """The member's file. It may be `value` itself, changed."""
     if is_array(encoding):
         header, used = array_header(encoding, value, len(value))
-        value[:used] = header
+        try:
+            value[:used] = header
+        except BufferError:  # Dask's profiler can hold on to the frame that had a view of it.
+            return bytearray(header) + value[used:]
         return value
     if encoding == "int":
         if len(value) != 8:
