@@ -8,7 +8,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import numpy as np
 import pytest
 
 import shardwright
@@ -162,3 +164,19 @@ def test_a_disk_that_fills_up_on_the_way(larger, tmp_path, client):
         assert all_files(out) == RECORDS + list(new)
     finally:
         subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_a_killed_run_never_leaves_a_point_store_that_reads_as_zeros(larger, out, client, seed):
+    process = start(larger, out, "--zarr")
+    wait_for((out / ".shardwright/points.zarr").exists, process)
+    time.sleep(random.Random(seed).uniform(0, 0.4 * seed))
+    process.kill()
+    process.communicate()
+    with suppress(shardwright.ShardwrightError):
+        assert shardwright.open_points(out, "train").points.compute().any(axis=(1, 2)).all()
+    shardwright.convert(larger, out, samples_per_shard=8, zarr=True, cluster=client)
+    clouds = [sample["pcd.npy"] for sample in shardwright.open_dataset(out, "train")]
+    assert np.array_equal(shardwright.open_points(out, "train").points.compute(), clouds)
+    assert shardwright.validate(out, cluster=client).ok

@@ -261,3 +261,16 @@ def test_labels_of_any_name_and_with_gaps_come_back_as_they_were():
     assert all(name.replace("_", "").isalnum() for name in arrays)
     assert np.isnan(arrays[labels[0].array][1])
     assert {name: c.to_pylist() for name, c in label_columns(labels, arrays.get).items()} == columns
+
+
+@pytest.mark.slow
+def test_on_s3(s3, source, client, tmp_path):
+    url = f"{s3.url}/out"
+    for _ in range(2):
+        shardwright.convert(source, url, samples_per_shard=4, zarr=True, cluster=client)
+        copy = s3.download("out", tmp_path / "copy")
+        assert_level(copy)
+        assert shardwright.validate(url, cluster=client).errors == []
+        remote, local = (shardwright.open_points(place, "train") for place in (url, copy))
+        assert np.array_equal(remote.points.compute(), local.points.compute())
+        change_cloud(source, listed(source, "train")[0])

@@ -19,7 +19,6 @@ _MAGIC = {
     "xz": re.compile(rb"\xfd7zXZ\x00"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
 }
-MAGIC_SIZE = 10
 
 _ZSTD_FRAME = b"\x28\xb5\x2f\xfd"
 _ZSTD_LARGEST_WINDOW = 1 << 31

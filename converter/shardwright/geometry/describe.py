@@ -68,13 +68,6 @@ def describe(
     return values
 
 
-def warm_up() -> None:
-    """Load the compiled code now, or compile it. Any thread may call this while others describe."""
-    from shardwright.geometry import native
-
-    native.load("survey")
-
-
 def _topology(tally: list[int], volume: float) -> dict[str, Any]:
     components, loops = tally[Tally.COMPONENTS], tally[Tally.BOUNDARY_LOOPS]
     euler = tally[Tally.SURFACE_VERTICES] - tally[Tally.EDGES] + tally[Tally.SURFACE_FACES]
