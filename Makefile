@@ -20,8 +20,8 @@ ALL_EXTRAS := $(addprefix --extra ,http jobqueue s3 tokenizers)
 BASE := $(VENV)/.base $(NEEDED_EXTRAS:%=$(VENV)/.extra-%)
 WHERE := $${CLUSTER:+--cluster "$$CLUSTER"} $${JOBS:+--jobs "$$JOBS"}
 
-.PHONY: help env convert validate browse test test-slow test-lowest fuzz lint format bench docs \
-	screenshot constraints
+.PHONY: help env convert validate browse test test-slow test-lowest test-newest fuzz lint format bench \
+	docs screenshot constraints
 .PRECIOUS: $(VENV)/.extra-% $(VENV)/.group-%
 
 help: ## List the targets
@@ -56,6 +56,10 @@ test-lowest: | $(BIN)/uv ## Run the quick tests on the oldest dependencies that 
 	@$(BIN)/uv pip install --quiet --python $(VENV)-lowest --compile-bytecode \
 		--requirements $(VENV)-lowest/lowest.txt --editable . --group test
 	$(VENV)-lowest/bin/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-newest: ## Run the quick tests on the newest Python, which micromamba installs
+	@test -d $(VENV)-python || micromamba create --yes --quiet --prefix ./$(VENV)-python --channel conda-forge python=3.15
+	$(MAKE) test VENV=$(VENV)-newest PYTHON=$(VENV)-python/bin/python
 
 fuzz: $(VENV)/.group-test $(VENV)/.group-fuzz ## Fuzz the parsers and kernels: [ARGS="tar csv --seconds 600"]
 	$(BIN)/python -m fuzz $(ARGS)

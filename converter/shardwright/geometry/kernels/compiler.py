@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast, get_args, get_type_hints
+from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args, get_type_hints
 
 import llvmlite.binding as llvm
 import numba
@@ -11,11 +11,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Indices = NDArray[np.uint32]
-Counts = NDArray[np.int64]
+# The dtype stands twice, because the inside of `NDArray` differs between versions of NumPy.
+Bytes = Annotated[NDArray[np.uint8], np.uint8]
+Floats = Annotated[NDArray[np.float32], np.float32]
+Doubles = Annotated[NDArray[np.float64], np.float64]
+Indices = Annotated[NDArray[np.uint32], np.uint32]
+Counts = Annotated[NDArray[np.int64], np.int64]
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -50,9 +51,9 @@ local_array: Callable[[int, Any], NDArray[Any]] = intrinsic(prefer_literal=True)
 def compile_module(name: str, machine: Any) -> tuple[str, list[str], bytes]:
     """The symbol of the module's `main`, the dtypes of its arrays, and the object file."""
     main = importlib.import_module(f"{__package__}.{name}").main
-    hints = get_type_hints(main.py_func)
+    hints = get_type_hints(main.py_func, include_extras=True)
     del hints["return"]
-    dtypes = [np.dtype(get_args(get_args(hint)[1])[0]) for hint in hints.values()]
+    dtypes = [np.dtype(get_args(hint)[1]) for hint in hints.values()]
     entry = _c_entry(main, dtypes)
     module = llvm.parse_assembly(entry.inspect_llvm())
     _keep_only(module, entry.native_name, machine)

@@ -110,8 +110,9 @@ class Cutter:
         month = int(grid.months(last_steps.max(keepdims=True))[0])
         for path in {layer.statistics for field in self.fields for layer in field.layers}:
             if path and month >= (months := self.store.reader(path).shape[0]):
+                wanted = grid.first_month + np.timedelta64(month, "M")
                 raise UsageError(
-                    f"{self.store.name} has no statistics for {grid.first_month + month}: `{path}` has "
+                    f"{self.store.name} has no statistics for {wanted}: `{path}` has "
                     f"{months} months from {grid.first_month}. Ask for earlier times, or add the months."
                 )
 
