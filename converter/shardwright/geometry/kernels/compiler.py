@@ -16,6 +16,7 @@ Bytes = Annotated[NDArray[np.uint8], np.uint8]
 Floats = Annotated[NDArray[np.float32], np.float32]
 Doubles = Annotated[NDArray[np.float64], np.float64]
 Indices = Annotated[NDArray[np.uint32], np.uint32]
+Masks = Annotated[NDArray[np.uint64], np.uint64]
 Counts = Annotated[NDArray[np.int64], np.int64]
 
 _Parameters = ParamSpec("_Parameters")

@@ -5,11 +5,9 @@ point after it. Six look-ups then give the points in a face's box, and only thos
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shardwright.geometry.kernels.compiler import Doubles, Floats, Indices, local_array, routine
+from shardwright.geometry.kernels.compiler import Doubles, Floats, Indices, Masks, local_array, routine
 
-Masks = NDArray[np.uint64]
 Vector = tuple[float, float, float]
 
 _BINS = 256
