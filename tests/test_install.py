@@ -50,4 +50,4 @@ def test_an_installed_package_converts_validates_and_browses(package, tmux, tmp_
     for file in ("py.typed", "__init__.pyi", "cluster/page.html", "../shardwright_tui/py.typed"):
         assert (packages / "shardwright" / file).is_file()
     missing = subprocess.run([shardwright, "validate", "s3://a/b"], capture_output=True, text=True)
-    assert (missing.returncode, "shardwright[s3]" in missing.stderr) == (2, True)
+    assert (missing.returncode, "pip install '.[s3]'" in missing.stderr) == (2, True)
