@@ -12,6 +12,15 @@ from pathlib import Path
 
 SHARDWRIGHT = [sys.executable, "-m", "shardwright"]
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_METER = """
+import os, sys
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+_, status, usage = os.wait4(child, 0)
+print(usage.ru_maxrss)
+sys.exit(status != 0)
+"""
+
 
 @contextmanager
 def scratch() -> Iterator[Path]:
@@ -48,11 +57,7 @@ def show_ratio(label: str, ours: list[float], peer: list[float]) -> None:
 
 def run(*command: object) -> float:
     """Run a command quietly, and return the peak memory of its largest process in MB."""
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()}")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    done = subprocess.run([sys.executable, "-S", "-c", _METER, *map(str, command)], capture_output=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr.decode()}")
+    return int(done.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e6
