@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -94,7 +94,8 @@ def gather(
         ids = {ONLY_SPLIT: source.all_ids()}
     for sample_id, problem in _repeats(listed, lists.files):
         source.metadata.rule_out(sample_id, problem)
-    source.match(set(chain.from_iterable(ids.values())))
+    # In the lists' order: a set's would jump about in memory.
+    source.match(dict.fromkeys(chain.from_iterable(ids.values())))
     entries = {split: list(map(source.entry, split_ids)) for split, split_ids in ids.items()}
     inputs = [place for place in (source.table, lists.folder if lists.files else None) if place]
     return Gathered(entries, [*findings, *source.unlisted()], inputs, source.table)
@@ -132,7 +133,7 @@ class _Source:
         self._rows = Spellings(self.metadata.rows)
         self._matched: list[dict[str, list[File]]] = []
         self._owners: list[dict[str, str]] = []
-        self._ids: set[str] = set()
+        self._ids: Collection[str] = ()
 
     def names(self) -> Iterator[str]:
         return chain.from_iterable(kind.by_name for kind in self.kinds)
@@ -160,7 +161,7 @@ class _Source:
                     ids.add(name if composed(name) in kind.by_name else composed(name))
         return sorted(ids)
 
-    def match(self, ids: set[str]) -> None:
+    def match(self, ids: Collection[str]) -> None:
         self._ids = ids
         for kind in self.kinds:
             matched, owners = kind.match(ids), dict[str, str]()
