@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ import xxhash
 
 import shardwright
 from tests.support import PER_SHARD, digests, tar_members
+from tests.support.known_meshes import assert_known_topology, known_meshes
 from tests.support.sources import all_files, expected, listed
 
 
@@ -128,23 +128,11 @@ def test_each_list_is_a_split(convert, source, out):
 def test_public_meshes_get_their_known_values(shared, out, client):
     shardwright.convert(shared / "packed-meshes", out, cluster=client)
     rows = {row["id"]: row for row in pq.read_table(out / ".shardwright/samples.parquet").to_pylist()}
-    with (shared / "meshes/meshes.csv").open() as file:
-        surfaces = [known for known in csv.DictReader(file) if known["triangles"] != "0"]
+    surfaces = [known for known in known_meshes(shared) if known["triangles"] != "0"]
     assert len(rows) == len(surfaces)
     for known in surfaces:
-        row = rows[known["file"].rpartition(".")[0]] | {}
-        row["triangles"] = row["faces"]
-        for name in (
-            "vertices",
-            "triangles",
-            "components",
-            "boundary_loops",
-            "manifold",
-            "oriented",
-            "watertight",
-            "genus",
-        ):
-            assert not known[name] or row[name] == json.loads(known[name]), (known["file"], name)
+        row = rows[known["file"].rpartition(".")[0]]
+        assert_known_topology(row, known)
         assert row["area"] == pytest.approx(float(known["area"]), rel=float(known["area_rtol"]))
 
 

@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -10,6 +9,7 @@ from shardwright.geometry.describe import describe
 from shardwright.sources.mesh_folder import catalog, recognises
 from shardwright.storage import locate
 from tests.support import codes, meshes, run
+from tests.support.known_meshes import assert_known_topology, known_meshes
 from tests.support.meshes import POSITIONS, TRIANGLES
 
 CONTENTS = {"obj": meshes.obj(), "off": meshes.off(), "ply": meshes.ply(), "xyz": meshes.xyz()}
@@ -195,24 +195,12 @@ def test_every_format_reaches_the_shards(tree, tmp_path, client):
 
 def test_the_public_meshes_give_their_known_values(shared, tmp_path, client):
     shardwright.convert(shared / "meshes", tmp_path / "out", cluster=client)
-    table = shardwright.stats(tmp_path / "out").set_index("id").rename(columns={"faces": "triangles"})
-    with open(shared / "meshes/meshes.csv", newline="") as file:
-        rows = list(csv.DictReader(file))
+    table = shardwright.stats(tmp_path / "out").set_index("id")
+    rows = known_meshes(shared)
     assert len(table) == len(rows)
-    exact = [
-        "vertices",
-        "triangles",
-        "components",
-        "boundary_loops",
-        "manifold",
-        "oriented",
-        "watertight",
-        "genus",
-    ]
     for row in rows:
         found = table.loc[row["file"].rpartition(".")[0]]
-        expected = {name: json.loads(row[name]) for name in exact if row[name]}
-        assert {name: found[name] for name in expected} == expected, row["file"]
+        assert_known_topology(found, row)
         if row["area"]:
             assert found["area"] == pytest.approx(float(row["area"]), rel=float(row["area_rtol"])), row[
                 "file"
