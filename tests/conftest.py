@@ -18,6 +18,7 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=[HealthCheck.too_slow],
 )
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=1500)
 settings.load_profile("quick")
 
 

@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -54,13 +54,18 @@ def all_arrays(data):
 
 
 @given(ARRAYS)
+@example(np.zeros(2, [("Ā", "?")]))
 def test_arrays_are_written_as_numpy_writes_them(array):
     assert b"".join(member_buffers(array)) == npy(array)
     assert member_size(array) == len(npy(array))
 
 
 @given(ARRAYS, st.sampled_from("CF"), st.sampled_from([None, (2, 0), (3, 0)]))
+@example(np.zeros(2, [("Ā", "?")]), "C", None)
+@example(np.zeros(2, [("é", "?")]), "C", (2, 0))
 def test_what_numpy_writes_is_read(array, order, version):
+    # Before version 3 a header is Latin-1, and NumPy refuses to write other field names.
+    assume(version != (2, 0) or max(map(ord, str(array.dtype.descr))) < 256)
     assert same(decode_npy(npy(np.asarray(array, order=order), version)), array)
 
 
