@@ -74,7 +74,7 @@ def test_a_scan_gives_the_manifests_rows_and_writes_nothing(shards, clean_conver
 def test_a_scan_is_kept_until_the_shard_changes(tmp_path, monkeypatch):
     stats(write_tar(tmp_path / "a.tar", tetrahedra(range(2))))
     with monkeypatch.context() as patch:
-        patch.setattr("shardwright.dataset.stats.scan_index", lambda *_, **__: pytest.fail("scanned again"))
+        patch.setattr("shardwright.dataset.index.scan_index", lambda *_, **__: pytest.fail("scanned again"))
         assert len(stats(tmp_path / "a.tar")) == 2
     assert len(stats(write_tar(tmp_path / "a.tar", tetrahedra(range(5))))) == 5
 

@@ -36,11 +36,6 @@ class Demand(NamedTuple):
     writes: Sequence[Location]
     apart: bool
 
-    @property
-    def is_in_memory(self) -> bool:
-        """No other process can see the files of fsspec's memory file system."""
-        return any(str(place).startswith("memory://") for place in (*self.reads, *self.writes))
-
 
 @contextmanager
 def open_session(
@@ -86,7 +81,7 @@ def _launch(
 ) -> tuple[Client, Fleet]:
     profile = options.report is not None
     settings = lean_settings(profile=profile)
-    if demand.is_in_memory:
+    if any(place.is_in_memory for place in (*demand.reads, *demand.writes)):
         demand = demand._replace(tasks=1, apart=False)
     size = None if options.submits_jobs else LocalSize.choose(options, demand.tasks, demand.work)
     apart = demand.apart or size is None or len(size.threads) > 1

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES
 from shardwright.conversion.guards import FOREIGN_FILE
 from shardwright.conversion.plan import Plan, PlannedShard
 from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.result import Action
 from shardwright.conversion.site import Site
-from shardwright.conversion.sizes import mean_size
+from shardwright.conversion.sizes import rough_amount
 from shardwright.conversion.task import Outcome, ShardJob, build_shard
 from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.manifest import ShardRecord
@@ -27,8 +26,6 @@ OLD_SHARD_KEPT = Code(
     "The source of an old shard has changed, and `--append` left the shard as it is.",
     "Run once without --append to bring it up to date.",
 )
-
-_LOOKS = 8
 
 
 @dataclass
@@ -63,7 +60,8 @@ def execute(plan: Plan, recipe: Recipe, site: Site, *, check_only: bool) -> Exec
         )
         for shard in shards
     ]
-    session = site.session(len(jobs), _rough_amount(recipe, shards))
+    from_source = [entry for shard in shards if not shard.reader for entry in shard.entries]
+    session = site.session(len(jobs), rough_amount(recipe, from_source))
     results = session.run(
         build_shard,
         jobs,
@@ -83,13 +81,6 @@ def execute(plan: Plan, recipe: Recipe, site: Site, *, check_only: bool) -> Exec
     for index, shard in enumerate(shards):
         _take(outcomes[index], shard, out, executed)
     return executed
-
-
-def _rough_amount(recipe: Recipe, shards: list[PlannedShard]) -> Amount | None:
-    entries = [entry for shard in shards if not shard.reader for entry in shard.entries]
-    if len(entries) < SAMPLES_WORTH_PROCESSES:
-        return None
-    return Amount(samples=len(entries), bytes=round(mean_size(recipe, entries, _LOOKS) * len(entries)))
 
 
 def _take(outcome: Outcome, shard: PlannedShard, out: Location, executed: Executed) -> None:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-import pyarrow as pa
-
 from shardwright.conversion.receipts import STAGED, Receipt, read_receipts
 from shardwright.findings import DataError
 from shardwright.formats.manifest import (
@@ -111,7 +109,6 @@ def _with_rows(out: Location, manifest: Manifest) -> dict[str, Receipt]:
     for name in (TABLE, PREVIOUS_TABLE):
         with suppress(DataError):
             table = read_table(out, manifest, name=name)
-            pa.default_memory_pool().release_unused()  # Decoding took as much again as the table.
             if len(table) == manifest.samples:
                 recorded, start = {}, 0
                 for shard in manifest.shards:

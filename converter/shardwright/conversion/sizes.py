@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES
 from shardwright.cluster.task import ahead
 from shardwright.conversion.arrange import Size
 from shardwright.conversion.recipe import Recipe
@@ -17,6 +18,7 @@ from shardwright.progress import Amount
 from shardwright.sources.base import Entry
 
 _ENTRIES_A_TASK = 200
+_LOOKS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,13 @@ def mean_size(recipe: Recipe, entries: Sequence[Entry], looks: int) -> float:
     """An estimate from a few samples, spread evenly."""
     sizes = [size.added for size in _sizes(recipe, entries[:: max(1, len(entries) // looks)]) if size]
     return sum(sizes) / len(sizes) if sizes else 0.0
+
+
+def rough_amount(recipe: Recipe, entries: Sequence[Entry]) -> Amount | None:
+    """The work that a local cluster is shaped for. None where there is too little for its shape to matter."""
+    if len(entries) < SAMPLES_WORTH_PROCESSES:
+        return None
+    return Amount(samples=len(entries), bytes=round(mean_size(recipe, entries, _LOOKS) * len(entries)))
 
 
 def shard_size(sizes: Sequence[Size | None]) -> int:

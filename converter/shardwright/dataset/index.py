@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from enum import IntEnum
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from shardwright.cluster import WorkerLost
 from shardwright.dataset import cache
 from shardwright.dataset.refs import MDS, ShardRef, ShardSet
 from shardwright.dataset.shards import Rename, scan_shard, split_name
@@ -41,6 +44,12 @@ class ShardIndex(NamedTuple):
     """Why the shard could not be read to its end."""
 
 
+Scan = Callable[[ShardRef], ShardIndex]
+Scans = Generator[tuple[int, ShardIndex | WorkerLost], None, None]
+RunScans = Callable[[Scan, list[ShardRef]], Scans]
+"""Applies a scan to each shard, and gives each result with the shard's number, in any order."""
+
+
 def sample_table(
     found: ShardSet,
     detail: Detail = Detail.LABELS,
@@ -58,7 +67,7 @@ def sample_table(
         if recorded:
             parts.append(recorded_table(found, shards, columns))
             continue
-        for index in shard_indexes(shards, detail, rename):
+        for _, index in scan_here(partial(shard_index, detail=detail, rename=rename), shards):
             if index.damage:
                 raise DataError(index.damage)
             parts.append(index.table)
@@ -110,15 +119,26 @@ def regrouped(table: pa.Table, shards: Sequence[ShardRef], rename: Rename) -> pa
     return concatenate(tables)
 
 
-def shard_indexes(
-    shards: Sequence[ShardRef], detail: Detail = Detail.LABELS, rename: Rename | None = None
-) -> Iterator[ShardIndex]:
-    """`shard_index` of each in order, several at a time, since a scan mostly waits for its store."""
+def scan_here(scan: Scan, shards: list[ShardRef]) -> Generator[tuple[int, ShardIndex], None, None]:
+    """In order, several at a time, since a scan mostly waits for its store."""
     pool = ThreadPoolExecutor(_SCANS_AT_ONCE, thread_name_prefix="shardwright-scan")
     try:
-        yield from pool.map(lambda shard: shard_index(shard, detail, rename), shards)
+        yield from enumerate(pool.map(scan, shards))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def indexes_by_name(shards: Sequence[ShardRef], detail: Detail, run: RunScans) -> dict[str, ShardIndex]:
+    """Each shard's index in order: from the cache, or else from a scan that `run` has done somewhere."""
+    indexes = {shard.name: index for shard in shards if (index := cached_index(shard, detail))}
+    unknown = [shard for shard in shards if shard.name not in indexes]
+    with closing(run(partial(scan_index, detail=detail), unknown)) as scans:
+        for number, result in scans:
+            shard = unknown[number]
+            if isinstance(result, WorkerLost):
+                result = ShardIndex(shard, detail, concatenate([]), damage=(result.finding(shard.location),))
+            indexes[shard.name] = remember(result)
+    return {shard.name: indexes[shard.name] for shard in shards}
 
 
 def shard_index(shard: ShardRef, detail: Detail = Detail.LABELS, rename: Rename | None = None) -> ShardIndex:

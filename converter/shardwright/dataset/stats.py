@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
-from contextlib import closing
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -12,17 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from shardwright.cluster import ClusterLike, WorkerLost
+from shardwright.cluster import ClusterLike
 from shardwright.dataset.discovery import Paths, find_shards, path_list
 from shardwright.dataset.expressions import parse_filter
 from shardwright.dataset.index import (
     Detail,
-    ShardIndex,
-    cached_index,
+    Scan,
+    Scans,
+    indexes_by_name,
     is_recorded,
     recorded_table,
-    remember,
-    scan_index,
 )
 from shardwright.dataset.objects import object_stats, object_store_at
 from shardwright.dataset.refs import ShardRef, ShardSet
@@ -90,7 +87,7 @@ def survey(
     found, detail = find_shards(path, split), Detail.GEOMETRY if geometry else Detail.LABELS
     found.require_whole()
     unrecorded = [shard for shard in found.shards if not is_recorded(shard, detail)]
-    indexes = _indexes(unrecorded, detail, jobs)
+    indexes = indexes_by_name(unrecorded, detail, partial(_measure, jobs))
     if damage := [finding for shard in unrecorded for finding in indexes[shard.name].damage]:
         raise DataError(damage)
     # Recorded shards mostly come in one run, for which the table is read once.
@@ -105,18 +102,5 @@ def survey(
     return Survey(found, table, [*found.findings, *findings])
 
 
-def _indexes(shards: Sequence[ShardRef], detail: Detail, jobs: ShardJobs) -> dict[str, ShardIndex]:
-    indexes = {shard.name: index for shard in shards if (index := cached_index(shard, detail))}
-    unknown = [shard for shard in shards if shard.name not in indexes]
-    scan = partial(scan_index, detail=detail)
-    with closing(
-        jobs.run(scan, unknown, unknown, stage="measure", findings_of=attrgetter("damage"))
-    ) as scans:
-        for number, result in scans:
-            shard = unknown[number]
-            if isinstance(result, WorkerLost):
-                lost = (result.finding(shard.location),)
-                indexes[shard.name] = ShardIndex(shard, detail, concatenate([]), damage=lost)
-            else:
-                indexes[shard.name] = remember(result)
-    return indexes
+def _measure(jobs: ShardJobs, scan: Scan, shards: list[ShardRef]) -> Scans:
+    return jobs.run(scan, shards, shards, stage="measure", findings_of=attrgetter("damage"))

@@ -39,7 +39,7 @@ SCHEMA = pa.schema(
     }
 )
 
-_WORTH_THREADS = 1 << 20
+_LARGE_TABLE = 1 << 20
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -103,7 +103,11 @@ def read_table(
         raise DAMAGED_RECORD.error("the sample table is missing", file=file) from None
     if xxhash.xxh3_64_hexdigest(data) != manifest.table_xxh3:
         raise DAMAGED_RECORD.error("the sample table does not match the manifest's checksum", file=file)
-    return pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=len(data) > _WORTH_THREADS)
+    is_large = len(data) > _LARGE_TABLE
+    table = pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=is_large)
+    if is_large:
+        pa.default_memory_pool().release_unused()  # Decoding took as much again as the table.
+    return table
 
 
 def _members_array(samples: Sequence[Sequence[MemberRecord]]) -> pa.Array:

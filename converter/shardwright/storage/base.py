@@ -76,6 +76,11 @@ class Location(ABC):
     is_local: bool
 
     @property
+    def is_in_memory(self) -> bool:
+        """Whether only this process can see it."""
+        return False
+
+    @property
     @abstractmethod
     def address(self) -> str:
         """The absolute path or whole URL, for other libraries. Never show or record it."""

@@ -19,6 +19,7 @@ from shardwright.conversion.points import clouds
 from shardwright.conversion.points.blocks import MARKS, Block, content_digest, fill, true_marks
 from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.site import Site
+from shardwright.conversion.sizes import rough_amount
 from shardwright.dataset.discovery import find_shards
 from shardwright.findings import DataError, Finding
 from shardwright.formats import points as store
@@ -60,7 +61,7 @@ class PointStore:
         reader = recipe.reader
         if self._record.finished or not isinstance(reader, CloudsApart):
             return
-        entries = (entry for shard in plan.unbuilt for entry in shard.entries if not entry.problems)
+        entries = [entry for shard in plan.unbuilt for entry in shard.entries if not entry.problems]
         sound = (
             (entry.id, len(c)) for entry in entries if (c := clouds.sound_cloud(reader, entry)) is not None
         )
@@ -80,7 +81,9 @@ class PointStore:
                     load = partial(clouds.from_source, reader, part, points, model, options.skips)
                     blocks.append(Block(split, number, len(part), load, source))
         if blocks:
-            fill(blocks, self.root, points, self._site.session(max(len(blocks), len(plan.unbuilt))))
+            # The shard tasks will run on the same cluster.
+            session = self._site.session(max(len(blocks), len(plan.unbuilt)), rough_amount(recipe, entries))
+            fill(blocks, self.root, points, session)
 
     def _assign_rows(
         self, shards: list[PlannedShard], reader: CloudsApart

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from shardwright.cluster import WorkerLost
 from shardwright.conversion.guards import refuse_nesting
 from shardwright.conversion.site import Site, io_errors_as_findings
 from shardwright.dataset.discovery import Paths, find_shards
 from shardwright.dataset.index import (
     Detail,
-    ShardIndex,
-    cached_index,
+    Scan,
+    Scans,
+    indexes_by_name,
     is_recorded,
     recorded_table,
-    remember,
-    scan_index,
-    shard_indexes,
+    scan_here,
 )
 from shardwright.dataset.refs import ShardRef, ShardSet
 from shardwright.findings import DataError, Finding, Severity
@@ -62,7 +59,7 @@ def index_input(found: ShardSet, detail: Detail, site: Site) -> Indexed:
     unknown = [shard for shard in found.shards if not is_recorded(shard, detail)]
     if not unknown:
         return Indexed(recorded_table(found, found.shards), [])
-    scanned = _indexes(unknown, detail, site)
+    scanned = indexes_by_name(unknown, detail, partial(_scan, site))
     if damage := [finding for index in scanned.values() for finding in index.damage]:
         raise DataError(damage)
     recorded = [shard for shard in found.shards if is_recorded(shard)]
@@ -81,18 +78,10 @@ def tolerated(findings: Iterable[Finding], skips: bool) -> list[Finding]:
     return [replace(one, severity=Severity.WARNING) if skips else one for one in findings]
 
 
-def _indexes(shards: list[ShardRef], detail: Detail, site: Site) -> dict[str, ShardIndex]:
-    cached = {shard.name: index for shard in shards if (index := cached_index(shard, detail))}
-    left = [shard for shard in shards if shard.name not in cached]
-    if sum(shard.size for shard in left) <= _BYTES_SCANNED_HERE:
-        return cached | {index.shard.name: index for index in shard_indexes(left, detail)}
-    scan, splits = partial(scan_index, detail=detail), [shard.split for shard in left]
-    with closing(site.session(len(left)).run(scan, left, stage="index", groups=splits)) as results:
-        for number, result in results:
-            if isinstance(result, WorkerLost):
-                raise DataError([result.finding(left[number].location)])
-            cached[left[number].name] = remember(result)
-    return {shard.name: cached[shard.name] for shard in shards}
+def _scan(site: Site, scan: Scan, shards: list[ShardRef]) -> Scans:
+    if sum(shard.size for shard in shards) <= _BYTES_SCANNED_HERE:
+        return scan_here(scan, shards)
+    return site.session(len(shards)).run(scan, shards, stage="index", groups=[s.split for s in shards])
 
 
 def _with_geometry(recorded: pa.Table, scanned: pa.Table) -> pa.Table:

@@ -43,6 +43,10 @@ class RemoteLocation(Location):
         return RemoteLocation(self._url / relative)
 
     @property
+    def is_in_memory(self) -> bool:
+        return self._url.scheme == "memory"
+
+    @property
     def address(self) -> str:
         return self._url.with_secrets
 
