@@ -6,7 +6,9 @@ import sys
 
 import dask.config
 import pytest
+import yaml
 
+from shardwright import UsageError
 from shardwright.cluster import ClusterOptions, job_script
 from shardwright.cluster.job_folder import job_folder
 from shardwright.cluster.job_queue import QUEUES, QueueError
@@ -119,3 +121,29 @@ def test_each_systems_answers_are_understood(command, system, submitted, job, li
     command(queue.list_command[0], "the controller is busy", status=1)
     with pytest.raises(QueueError, match="busy"):
         queue.states()
+
+
+def configured_script(system, settings, **flags):
+    with dask.config.set({f"jobqueue.{system}.{key}": value for key, value in settings.items()}):
+        return job_script(ClusterOptions(system, **flags)).splitlines()
+
+
+def test_a_configuration_as_people_write_it(tmp_path):
+    settings = {"job-script-prologue": "module load x", "job-cpu": 2, "job-mem": "2G"}
+    lines = configured_script(
+        "slurm", settings | {"log-directory": str(tmp_path / "logs")}, cores=16, memory="64GiB"
+    )
+    assert {"module load x", "#SBATCH --cpus-per-task=16", "#SBATCH --mem=64G"} <= set(lines)
+    assert any(line.startswith(f"#SBATCH -o {tmp_path}/logs/") for line in lines)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("text", "words"), [("walltime: 12:00:00", "quotes"), ("memory: 16", "like 16GB")])
+def test_what_yaml_takes_for_a_number_is_refused(text, words):
+    with pytest.raises(UsageError, match=words):
+        configured_script("slurm", yaml.safe_load(text))
+
+
+@pytest.mark.parametrize("walltime", ["1-12", "1-12:00"])
+def test_days_are_spelled_out_for_other_systems(walltime):
+    assert "#PBS -l walltime=36:00:00" in configured_script("pbs", {}, walltime=walltime)

@@ -24,7 +24,7 @@ from distributed import Security
 
 from shardwright.cluster import tuning
 from shardwright.cluster.local import THREADS_A_PROCESS
-from shardwright.cluster.options import ClusterOptions
+from shardwright.cluster.options import LEAST_MEMORY, ClusterOptions
 from shardwright.cluster.servers import lean_settings
 from shardwright.findings import UsageError, missing_extra
 from shardwright.text import counted, format_size
@@ -36,6 +36,9 @@ TLS_FILES = {"ca_file": "ca.pem", "cert": "worker.pem", "key": "worker.key"}
 
 _DASKS_JOB_NAME = "dask-worker"
 _WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
+_DAYS_AND_HOURS = re.compile(r"(\d+)-(\d+)(?::(\d+))?()")
+# Where these are configured, dask-jobqueue asks for them instead of `cores` and `memory`.
+_REQUESTS = {"cores": ("job-cpu", "ncpus"), "memory": ("job-mem", "mem")}
 
 
 class JobSpec:
@@ -51,6 +54,10 @@ class JobSpec:
             self.memory = options.memory_bytes or parse_bytes(
                 self.configured("memory") or (self.cores + 1) * MEMORY_A_CORE
             )
+            if self.memory < LEAST_MEMORY:
+                raise ValueError(f"a memory of {self.memory:,} bytes is too little. Write it like 16GB.")
+            if not options.walltime and isinstance(walltime := self.configured("walltime"), int):
+                raise ValueError(f"YAML read the walltime as the number {walltime}. Put quotes round it.")
         except (ValueError, TypeError) as error:
             raise UsageError(f"jobqueue.{self.system} in Dask's configuration is wrong: {error}") from None
 
@@ -83,36 +90,51 @@ class JobSpec:
 
     def script(self, scheduler: str, name: str, folder: Path) -> str:
         """`folder` holds the TLS files, and the log unless the configuration has a place for that."""
+        return self._script(scheduler, name, folder, self.log_folder(folder))
+
+    def example_script(self) -> str:
+        """It makes no folder for the logs, as a real one does."""
+        with tempfile.TemporaryDirectory() as folder:
+            logs = Path(folder, "logs")
+            script = self._script("tls://SCHEDULER:PORT", "job1", Path(folder), logs)
+        return script.replace(str(logs), str(self.log_folder(Path(folder)))).replace(folder, "JOB_FOLDER")
+
+    def log_folder(self, folder: Path) -> Path:
+        return Path(self.configured("log-directory") or folder).expanduser()
+
+    def _script(self, scheduler: str, name: str, folder: Path, logs: Path) -> str:
         options = self._options
         arguments = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--preload", tuning.__name__]
         for role, file in TLS_FILES.items():
             arguments += [f"--tls-{role.replace('_', '-')}", str(folder / file)]
         job_name = self.configured("name")
-        job = self._job_class(
-            scheduler=shlex.quote(scheduler),
-            name=name,
-            job_name="shardwright" if job_name == _DASKS_JOB_NAME else job_name,
-            cores=self.cores,
-            memory=self.memory,
-            processes=self._processes(),
-            protocol="tls",
-            # With -P, no file in the current folder is taken for a module.
-            python=f"{self.configured('python') or shlex.quote(sys.executable)} -P",
-            queue=options.queue,
-            walltime=self._walltime(),
-            log_directory=str(self.log_folder(folder)),
-            job_script_prologue=[*self._exports(), *(self.configured("job-script-prologue") or ())],
-            worker_extra_args=[*arguments, *(self.configured("worker-extra-args") or ())],
-            **{"account" if self.system in ("slurm", "pbs") else "project": options.account},
-        )
+        with dask.config.set(self._overruled()):
+            job = self._job_class(
+                scheduler=shlex.quote(scheduler),
+                name=name,
+                job_name="shardwright" if job_name == _DASKS_JOB_NAME else job_name,
+                cores=self.cores,
+                memory=self.memory,
+                processes=self._processes(),
+                protocol="tls",
+                # With -P, no file in the current folder is taken for a module.
+                python=f"{self.configured('python') or shlex.quote(sys.executable)} -P",
+                queue=options.queue,
+                walltime=self._walltime(),
+                log_directory=str(logs),
+                job_script_prologue=[*self._exports(), *self._listed("job-script-prologue")],
+                worker_extra_args=[*arguments, *self._listed("worker-extra-args")],
+                **{"account" if self.system in ("slurm", "pbs") else "project": options.account},
+            )
         return str(job.job_script())
 
-    def example_script(self) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            return self.script("tls://SCHEDULER:PORT", "job1", Path(folder)).replace(folder, "JOB_FOLDER")
+    def _listed(self, key: str) -> list[str]:
+        value = self.configured(key) or []
+        return [value] if isinstance(value, str) else list(value)
 
-    def log_folder(self, folder: Path) -> Path:
-        return Path(self.configured("log-directory") or folder).expanduser()
+    def _overruled(self) -> dict[str, None]:
+        keys = (key for flag, keys in _REQUESTS.items() if getattr(self._options, flag) for key in keys)
+        return {f"jobqueue.{self.system}.{key}": None for key in keys}
 
     def _processes(self) -> int:
         if configured := self.configured("processes"):
@@ -122,7 +144,8 @@ class JobSpec:
         return next(count for count in range(fewest, self.cores + 1) if self.cores % count == 0)
 
     def _walltime(self) -> str | None:
-        match = _WALLTIME.fullmatch(self._options.walltime or "")
+        given = self._options.walltime or ""
+        match = _WALLTIME.fullmatch(given) or _DAYS_AND_HOURS.fullmatch(given)
         if not match or self.system == "slurm":
             return self._options.walltime
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())

@@ -18,7 +18,7 @@ DASHBOARD_PORT = 8787
 SAMPLES_WORTH_PROCESSES = 10_000
 """Fewer small samples than this are done before a process for each core has paid for its start."""
 
-_LEAST_MEMORY = 100_000_000
+LEAST_MEMORY = 100_000_000
 # These end up in a job script, where a space, a quote or a new line would be code.
 _SCRIPT_WORDS = {
     "queue": (re.compile(r"[\w@][\w.,@:+/-]*", re.ASCII), "a queue's name"),
@@ -56,7 +56,7 @@ class ClusterOptions:
             count = getattr(self, name)
             if count is not None and not (hasattr(count, "__index__") and count >= 1):
                 raise UsageError(f"--{name} must be a whole number of at least 1, not {count!r}.")
-        if self.memory_bytes is not None and self.memory_bytes < _LEAST_MEMORY:
+        if self.memory_bytes is not None and self.memory_bytes < LEAST_MEMORY:
             raise UsageError(f"--memory {self.memory} is too little for a worker. Write it like 16GB.")
         for name, (pattern, meaning) in _SCRIPT_WORDS.items():
             if (word := getattr(self, name)) is not None and not pattern.fullmatch(str(word)):
