@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import xarray
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -229,3 +230,48 @@ def test_from_http_to_s3_and_back(usual, s3, tmp_path, client):
     check_case("wrap", f"{s3.url}/out")
     rechunk_fields(f"{s3.url}/out", tmp_path, cluster=client)
     assert_holds(tmp_path, ARRAYS)
+
+
+def test_arrays_that_the_user_adds_are_theirs(usual, out, client):
+    zarr.open_group(out).create_array("normalization/mine", data=np.arange(3))
+    rechunk_fields(usual, out, overwrite=True, cluster=client)
+    assert zarr.open_group(out)["normalization/mine"][:].tolist() == [0, 1, 2]
+
+
+def test_a_lost_file_is_missed_in_an_open_group_too(out):
+    shutil.rmtree(out / "data/c")
+    with pytest.raises(DataError, match="missing"):
+        next(iter(small_sampler(zarr.open_group(out, mode="r"))))
+
+
+@pytest.mark.slow
+def test_a_web_server_s_store_is_copied_whole_and_told_from_another(usual, tmp_path, client):
+    for name in "ab":
+        zarr.open_group(shutil.copytree(usual, tmp_path / "web" / name)).create_array(
+            "orography", data=np.ones(3)
+        )
+        zarr.consolidate_metadata(tmp_path / "web" / name)
+    with web_server(tmp_path / "web") as server:
+        rechunk_fields(f"{server.endpoint}/a", tmp_path / "out", cluster=client)
+        assert zarr.open_group(tmp_path / "out")["orography"][:].tolist() == [1, 1, 1]
+        with pytest.raises(UsageError, match="other input"):
+            rechunk_fields(f"{server.endpoint}/b", tmp_path / "out", cluster=client)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_xarray_s_missing_values_stay_missing(tmp_path, client, zarr_format):
+    data = np.full_like(ARRAYS["data"], np.nan)
+    source = write_store(
+        tmp_path / "in", {k: v for k, v in ARRAYS.items() if k != "data"}, ATTRIBUTES, zarr_format=zarr_format
+    )
+    written = xarray.Dataset({"data": (list("tflyx"), data)})
+    written.to_zarr(
+        tmp_path / "x", zarr_format=zarr_format, encoding={"data": {"_FillValue": -9999}}, consolidated=False
+    )
+    shutil.move(tmp_path / "x/data", source / "data")
+    rechunk_fields(source, tmp_path / "out", cluster=client)
+    for store in (source, tmp_path / "out"):
+        assert np.isnan(next(iter(small_sampler(store))).sources[0]).all()
+    shutil.move(tmp_path / "out/data", tmp_path / "y/data")
+    shutil.copy(tmp_path / "out/zarr.json", tmp_path / "y")
+    assert xarray.open_zarr(tmp_path / "y", consolidated=False, chunks=None)["data"].isnull().all()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shardwright.dataset.listing import can_list
 from shardwright.dataset.refs import format_of
 from shardwright.formats.object_store import ObjectStore, is_object_store
 from shardwright.storage import Location, PathLike, locate
@@ -18,7 +17,7 @@ _BOX_COLUMNS = ("x", "y", "z", "dx", "dy", "dz", "heading")
 def object_store_at(paths: list[PathLike]) -> Location | None:
     """The object store that these paths name, if they name one and nothing else."""
     root = locate(paths[0])
-    is_one_folder = len(paths) == 1 and can_list(root) and not format_of(root.name)
+    is_one_folder = len(paths) == 1 and not format_of(root.name)
     return root if is_one_folder and is_object_store(root) else None
 
 

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, BinaryIO
@@ -144,14 +145,19 @@ class ObjectStore(ObjectDatabase):
 
 
 def is_object_store(root: Location) -> bool:
-    """Whether this folder is an object store, be it whole, unfinished or damaged."""
-    files = [name for name in (HEADER, TABLE, POINTS) if (root / name).info()]
-    if len(files) > 1 or (root / BEGUN).info():
-        return True
-    if files != [HEADER]:
-        return False
-    with (root / HEADER).open() as reader:
-        return FORMAT.encode() in reader.read_at(0, 100)
+    """Whether this folder is an object store, be it whole, unfinished or damaged.
+
+    Names alone prove nothing, since other people's files may have them.
+    """
+    if (root / HEADER).info():
+        with (root / HEADER).open() as reader:
+            if FORMAT.encode() in reader.read_at(0, 100):
+                return True
+    if (root / TABLE).info():
+        with suppress(pa.ArrowException, OSError):
+            if pq.read_schema(pa.BufferReader((root / TABLE).read_bytes())).names == [*SCHEMA.names, "xxh3"]:
+                return True
+    return (root / BEGUN).info() is not None
 
 
 def read_header(root: Location) -> Header:

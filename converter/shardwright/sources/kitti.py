@@ -45,6 +45,10 @@ def find_frames(root: Location) -> Location | None:
 def kitti_scenes(folder: Location, split: str | None, features: int) -> Scenes:
     listings = {kind: (folder / kind).children() for kind in _FILES}
     lists = next((f for f in (folder / "ImageSets", folder.parent / "ImageSets") if f.is_dir()), None)
+    if split == "test" and folder.name == "training" and (folder.parent / "testing").is_dir():
+        raise UsageError(
+            f"KITTI's test frames lie in {folder.parent / 'testing'}, and have no labels to cut by."
+        )
     if lists:
         split = split or DEFAULT_SPLIT
         frames = _listed_frames(lists, split)

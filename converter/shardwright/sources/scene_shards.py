@@ -83,8 +83,9 @@ def _read(members: dict[str, bytearray], fields: SceneFields, features: int) -> 
     points, boxes = _rows(value("points"), "points", 3), _rows(value("boxes"), "boxes", 7)
     names = _listed(value("names"), "names", str, len(boxes))
     details = {}
-    if "difficulty" in values:
-        details["difficulty"] = _listed(values["difficulty"](), "difficulty", int, len(boxes))
+    # One that is no list speaks of the whole scene.
+    if "difficulty" in values and isinstance(difficulty := values["difficulty"](), list | np.ndarray):
+        details["difficulty"] = _listed(difficulty, "difficulty", int, len(boxes))
     return LabelledScene(points, boxes, names, details)
 
 

@@ -16,6 +16,7 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.conversion.fields.shapes import Region, Shapes, tiles
 from shardwright.formats.fields.boxes import Boxes
 from shardwright.formats.fields.chunks import ChunkReader
+from shardwright.formats.fields.missing import attributes_in_v3
 from shardwright.formats.fields.problems import reading
 from shardwright.formats.fields.shard_writer import COMPRESSORS, encode_shard
 from shardwright.formats.manifest import SCRATCH
@@ -45,7 +46,7 @@ class ArrayCopy:
             shards=shapes.file if shapes.is_sharded else None,
             compressors=COMPRESSORS,
             fill_value=old.fill_value,
-            attributes=dict(old.attrs),
+            attributes=attributes_in_v3(old),
             dimension_names=names,
             zarr_format=3,
         )

@@ -6,7 +6,7 @@ import json
 import math
 import warnings
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -17,15 +17,18 @@ from shardwright.cluster.options import resolve
 from shardwright.cluster.resources import usable_cores, usable_memory
 from shardwright.conversion.claim import claim
 from shardwright.conversion.fields.copying import ArrayCopy
-from shardwright.conversion.fields.record import Record, fingerprint, has_record, read_record
+from shardwright.conversion.fields.fingerprint import fingerprint
 from shardwright.conversion.fields.shapes import Region, choose_shapes
+from shardwright.dataset.listing import can_list
 from shardwright.findings import DataError, Finding, UsageError
 from shardwright.formats.fields.chunks import ChunkReader
 from shardwright.formats.fields.problems import BAD_FIELD_STORE, reading
+from shardwright.formats.fields.record import Record, has_record, read_record
 from shardwright.formats.fields.store import AXES, COORDINATES, FieldStore
 from shardwright.formats.manifest import SCRATCH
 from shardwright.progress import Amount, Reporter
 from shardwright.storage import Location, PathLike, locate
+from shardwright.storage.zarr_store import zarr_store
 from shardwright.text import format_size, parse_size
 
 _METADATA = "zarr.json"
@@ -64,13 +67,14 @@ def rechunk_fields(
             "--chunks must be steps, rows and columns, like 8,32,64, and make a chunk of at most 1 GB."
         )
     size, source = parse_size(shard_size), FieldStore(root)
-    nodes = _nodes(source)
+    nodes = _nodes(root, source, reporter)
     copies = [
         ArrayCopy(_reader(source, path, node), target, path, choose_shapes(node, path, tuple(chunks), size))
         for path, node in nodes.items()
         if isinstance(node, zarr.Array)
     ]
-    record = Record(fingerprint(source, copies), sorted({path.partition("/")[0] for path in nodes}))
+    groups = [path for path, node in nodes.items() if isinstance(node, zarr.Group)]
+    record = Record(fingerprint(root, source, copies), [copy.path for copy in copies], groups)
     with claim(target, [root], "a rechunked store", has_record) as lease:
         _begin(target, record, overwrite)
         for path, node in nodes.items():
@@ -91,13 +95,20 @@ def rechunk_fields(
     return Rechunked(len(copies), blocks, len(left), sum(copy.source.array.nbytes for copy in copies))
 
 
-def _nodes(source: FieldStore) -> dict[str, _Node]:
+def _nodes(root: Location, source: FieldStore, reporter: Reporter) -> dict[str, _Node]:
     """Every array and group. Those of the layout are found even where nothing can be listed."""
     nodes: dict[str, _Node] = {}
     with reading(source.name), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Object at .* is not recognized")
-        with suppress(OSError):
+        if can_list(root):
             nodes |= source.group.members(max_depth=None)
+        elif (group := zarr.open_group(zarr_store(root), mode="r")).metadata.consolidated_metadata:
+            nodes |= group.members(max_depth=None)
+        else:
+            reporter.note(
+                f"Warning: {root} cannot be listed and has no consolidated metadata, so only the arrays that"
+                " the sampler reads are copied."
+            )
         for path in (*COORDINATES, *AXES, "normalization"):
             if path not in nodes and (node := source.group.get(path)) is not None:
                 nodes[path] = node
@@ -109,9 +120,10 @@ def _nodes(source: FieldStore) -> dict[str, _Node]:
 
 
 def _reader(source: FieldStore, path: str, array: zarr.Array[Any]) -> ChunkReader:
+    """It gives the values as they are stored, with any marker for missing ones."""
     if path in AXES:
-        return source.reader(path)
-    return ChunkReader(array, source.root, is_dense=source.is_dense)
+        source.reader(path)  # Checks its form.
+    return ChunkReader(array, source.root, is_dense=path in source.dense)
 
 
 def _begin(out: Location, record: Record, overwrite: bool) -> None:
@@ -123,14 +135,19 @@ def _begin(out: Location, record: Record, overwrite: bool) -> None:
             raise UsageError(
                 f"{out} holds a store made from other input or options. To replace it, add --overwrite."
             )
-        if foreign := [name for name in out.children() if name in record.members and name not in old.members]:
+        new = [path for path in (*record.arrays, *record.groups) if path not in (*old.arrays, *old.groups)]
+        if foreign := [path for path in new if (out / path).exists()]:
             raise UsageError(f"{out} holds {foreign[0]}, which `fields rechunk` did not write. Move it away.")
         # Whatever stops the clearing, what is left must never pass for a part of either store.
-        Record("", old.members).write(out)
+        old._replace(fingerprint="").write(out)
         (out / _METADATA).remove()
-        for name in out.children():
-            if name in old.members:
-                (out / name).remove_tree()
+        for path in old.arrays:
+            (out / path).remove_tree()
+        for path in reversed(old.groups):
+            # A group in which the user has put an array of their own stays a group.
+            if path in record.groups or list((out / path).children()) in ([], [_METADATA]):
+                (out / path / _METADATA).remove()
+                (out / path).remove_if_empty()
     record.write(out)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shardwright.cluster import ClusterLike
 from shardwright.cluster.task import TaskMeter
@@ -18,6 +19,8 @@ from shardwright.sources.kitti import find_frames, kitti_scenes
 from shardwright.sources.scene_shards import SceneFields, shard_scenes
 from shardwright.sources.scenes import BAD_SCENE, DEFAULT_FEATURES, LabelledScene, SceneGroup
 from shardwright.storage import PathLike, io_finding, locate
+
+_FAR = 8192
 
 
 def build_objects(
@@ -85,9 +88,9 @@ def _cut_group(group: SceneGroup, classes: list[str] | None) -> list[dict[str, A
 
 
 def _cut(scene_id: str, scene: LabelledScene, classes: list[str] | None) -> Iterator[dict[str, Any]]:
+    boxes = scene.boxes.astype(np.float64)
     with np.errstate(over="ignore"):
-        points, boxes = scene.points.astype("<f4", copy=False), scene.boxes.astype(np.float64)
-        proper = boxes[:, :BOX_COLUMNS].astype(np.float32)
+        points, proper = _near_the_origin(scene.points, boxes[:, :BOX_COLUMNS])
     holders, inside = points_in_boxes(points, proper)
     order = np.argsort(holders, kind="stable")
     held = np.split(inside[order], np.searchsorted(holders[order], np.arange(1, len(boxes))))
@@ -97,7 +100,15 @@ def _cut(scene_id: str, scene: LabelledScene, classes: list[str] | None) -> Iter
         if not np.isfinite(proper[number]).all() or proper[number, 3:6].min() < 0:
             raise BAD_SCENE.error(f"box {number} has a negative size, or a number that is not finite")
         cloud = points[held[number]]
-        cloud[:, :3] -= box[:3]
+        cloud[:, :3] = scene.points[held[number], :3] - box[:3]
         row = {"name": name, "scene": scene_id, "gt_idx": number, "box": box.tolist(), "points": len(cloud)}
         details = {column: values[number] for column, values in scene.details.items()}
         yield row | details | {"features": cloud.shape[1], "data": cloud.tobytes()}
+
+
+def _near_the_origin(points: NDArray[Any], boxes: NDArray[Any]) -> tuple[NDArray[np.float32], ...]:
+    """Both as float32. In a map's frame that would be too coarse to tell which points are in a box."""
+    origin = boxes[0, :3] if len(boxes) else np.zeros(3)
+    if points.dtype.itemsize > 4 and _FAR <= np.abs(origin).max() < np.finfo(np.float32).max:
+        points, boxes = (np.hstack([rows[:, :3] - origin, rows[:, 3:]]) for rows in (points, boxes))
+    return points.astype("<f4", copy=False), boxes.astype(np.float32)

@@ -10,6 +10,7 @@ from xxhash import xxh3_128_hexdigest
 from shardwright.cluster import ClusterLike
 from shardwright.cluster.task import TaskMeter, ahead
 from shardwright.conversion.objects.pack import Packed, Part, pack
+from shardwright.dataset.listing import can_list
 from shardwright.findings import DataError, Finding, UsageError
 from shardwright.formats.object_store import decode_table, encode_table
 from shardwright.formats.openpcdet import PickledDatabase, read_object_file
@@ -42,7 +43,11 @@ def import_objects(
 
     @cache
     def listing(folder: str) -> dict[str, Any]:
-        return (database.root / folder if folder else database.root).children()
+        return (
+            (database.root / folder if folder else database.root).children()
+            if can_list(database.root)
+            else {}
+        )
 
     parts, folders = [], set()
     for start in range(0, len(database.table), _OBJECTS_A_TASK):

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,10 +60,20 @@ class _Spare(threading.local):
 
 
 class ChunkReader:
-    """`root` is the store's folder, if it has one. If `is_dense`, an absent chunk is a lost one."""
+    """`root` is the store's folder, if it has one. If `is_dense`, an absent chunk is a lost one.
 
-    def __init__(self, array: zarr.Array[Any], root: Location | None, *, is_dense: bool = False) -> None:
-        self.array, self._is_dense = array, is_dense
+    The number `missing` is given as NaN.
+    """
+
+    def __init__(
+        self,
+        array: zarr.Array[Any],
+        root: Location | None,
+        *,
+        is_dense: bool = False,
+        missing: float | None = None,
+    ) -> None:
+        self.array, self._is_dense, self._missing = array, is_dense, missing
         self.shape: tuple[int, ...] = array.shape
         self.chunks: tuple[int, ...] = array.chunks
         self._folder = root and root / array.path
@@ -70,6 +81,8 @@ class ChunkReader:
 
     def visit(self, places: Collection[Place], use: Use, threads: int) -> None:
         """Call `use` with each of these chunks, in any order and thread. It must copy what it keeps."""
+        if self._missing is not None:
+            use = partial(_with_nan, self._missing, use)
         size = math.prod(self.chunks) * self.array.dtype.itemsize
         threads = min(threads, max(1, _BYTES_IN_FLIGHT // size))
         encoding, index = self._encoding or (None, None)
@@ -136,6 +149,10 @@ class ChunkReader:
         if self._is_dense:
             raise DAMAGED_FIELD_STORE.error("it is missing, or lacks a chunk", file=file)
         return np.broadcast_to(self.array.fill_value or 0, self.chunks)
+
+
+def _with_nan(missing: float, use: Use, place: Place, chunk: NDArray[Any]) -> None:
+    use(place, np.where(chunk == missing, np.nan, chunk))
 
 
 def for_each(function: Callable[[_Item], object], items: Collection[_Item], threads: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,19 +10,18 @@ import zarr
 from numpy.typing import NDArray
 from zarr.abc.store import Store
 from zarr.errors import ContainsArrayError, NodeNotFoundError
+from zarr.storage import LocalStore
 
 from shardwright.findings import DataError, UsageError
 from shardwright.formats.fields.chunks import ChunkReader
 from shardwright.formats.fields.grid import Grid, decode_times
+from shardwright.formats.fields.missing import missing_marker
 from shardwright.formats.fields.problems import BAD_FIELD_STORE, UNFINISHED_FIELD_STORE, reading
-from shardwright.formats.manifest import RECORDS
+from shardwright.formats.fields.record import has_record, read_record
 from shardwright.storage import Location, PathLike, locate
 from shardwright.storage.zarr_store import zarr_store
 
 StoreLike: TypeAlias = PathLike | zarr.Group | Store
-
-RECORD = f"{RECORDS}/fields.json"
-"""Marks a store that `fields rechunk` wrote. It leaves no chunk out, and writes the root group last."""
 
 AXES = {
     "data": ("time", "field", "level", "row", "column"),
@@ -36,12 +36,13 @@ COORDINATES = ("time", "lats", "lons")
 
 class FieldStore:
     def __init__(self, store: StoreLike) -> None:
-        self.root = None if isinstance(store, zarr.Group | Store) else _locate(store)
+        self.root = _folder_of(store)
         self.name = str(store.store_path if isinstance(store, zarr.Group) else self.root or store)
         self._readers: dict[str, ChunkReader] = {}
         try:
             with reading(self.name):
-                self.is_dense = self.root is not None and (self.root / RECORD).info() is not None
+                self.dense = read_record(self.root).arrays if self.root and has_record(self.root) else []
+                """The arrays that `fields rechunk` wrote, in which an absent chunk is a lost one."""
                 self.group = self._open(store)
                 self.fields = [str(name) for name in self._listed("fields")]
                 self.surface_fields = [str(name) for name in self._listed("fields_sfc")]
@@ -60,7 +61,9 @@ class FieldStore:
             with reading(f"{self.name}/{path}"):
                 array = self._array(path)
                 self._check_form(path, array)
-                self._readers[path] = ChunkReader(array, self.root, is_dense=self.is_dense)
+                self._readers[path] = ChunkReader(
+                    array, self.root, is_dense=path in self.dense, missing=missing_marker(array)
+                )
         return self._readers[path]
 
     def _open(self, store: StoreLike) -> zarr.Group:
@@ -70,7 +73,7 @@ class FieldStore:
         try:
             return zarr.open_group(source, mode="r", use_consolidated=False)
         except (NodeNotFoundError, ContainsArrayError, FileNotFoundError):
-            if self.is_dense:
+            if self.dense:
                 raise UNFINISHED_FIELD_STORE.error("it is not finished") from None
             if self.is_local and self.root and not self.root.exists():
                 raise UsageError(f"{self.name} does not exist.") from None
@@ -136,10 +139,13 @@ class FieldStore:
             raise BAD_FIELD_STORE.error(cause, file=self.name)
 
 
-def _locate(store: Any) -> Location:
-    try:
-        return locate(store)
-    except TypeError:
+def _folder_of(store: StoreLike) -> Location | None:
+    """None for a Zarr store that is no plain folder, which only Zarr itself can read."""
+    if isinstance(store, zarr.Group | Store):
+        inner, path = (store.store, store.path) if isinstance(store, zarr.Group) else (store, "")
+        return locate(inner.root / path) if type(inner) is LocalStore else None
+    if not isinstance(store, str | os.PathLike | Location):
         raise UsageError(
             f"store must be a path, a URL, or a Zarr group or store, not {type(store).__name__}."
-        ) from None
+        )
+    return locate(store)

@@ -67,9 +67,10 @@ def open_pools(
 
 def _open(root: Location, path: str, features: int) -> ObjectDatabase:
     place = locate(path) if path.startswith(("/", "~")) or "://" in path else root / path
-    if place.info():
-        return PickledDatabase(place, root, features)
+    # A web server may answer for a folder as it does for a file.
     if not is_object_store(place):
+        if place.info():
+            return PickledDatabase(place, root, features)
         raise UsageError(f"DB_INFO_PATH names {place}, but there is no object store or pickle there.")
     store = ObjectStore(place)
     if store.header.features != features:
