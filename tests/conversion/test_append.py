@@ -105,3 +105,15 @@ def test_mds_is_appended_to_and_its_index_grows(convert, source, out, ids, clean
     index = json.loads((out / "train/index.json").read_text())
     assert [shard["samples"] for shard in index["shards"]] == [4, 2, 4, 2]
     assert dict(stored(out)) == dict(stored(clean_shards))
+
+
+def test_samples_that_grow_after_an_append_still_keep_to_the_shard_size(convert, source, out, ids):
+    limit = {"samples_per_shard": None, "shard_size": 80_000}
+    convert(**limit)
+    relist(source, "train", ids)
+    convert(append=True, **limit)
+    for name in ids:
+        change_cloud(source, name, lambda points: points.repeat(25, axis=0))
+    assert convert(**limit).samples == 15
+    assert max(file.stat().st_size for file in out.glob("*/*.tar")) <= 80_000
+    assert {shard.action for shard in convert(**limit).shards} == {"keep"}

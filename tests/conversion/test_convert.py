@@ -3,14 +3,15 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import xxhash
 
 import shardwright
-from tests.support import PER_SHARD, digests, tar_members
+from tests.support import PER_SHARD, codes, digests, tar_members
 from tests.support.known_meshes import assert_known_topology, known_meshes
-from tests.support.sources import all_files, expected, listed
+from tests.support.sources import all_files, change_cloud, expected, listed, mesh_file
 
 
 @pytest.mark.parametrize("workers", [1, 2, 5])
@@ -140,3 +141,33 @@ def test_shards_in_memory_are_written_by_this_process(clean_source):
     """With this many workers there would be several processes, each with a memory of its own."""
     shardwright.convert(clean_source, "memory://many-workers", samples_per_shard=2, workers=20)
     assert len(list(shardwright.open_dataset("memory://many-workers"))) == 15
+
+
+@pytest.mark.parametrize("normalize", [None, "sphere"])
+def test_a_shape_that_float32_makes_coarse_is_a_warning(convert, source, normalize):
+    far, large = listed(source, "train")[:2]
+    for name, move in {
+        far: lambda at: at + np.array([500_000, 5_400_000, 0]),
+        large: lambda at: at * 1e6,
+    }.items():
+        change_cloud(source, name, move)
+        with np.load(mesh_file(source, name)) as mesh:
+            moved = {"vertices": move(mesh["vertices"]), "faces": mesh["faces"]}
+        np.savez(mesh_file(source, name), **moved)
+    [finding] = convert(normalize=normalize).warnings
+    assert (finding.code, finding.sample) == ("coarse-coordinates", far)
+    assert "steps of 0.5" in finding.cause
+
+
+def test_lists_at_the_top_of_the_source(convert, source, out, clean_shards):
+    for file in (source / "splits/full").iterdir():
+        file.rename(source / file.name)
+    assert codes(convert(dry_run=True).warnings) == ["unused-list"]
+    convert(splits=source)
+    assert digests(out) == digests(clean_shards)
+
+
+def test_mesh_files_that_the_layout_does_not_read_are_named(convert, source):
+    (source / "obj").rename(source / "meshes")
+    (source / "meshes/a.obj").touch()
+    assert set(codes(convert().warnings)) == {"part-absent", "not-in-layout"}

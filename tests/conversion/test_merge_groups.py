@@ -237,3 +237,11 @@ def test_a_hundred_thousand_shards_keep_their_order(tmp_path, monkeypatch):
 def test_groups_are_merged_in_an_object_store(root, s3, tmp_path):
     assert merge_shard_groups(s3.upload(root, "groups")) == merge_shard_groups(root)
     assert tree(s3.download("groups", tmp_path / "fetched")) == tree(root)
+
+
+@pytest.mark.parametrize("names", [("trainset", "testset"), ("trainval", "holdout"), ("seen", "unseen")])
+def test_splits_under_other_names_are_not_mixed(tmp_path, names):
+    for name in names:
+        write_texts(tmp_path / name, [[name]])
+    with pytest.raises(UsageError, match="holds splits"):
+        merge_shard_groups(tmp_path)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+import shardwright
 from shardwright import DataError, Reporter, UsageError
 from shardwright.conversion.lease import Lease
 from shardwright.conversion.objects.build import build_objects
@@ -15,7 +16,8 @@ from shardwright.conversion.objects.openpcdet import import_objects
 from shardwright.formats.object_store import ObjectStore
 from shardwright.storage import locate
 from tests.support import codes
-from tests.support.objects import edit_pickle, inside, make_scene, write_database, write_kitti
+from tests.support.loopback import web_server
+from tests.support.objects import edit_pickle, empty_scene, inside, make_scene, write_database, write_kitti
 
 
 @pytest.fixture
@@ -262,3 +264,44 @@ def test_import_names_a_bad_record(tmp_path, change):
     edit_pickle(file, lambda classes: classes["Car"][1].update(change))
     (finding,) = failure(import_objects, file, tmp_path / "out")
     assert (finding.code, finding.sample, finding.file) == ("bad-object-record", "Car record 1", str(file))
+
+
+def test_other_people_s_files_of_our_names_are_left_alone(kitti, out, client):
+    out.mkdir()
+    for name in ("points.bin", "objects.parquet", "objects.json"):
+        (out / name).write_text("mine")
+    with pytest.raises(UsageError, match="is not an object store"):
+        build_objects(kitti, out, overwrite=True, cluster=client)
+    assert {file.read_text() for file in out.iterdir()} == {"mine"}
+
+
+def test_shards_are_not_written_into_a_store(kitti, out, convert, client):
+    build_objects(kitti, out, cluster=client)
+    with pytest.raises(UsageError, match="holds a store"):
+        convert()
+
+
+def test_kitti_s_test_split_is_not_cut_from_the_training_frames(kitti, out):
+    (kitti / "testing").mkdir()
+    with pytest.raises(UsageError, match="no labels"):
+        build_objects(kitti, out, split="test")
+
+
+def test_scenes_in_a_map_s_frame_keep_their_detail(tmp_path, out, client):
+    centre, offsets = np.array([500_000.0, 5_400_000.1, 0]), np.array([[0.11, 0.13, 0], [0.62, 0.95, 0]])
+    labels = {"boxes": [[*centre, 2, 2, 2, 0]], "names": ["Car"], "difficulty": "night"}
+    scene = {"points.npy": centre + np.array([*offsets, [0, 1.1, 0]]), "json": labels}
+    shardwright.write_dataset([scene], tmp_path / "scenes", cluster=client)
+    build_objects(tmp_path / "scenes", out, cluster=client)
+    np.testing.assert_allclose(stored(out, 3)[0]["cloud"], offsets, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_store_is_read_from_a_web_server(kitti, out, client):
+    count = build_objects(kitti, out, cluster=client).objects
+    config = {"DB_INFO_PATH": [out.name], "SAMPLE_GROUPS": ["Car:1"], "NUM_POINT_FEATURES": 4}
+    with web_server(out.parent) as server:
+        assert len(shardwright.stats(f"{server.endpoint}/{out.name}")) == count
+        assert (
+            len(shardwright.ObjectSampler(server.endpoint, config, ["Car"])(empty_scene())["gt_boxes"]) == 1
+        )

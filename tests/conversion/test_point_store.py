@@ -274,3 +274,29 @@ def test_on_s3(s3, source, client, tmp_path):
         remote, local = (shardwright.open_points(place, "train") for place in (url, copy))
         assert np.array_equal(remote.points.compute(), local.points.compute())
         change_cloud(source, listed(source, "train")[0])
+
+
+def test_a_store_has_one_owner(convert, source, out, tmp_path, client):
+    root, copy = tmp_path / "points.zarr", tmp_path / "copy"
+    convert(zarr_path=root)
+    shutil.copytree(out, copy)
+    assert len(shardwright.open_points(copy, "test")) == 3
+    assert shardwright.convert(source, copy, points=8, cluster=client).point_store is None
+    assert_level(out, root)
+
+    shardwright.convert(source, copy, points=8, zarr_path=root, overwrite=True, cluster=client)
+    with pytest.raises(shardwright.DataError, match="now holds the clouds of"):
+        shardwright.open_points(out, "test")
+    with pytest.raises(shardwright.UsageError, match="other shards"):
+        convert(zarr=True)
+    convert()
+    assert_level(copy, root)
+
+    moved = copy.rename(tmp_path / "moved")
+    assert shardwright.convert(source, moved, points=4, cluster=client).point_store
+    assert_level(moved, root)
+
+
+def test_a_dry_run_refuses_the_place_that_the_run_would(convert, source):
+    with pytest.raises(shardwright.UsageError, match="another --zarr-path"):
+        convert(zarr_path=source / "obj/points.zarr", dry_run=True)

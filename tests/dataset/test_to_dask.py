@@ -37,3 +37,8 @@ def test_a_guess_from_the_first_samples_never_changes_a_later_one(late, tmp_path
     with pytest.raises(UsageError, match=r"'late'.*meta="):
         dataset.to_dataframe().compute(scheduler="sync")
     assert len(dataset.to_dataframe({"x": "float64"}).compute(scheduler="sync")) == 41
+
+
+def test_a_frame_keeps_integers_of_any_size(tmp_path):
+    dataset = open_dataset(write_tar(tmp_path / "a.tar", {"a.cls": b"1", "b.cls": b"%d" % 2**63}))
+    assert dataset.to_dataframe().compute(scheduler="sync")["cls"].tolist() == [1, 2**63]

@@ -82,3 +82,8 @@ def test_what_cannot_be_collated_is_named(collate):
             collate([{"x": np.ones(1), "x.mask": value, "x.offsets": value}])
     with pytest.raises(UsageError, match="a list of samples"):
         collate({"x": np.ones(1)})
+
+
+def test_the_padding_of_polygons_is_not_renumbered():
+    mesh = {"vertices.npy": np.zeros((4, 3)), "faces.npy": np.array([[0, 1, 2, -1]])}
+    assert collate_packed([mesh, mesh])["faces.npy"].tolist() == [[0, 1, 2, -1], [4, 5, 6, -1]]

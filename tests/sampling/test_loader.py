@@ -1,9 +1,9 @@
 import json
 import pickle
+import sys
 from collections import Counter
 from itertools import islice
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -39,9 +39,9 @@ def through_workers(loader, workers):
     shares = []
     for number in range(workers):
         seat = SimpleNamespace(id=number, num_workers=workers)
-        with patch.dict(
-            "sys.modules", {"torch.utils.data": SimpleNamespace(get_worker_info=lambda s=seat: s)}
-        ):
+        # `mock.patch.dict` would empty `sys.modules` for a moment, under the feet of Dask's threads.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(sys.modules, "torch.utils.data", SimpleNamespace(get_worker_info=lambda s=seat: s))
             batches = iter(pickle.loads(pickle.dumps(loader)))
         shares.append(list(batches))
     return [shares[step % workers][step // workers] for step in range(sum(map(len, shares)))]
@@ -265,3 +265,20 @@ def test_errors_reach_the_training_loop(tmp_path):
 def test_wrong_calls(options, message, dataset):
     with pytest.raises(UsageError, match=message):
         list(Loader(**{"dataset": dataset, "batch_size": 2} | options))
+
+
+def test_a_filter_does_not_hide_a_bad_sample(tmp_path):
+    shard = write_tar(tmp_path / "a.tar", {"a.json": b'{"n": 1}', "b.json": b"{"})
+    with pytest.raises(DataError, match=r"^b: "):
+        Loader(open_dataset(shard), 1, where="n > 0")
+    dataset = open_dataset(shard, on_error="skip")
+    assert len(Loader(dataset, 1, where="n > 0")) == 1
+    assert [finding.sample for finding in dataset.skipped] == ["b"]
+
+
+def test_an_unused_iterator_keeps_the_loaded_place(dataset):
+    first, second = Loader(dataset, 4), Loader(dataset, 4)
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    iter(second)
+    assert len(list(second)) == len(first) - 1

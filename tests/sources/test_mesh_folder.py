@@ -213,3 +213,21 @@ def test_a_tolerant_weld_closes_a_public_cad_export(shared):
     members = read(catalog(locate(shared / "meshes"), weld=1e-6), "featuretype").members
     found = describe(members["vertices.npy"], members["faces.npy"], None)
     assert (found["vertices"], found["watertight"], found["genus"]) == (1722, True, 9)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{kind}/{split}/a.obj", "{split}/{kind}/a.obj", "{split}/{split}/{kind}/a.obj"]
+)
+def test_a_class_may_be_called_train(tree, pattern):
+    places = {
+        pattern.format(kind=kind, split=split): (kind, split)
+        for kind in ("car", "plane", "train")
+        for split in ("train", "test")
+    }
+    found = catalog(tree(*places), points=4)
+    said = {
+        f"{name}.obj": (read(found, name).labels["category"], split)
+        for split, names in ids(found).items()
+        for name in names
+    }
+    assert (said, found.findings) == (places, [])

@@ -122,7 +122,7 @@ def flip_last_byte(file):
 
 BROKEN = {
     "no mesh": ("missing-file", lambda d: d.mesh.unlink()),
-    "a dangling link": ("missing-file", lambda d: (d.cloud.unlink(), d.cloud.symlink_to("gone"))),
+    "a dangling link": ("broken-link", lambda d: (d.cloud.unlink(), d.cloud.symlink_to("gone"))),
     "no row": ("missing-row", lambda d: edit_table(d, lambda table: table[table.id != d.id])),
     "a bad label": ("bad-cell", lambda d: relabel(d.root, d.id, genus="2.5")),
     "two files": ("conflicting-files", lambda d: put(d.root / "obj/old" / d.mesh.name, b"other")),

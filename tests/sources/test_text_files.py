@@ -99,3 +99,8 @@ def test_remote_files_are_fetched_only_so_far_ahead(s3, monkeypatch):
     for number in range(3, 10):
         s3.put(f"{number}.txt", b"n" * 1000)
     assert "".join(sample["text"][0] for sample in samples) == "oonnnnnnn"
+
+
+def test_a_folder_without_text_is_a_wrong_call(tmp_path):
+    with pytest.raises(shardwright.UsageError, match=r"no \.txt files"):
+        list(shardwright.iter_text(tmp_path))

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from shardwright.storage import locate
+from shardwright.storage import BROKEN, locate
 
 
 def test_a_file_appears_only_on_commit(tmp_path):
@@ -46,7 +46,8 @@ def test_walking_follows_links_once_and_skips_litter(tmp_path):
         locate(tmp_path / name).write_bytes(b"x")
     for name, target in {"alias": "real", "loop": ".", "far": "../elsewhere", "dangling": "nowhere"}.items():
         (tmp_path / "top" / name).symlink_to(target)
-    assert sorted(name for name, _ in locate(tmp_path / "top").walk()) == ["far/d", "real/a"]
+    assert sorted(name for name, _ in locate(tmp_path / "top").walk()) == ["dangling", "far/d", "real/a"]
+    assert locate(tmp_path / "top").children()["dangling"] == BROKEN
 
 
 def test_a_location_is_shown_as_typed_and_stays_put(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from shardwright import UsageError, validate
-from tests.support import codes
+from tests.support import codes, meshes
 from tests.support.shards import files_of, image, npy, places, tetrahedra, tetrahedron, write_tar
 
 
@@ -165,3 +165,17 @@ def test_named_members_overrule_the_majority(check):
         assert check(samples, members=typed) == []
     with pytest.raises(UsageError, match="names no member"):
         check(samples, members=" , ")
+
+
+def test_meshes_in_other_members_are_checked(check):
+    mesh = io.BytesIO()
+    np.savez(mesh, vertices=np.zeros((3, 3)), faces=[[0, 1, 3]])
+    members = {"npz": mesh.getvalue(), "ply": b"junk", "obj": b"", "off": meshes.off()}
+    members |= {"pcd.npy": npy(np.zeros((5, 3))), "normals.npy": npy(np.zeros((2, 3)))}
+    findings = check({"a": members})
+    assert {finding.member: finding.code for finding in findings} == {
+        "npz": "index-out-of-range",
+        "ply": "damaged-mesh",
+        "obj": "no-geometry",
+        "normals.npy": "wrong-shape",
+    }

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import shardwright
 from shardwright import DataError, diff
 from tests.support import SAMPLES, codes, run
+from tests.support.mds import write_texts
 from tests.support.shards import flipped, tetrahedra, write_tar
 
 
@@ -170,3 +171,21 @@ def test_it_agrees_with_a_comparison_of_dicts(old, new):
         [key for key in both if old[key][1] != new[key][1]],
     ]
     assert result.unchanged == sum(old[key] == new[key] for key in both)
+
+
+def test_samples_without_keys_are_matched_by_their_bytes(tmp_path):
+    write_texts(tmp_path / "a", [["one", "two"], ["three", "four"]])
+    write_texts(tmp_path / "b", [["one"], ["two", "three", "four", "five"]])
+    result = diff(tmp_path / "a", tmp_path / "b")
+    assert (result.unchanged, len(result.added), result.removed, result.changed) == (4, 1, [], [])
+
+
+def test_labels_that_only_the_tables_hold_are_compared(tmp_path, client):
+    for name in ("chair", "sofa"):
+        samples = [
+            {"__key__": key, "txt": "", "json": {"kind": kind}} for key, kind in [("a", name), ("b", "bed")]
+        ]
+        shardwright.write_dataset(samples, tmp_path / name, members=["txt"], cluster=client)
+    result = diff(tmp_path / "chair", tmp_path / "sofa")
+    assert [(one.id, one.labels) for one in result.changed] == [("a", {"kind": ("chair", "sofa")})]
+    assert result.unchanged == 1

@@ -98,5 +98,5 @@ def _totals(result: Conversion, about: str = "") -> str:
 def _actions(result: Conversion, words: dict[str, str]) -> str:
     counts = Counter[str](shard.action for shard in result.shards)
     if set(counts) == {"keep"} and not result.removed:
-        return "nothing to do"
+        return "all built by an earlier run" if result.resumed else "nothing to do"
     return ", ".join(f"{counts[action]:,} {word}" for action, word in words.items() if counts[action])

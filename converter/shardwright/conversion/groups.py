@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,10 +15,18 @@ from shardwright.findings import Code, DataError, Finding, Severity, UsageError
 from shardwright.formats.manifest import JOURNAL, MANIFEST
 from shardwright.formats.mds.encodings import ABSENT_COLUMN, KEY_COLUMN
 from shardwright.formats.mds.index import DAMAGED_INDEX, INDEX, IndexEntry, read_index
-from shardwright.storage import Location, is_litter
+from shardwright.storage import Location, is_litter, lost_folders
 
 Groups = dict[str, list[IndexEntry]]
 """Each subfolder's shards, in the order of merging."""
+
+# Wider than the reader's guess, since mixing cannot be undone.
+_SPLIT_NAME = re.compile(
+    SPLIT_WORD.pattern
+    + r"|(?<![a-z])(?:(?:train|val|dev|test|eval)(?:val|set|data|split)"
+    + r"|h[oe]ld[-_]?out|(?:un)?seen)(?![a-z])",
+    re.IGNORECASE,
+)
 
 CANNOT_MERGE = Code(
     "cannot-merge",
@@ -45,7 +55,9 @@ def find_groups(root: Location) -> Groups:
         raise UsageError(f"{root} is one dataset already, and its subfolders are its splits.")
     groups: Groups = {}
     unindexed = []
-    findings: list[Finding] = []
+    findings = [
+        replace(lost, severity=Severity.ERROR) for lost in lost_folders(root, root.children().items())
+    ]
     for name in subfolders(root):
         try:
             if (entries := read_index(root / name / INDEX)) is None:
@@ -105,8 +117,8 @@ def plan_moves(groups: Groups) -> tuple[list[dict[str, Any]], list[list[Move]]]:
 
 def _refuse_splits(root: Location, names: list[str]) -> None:
     """`train_0` and `train_1` are groups of one split. `train` is a split, and so is `test_0` beside them."""
-    words = {name: word and word[0].lower() for name in names for word in [SPLIT_WORD.search(name)]}
-    if any(map(SPLIT_WORD.fullmatch, names)) or len(set(words.values())) > 1:
+    words = {name: word and word[0].lower() for name in names for word in [_SPLIT_NAME.search(name)]}
+    if any(map(_SPLIT_NAME.fullmatch, names)) or len(set(words.values())) > 1:
         shown = ", ".join({word: name for name, word in reversed(words.items()) if word}.values())
         raise UsageError(
             f"{root} holds splits ({shown}), and merging would mix them. "

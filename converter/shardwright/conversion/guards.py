@@ -7,7 +7,8 @@ from shardwright.conversion.plan import Plan, PlannedShard
 from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.sizes import mean_size
 from shardwright.findings import Code, Severity, UsageError
-from shardwright.formats.manifest import RECORDS
+from shardwright.formats.manifest import FIELDS, RECORDS
+from shardwright.formats.object_store import is_object_store
 from shardwright.storage import Location
 from shardwright.storage.errors import NO_SPACE
 from shardwright.text import counted, format_size
@@ -50,6 +51,12 @@ def refuse_nesting(out: Location, inputs: Iterable[Location]) -> None:
     for place in inputs:
         if out.contains(place) or place.contains(out):
             raise UsageError(f"{out} overlaps the input {place}. Choose an OUT apart from it.")
+
+
+def refuse_other_store(out: Location) -> None:
+    """Readers would take the folder for the one and never look at the other."""
+    if is_object_store(out) or (out / FIELDS).info():
+        raise UsageError(f"{out} holds a store of objects or fields. Choose another OUT for the shards.")
 
 
 def refuse_mass_drop(out: Location, holdings: Holdings, held: Collection[str], kept: set[str]) -> None:

@@ -20,7 +20,7 @@ from shardwright.formats.manifest import (
     read_manifest,
 )
 from shardwright.formats.table import read_table
-from shardwright.storage import FileInfo, Location
+from shardwright.storage import BROKEN, FileInfo, Location
 
 PREVIOUS_TABLE = f"{STAGED}/previous.parquet"
 """Where the old table lies between the writing of a new table and of its manifest."""
@@ -74,7 +74,7 @@ class Holdings:
 
 
 def survey(out: Location, splits: Iterable[str]) -> Holdings:
-    manifest, journal = _unless_damaged(read_manifest, out), _unless_damaged(read_journal, out)
+    manifest, journal = unless_damaged(read_manifest, out), unless_damaged(read_journal, out)
     receipts = {receipt.record.fingerprint: receipt for receipt in read_receipts(out)}
     paths = _recorded_paths(manifest, journal) | {receipt.record.path for receipt in receipts.values()}
     folders = {STAGED, *splits, *(path.rpartition("/")[0] for path in paths if "/" in path)}
@@ -82,7 +82,7 @@ def survey(out: Location, splits: Iterable[str]) -> Holdings:
         f"{folder}/{name}": info
         for folder in folders
         for name, info in (out / folder).children().items()
-        if info
+        if info and info != BROKEN
     }
     recorded = _with_rows(out, manifest) if manifest else {}
     return Holdings(manifest, journal, (out / JOURNAL).info() is not None, recorded, receipts, files)
@@ -95,7 +95,7 @@ def _recorded_paths(manifest: Manifest | None, journal: Journal | None) -> set[s
     return paths
 
 
-def _unless_damaged(read: Callable[[Location], _Record | None], out: Location) -> _Record | None:
+def unless_damaged(read: Callable[[Location], _Record | None], out: Location) -> _Record | None:
     """A damaged record counts as lost: the shards are then verified against the source."""
     try:
         return read(out)

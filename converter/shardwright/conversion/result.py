@@ -38,6 +38,8 @@ class Conversion:
     seconds: float
     dry_run: bool = False
     sizes_estimated: bool = False
+    resumed: bool = False
+    """Whether an earlier run had left the dataset unfinished."""
     point_store: str | None = None
     """Where the Zarr point store is, if the dataset has one."""
 
@@ -70,6 +72,7 @@ class Conversion:
             "samples": self.samples,
             "size": self.size,
             "sizes_estimated": self.sizes_estimated,
+            "resumed": self.resumed,
             "seconds": round(self.seconds, 3),
             "point_store": self.point_store,
             "shards": [asdict(shard) for shard in self.shards],

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from shardwright.conversion import guards
+from shardwright.conversion.continuity import source_traits, unlike_labels
 from shardwright.conversion.execute import Executed, execute
 from shardwright.conversion.holdings import Holdings, survey
 from shardwright.conversion.layout import Layout, lay_out
@@ -29,7 +30,7 @@ from shardwright.findings import DataError, Finding, fails
 from shardwright.formats.table import concatenate
 from shardwright.sources.base import Catalog
 from shardwright.text import counted
-from shardwright.validation.table_checks import cloud_size_findings, label_findings
+from shardwright.validation.table_checks import cloud_size_findings, label_findings, precision_findings
 
 if TYPE_CHECKING:
     from shardwright.conversion.points.place import Place
@@ -46,6 +47,7 @@ def write_shards(catalog: Catalog, site: Site, options: WriteOptions) -> Convers
 def write_at_open_site(catalog: Catalog, site: Site, options: WriteOptions) -> Conversion:
     if fails(catalog.findings):
         raise DataError([*catalog.findings, *_entry_problems(catalog)])
+    guards.refuse_other_store(site.out)
     run = _Run(catalog, site, options)
     return run.rehearse() if options.dry_run else run.perform()
 
@@ -53,16 +55,11 @@ def write_at_open_site(catalog: Catalog, site: Site, options: WriteOptions) -> C
 class _Run:
     def __init__(self, catalog: Catalog, site: Site, options: WriteOptions) -> None:
         self._started = time.monotonic()
-        out, recipe = site.out, Recipe.of(catalog, options)
-        self._catalog, self._site, self._out, self._options, self._recipe = (
-            catalog,
-            site,
-            out,
-            options,
-            recipe,
-        )
+        self._catalog, self._site, self._options = catalog, site, options
+        self._out = out = site.out
+        self._recipe = recipe = Recipe.of(catalog, options)
         self._holdings: Holdings = survey(out, catalog.splits)
-        self._held_ids = self._holdings.ids()
+        self._held_ids, self._was_unfinished = self._holdings.ids(), self._holdings.unfinished
         self._publisher = Publisher(out, recipe.format, self._holdings)
         self._emptied = (
             {r.fingerprint: r for r in self._holdings.manifest.emptied} if self._holdings.manifest else {}
@@ -72,6 +69,8 @@ class _Run:
         self._store_place = self._choose_store_place()
         sizer = partial(exact_sizes, recipe, site)
         self._layout: Layout = lay_out(catalog, out, self._holdings, recipe, options, sizer)
+        self._members = list(recipe.members or catalog.members) if catalog.uniform else []
+        self._traits = source_traits(catalog, self._members, self._holdings.manifest, options, out)
 
     def _choose_store_place(self) -> Place | None:
         link = self._holdings.manifest.points if self._holdings.manifest else None
@@ -107,6 +106,7 @@ class _Run:
             if self._options.append:
                 splits = self._catalog.splits
                 self._warnings += not_appended(splits, plan, self._holdings, self._recipe, self._site)
+                self._warnings += unlike_labels(plan, self._holdings)
             receipts = [shard.receipt for shard in plan.shards if shard.receipt]
             table = concatenate([receipt.rows for receipt in receipts])
             warnings = [*self._warnings, *plan.findings, *_table_findings(table)]
@@ -117,10 +117,8 @@ class _Run:
                 store.expect(table)
             fields = {
                 "options": self._recipe.settings,
-                "members": list(self._recipe.members or self._catalog.members)
-                if self._catalog.uniform
-                else [],
-                "arrangement": self._layout.record,
+                "members": self._members,
+                "arrangement": self._layout.record | self._traits,
                 "points": self._store_place.link if self._store_place else None,
             }
             removed = self._publisher.finish(plan, receipts, table, fields, overwrite=self._options.overwrite)
@@ -222,6 +220,7 @@ class _Run:
             skipped=_skipped(plan),
             warnings=list(dict.fromkeys(warnings)),
             seconds=time.monotonic() - self._started,
+            resumed=self._was_unfinished,
             point_store=str(self._store_place.root) if self._store_place else None,
         )
 
@@ -237,4 +236,4 @@ def _skipped(plan: Plan) -> list[Finding]:
 
 
 def _table_findings(table: pa.Table) -> list[Finding]:
-    return [*label_findings(table), *cloud_size_findings(table)]
+    return [*label_findings(table), *cloud_size_findings(table), *precision_findings(table)]

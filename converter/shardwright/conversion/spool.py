@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from shardwright.conversion.prepare import NO_MEMBERS, checksum
-from shardwright.dataset.decoding import KEY
+from shardwright.dataset.decoding import KEY, URL
 from shardwright.dataset.refs import WEBDATASET, ShardRef
 from shardwright.dataset.rows import id_of
 from shardwright.findings import Code, DataError, Finding, Severity
@@ -48,6 +48,8 @@ class Spooled(NamedTuple):
     table: pa.Table
     problems: dict[int, tuple[Finding, ...]]
     """By row."""
+    origins: set[str]
+    """The shards that the samples say they were read from."""
 
 
 def spool(samples: Iterable[Any], root: Location, split: str, skips: bool) -> list[Spooled]:
@@ -71,7 +73,7 @@ def _spool_file(samples: Iterator[Any], root: Location, split: str, skips: bool)
     keys: list[str] = []
     checksums: dict[int, list[int]] = {}
     problems: dict[int, tuple[Finding, ...]] = {}
-    size = 0
+    origins, size = set[str](), 0
     with (root / name).create() as sink, closing(TarFormat().writer(sink.write, root)) as writer:
         for row, sample in enumerate(samples):
             keys.append(NO_KEY)
@@ -84,6 +86,8 @@ def _spool_file(samples: Iterator[Any], root: Location, split: str, skips: bool)
                 problems[row] = error.findings
             else:
                 writer.add(Sample("", str(row), members))
+                if isinstance(url := sample.get(URL), str):
+                    origins.add(url)
                 checksums[row] = list(map(checksum, members.values()))
                 size += sum(map(member_size, members.values()))
             if size >= _BYTES_A_FILE or len(keys) >= _SAMPLES_A_FILE:
@@ -98,7 +102,7 @@ def _spool_file(samples: Iterator[Any], root: Location, split: str, skips: bool)
 
     rows = [Row(id_of(key), key, records(row), {}, {}) for row, key in enumerate(keys)]
     shard = ShardRef(root / name, name, split, WEBDATASET, *((root / name).info() or (0, "")))
-    return Spooled(shard, shard_table(rows, split, name), problems)
+    return Spooled(shard, shard_table(rows, split, name), problems, origins)
 
 
 def _key(sample: Any) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shardwright.conversion.options import require_choice, require_whole
 from shardwright.findings import Code, Severity, UsageError
 from shardwright.formats.npy import header_for
-from shardwright.formats.sample import LABELS, NORMALS, POINTS, VERTICES, MemberSize, Sample
+from shardwright.formats.sample import LABELS, NORMALIZATION, NORMALS, POINTS, VERTICES, MemberSize, Sample
 from shardwright.geometry.chance import Chance
 from shardwright.geometry.normalize import SHAPES, fit
 from shardwright.sources.base import Catalog, CloudsApart, Entry, SampleReader
@@ -19,7 +19,6 @@ from shardwright.sources.metadata import sample_json
 
 Arrays = dict[str, NDArray[np.float32]]
 
-NORMALIZATION = "normalization"
 MAX_POINTS = 50_000_000
 
 NO_POINTS = Code(

@@ -13,16 +13,18 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from shardwright.conversion.guards import refuse_nesting
+from shardwright.conversion.holdings import unless_damaged
 from shardwright.conversion.options import WriteOptions, names
 from shardwright.conversion.reshaping.arguments import WriteArguments, options_for, site_for
 from shardwright.conversion.result import Conversion
 from shardwright.conversion.run import write_at_open_site
 from shardwright.conversion.site import Site
 from shardwright.conversion.spool import NO_KEY, SPOOL, CallersError, Spooled, spool
-from shardwright.dataset.reader import Dataset
-from shardwright.dataset.refs import DEFAULT_SPLIT
+from shardwright.dataset.reader import Dataset, part_of
+from shardwright.dataset.refs import DEFAULT_SPLIT, format_of
 from shardwright.findings import DataError, UsageError
 from shardwright.formats.arrow import plain_array
+from shardwright.formats.manifest import read_manifest
 from shardwright.sources.split_lists import can_name_split
 from shardwright.sources.stored.catalog import Stored, stored_catalog
 from shardwright.storage import Location, PathLike, locate
@@ -44,7 +46,8 @@ def write_dataset(
         samples: An iterable or a Dask bag of dicts, or a dict of those by split. `__key__` is a sample's
             key; without one it gets its position. Other `__names__` and values of None are left out.
         out: A folder or a URL.
-        split: The split of samples that are not given by split. By default `train`.
+        split: The split of samples that are not given by split. By default `train`, but a `Dataset`
+            keeps its own splits.
         append: Add the samples as new shards, and leave the old ones as they are.
         arguments: As for `convert`.
 
@@ -64,14 +67,41 @@ def write_dataset(
 
 def _write(splits: Mapping[str, Samples], site: Site, options: WriteOptions) -> Conversion:
     with site.opened([], dry_run=options.dry_run), _spool_root(site.out, options) as root:
+        if not (options.append or options.overwrite):
+            _refuse_losing_splits(site.out, splits)
         files = [file for name in splits for file in _spooled(splits[name], name, root, site, options)]
+        if not options.append:
+            _refuse_own_samples(site.out, {url for file in files for url in file.origins})
         members = None if options.members is None else names(options.members)
         catalog = stored_catalog(list(_keyed(files, options)), [], members=members, measures=options.geometry)
         catalog.description = "input"
         return write_at_open_site(catalog, site, options)
 
 
+def _refuse_losing_splits(out: Location, splits: Mapping[str, Samples]) -> None:
+    """One call a split is a natural mistake. Keys that are positions would hide it from the usual guard."""
+    manifest = unless_damaged(read_manifest, out)
+    if lost := [shard.split for shard in (manifest.shards if manifest else ()) if shard.split not in splits]:
+        raise UsageError(
+            f"{out} holds the split {lost[0]!r}, which this call would remove. Give all splits at once, as a"
+            " dict by split. Or pass append=True to keep it, or overwrite=True to remove it."
+        )
+
+
+def _refuse_own_samples(out: Location, origins: Iterable[str]) -> None:
+    """A generator or a bag does not say what it reads, but its samples do."""
+    for url in origins:
+        try:
+            is_inside = "\0" not in url and bool(format_of(url)) and out.contains(locate(url))
+        except UsageError:  # Other readers have addresses of their own kinds.
+            continue
+        if is_inside:
+            raise UsageError(f"{out} overlaps the input {url}. Choose an OUT apart from it.")
+
+
 def _by_split(samples: Samples | Mapping[str, Samples], split: str | None) -> Mapping[str, Samples]:
+    if isinstance(samples, Dataset) and split is None:
+        samples = {name: part_of(samples, name) for name in samples.splits}
     if isinstance(samples, Mapping) and split is not None:
         raise UsageError("The samples are given by split, so leave split= out.")
     splits = samples if isinstance(samples, Mapping) else {DEFAULT_SPLIT if split is None else split: samples}
@@ -114,7 +144,7 @@ def _spooled(samples: Any, split: str, root: Location, site: Site, options: Writ
 def _keyed(files: Iterable[Spooled], options: WriteOptions) -> Iterator[Stored]:
     """A sample without a key is named by its position among all samples."""
     start = 0
-    for shard, table, problems in files:
+    for shard, table, problems, _ in files:
         for column in ("id", "key"):
             given = table[column].to_pylist()
             if options.append and any(

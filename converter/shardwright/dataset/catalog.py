@@ -9,12 +9,14 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise, starmap
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.dataset.index import Detail, is_recorded, recorded_table, regrouped, sample_table
 from shardwright.dataset.places import COLUMNS, Places
 from shardwright.dataset.reading import Fetched, Place, Reading
 from shardwright.dataset.refs import ShardRef, ShardSet
+from shardwright.findings import Finding
 from shardwright.formats.mds.index import DAMAGED_INDEX
 
 
@@ -48,6 +50,11 @@ class Catalog:
 
     def place(self, position: int) -> Place:
         return next(self._run(position, position + 1))
+
+    def table(self, *, geometry: bool) -> tuple[pa.Table, list[Finding]]:
+        """A row for each position, and why some have no labels or no geometry."""
+        detail, unreadable = Detail.GEOMETRY if geometry else Detail.LABELS, list[Finding]()
+        return sample_table(self.found, detail, rename=self.reading.rename, unreadable=unreadable), unreadable
 
     def sizes(self) -> NDArray[np.int64]:
         """The bytes that are read for each position."""

@@ -14,7 +14,8 @@ from shardwright.dataset.refs import MDS, ShardRef, ShardSet, format_of, guess_s
 from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.formats.archive import CUT_SHARD, SHARD_CHANGED
 from shardwright.formats.mds.index import INDEX
-from shardwright.storage import FileInfo, Location, PathLike, locate
+from shardwright.storage import BROKEN, FileInfo, Location, PathLike, locate
+from shardwright.storage.errors import BROKEN_LINK
 
 __all__ = ["Paths", "ShardRef", "ShardSet", "find_shards", "path_list"]
 
@@ -72,8 +73,8 @@ class _Search:
         self._around = cache(self._shards_around)
 
     def find(self, path: PathLike) -> Iterator[ShardSet]:
-        text = "" if isinstance(path, Location) else os.fspath(path)
         location = locate(path)
+        text = "" if isinstance(path, Location) else os.fspath(path)
         is_pattern = has_braces(text) or has_wildcards(text)
         if (can_list(location) or not is_pattern) and (found := self._literal(location)):
             yield found
@@ -108,7 +109,7 @@ class _Search:
         shards = [match for match in matches if format_of(match.name) or match.is_dir()] or matches
         if not shards:
             raise UsageError(f"Nothing matches {pattern}.")
-        yield from filter(None, map(self._literal, shards))
+        yield from (self._literal(shard) or self._file(shard, BROKEN) for shard in shards)
 
     def _literal(self, location: Location) -> ShardSet | None:
         if not can_list(location) and not format_of(location.name) and location.name != INDEX:
@@ -188,6 +189,8 @@ def _moved(shard: ShardRef, root: Location) -> ShardRef:
 
 def _finding(shard: ShardRef) -> Finding | None:
     source = "the manifest" if shard.record else "index.json" if shard.indexed else "the pattern"
+    if shard.stamp == BROKEN.stamp:
+        return BROKEN_LINK.finding("it is a link to something that is not there", file=shard.location)
     if shard.missing:
         return MISSING_SHARD.finding(f"{source} names it, but it is not there", file=shard.location)
     if shard.unlisted:

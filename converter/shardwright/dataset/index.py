@@ -15,9 +15,10 @@ import pyarrow as pa
 from shardwright.cluster import WorkerLost
 from shardwright.dataset import cache
 from shardwright.dataset.refs import MDS, ShardRef, ShardSet
-from shardwright.dataset.shards import Rename, scan_shard, split_name
+from shardwright.dataset.shards import Rename, key_prefix, scan_shard, split_name
 from shardwright.findings import DataError, Finding
 from shardwright.formats.manifest import DAMAGED_RECORD, TABLE
+from shardwright.formats.mds.encodings import KEY_COLUMN
 from shardwright.formats.sample import MemberRecord
 from shardwright.formats.table import Row, concatenate, read_table, shard_table
 
@@ -56,10 +57,12 @@ def sample_table(
     columns: Sequence[str] | None = None,
     *,
     rename: Rename | None = None,
+    unreadable: list[Finding] | None = None,
 ) -> pa.Table:
     """The rows of all shards, in order, built in this process. Raises `DataError` for a damaged shard.
 
     `columns` are those of `formats.table.SCHEMA` that are needed. The table may have others too.
+    `unreadable` is told why some rows have no labels or no geometry.
     """
     parts = []
     for recorded, run in groupby(found.present, lambda shard: rename is None and is_recorded(shard, detail)):
@@ -71,6 +74,8 @@ def sample_table(
             if index.damage:
                 raise DataError(index.damage)
             parts.append(index.table)
+            if unreadable is not None:
+                unreadable += index.findings
     return parts[0] if len(parts) == 1 else concatenate(parts)
 
 
@@ -95,6 +100,20 @@ def recorded_table(
     starts = accumulate((record.samples for record in records), initial=0)
     spans = {record.path: (start, record.samples) for record, start in zip(records, starts, strict=False)}
     return pa.concat_tables([table.slice(0, 0), *(table.slice(*spans[shard.name]) for shard in shards)])
+
+
+def made_up_keys(found: ShardSet, table: pa.Table) -> list[bool]:
+    """For each row, whether its key only tells its place in an MDS shard that holds no keys."""
+    prefixes = {shard.name: f"{key_prefix(shard)}-" for shard in found.shards if _may_lack_keys(shard)}
+    if not prefixes:
+        return [False] * len(table)
+    rows = zip(table["key"].to_pylist(), table["shard"].to_pylist(), strict=True)
+    return [shard in prefixes and key.startswith(prefixes[shard]) for key, shard in rows]
+
+
+def _may_lack_keys(shard: ShardRef) -> bool:
+    columns = shard.indexed.columns if shard.indexed else ()
+    return shard.format == MDS and not shard.record and all(column.name != KEY_COLUMN for column in columns)
 
 
 def regrouped(table: pa.Table, shards: Sequence[ShardRef], rename: Rename) -> pa.Table:

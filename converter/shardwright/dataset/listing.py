@@ -19,7 +19,7 @@ from shardwright.formats.manifest import (
     read_manifest,
 )
 from shardwright.formats.mds.index import DAMAGED_INDEX, INDEX, IndexEntry, read_index
-from shardwright.storage import FileInfo, Location, is_litter
+from shardwright.storage import BROKEN, FileInfo, Location, is_litter, lost_folders
 
 _SOURCE_FOLDERS = {"obj", "pcd"}
 _REQUESTS_AT_ONCE = 16
@@ -28,7 +28,7 @@ _REQUESTS_AT_ONCE = 16
 def shard_ref(root: Location, name: str, info: FileInfo | None, format: str | None = None) -> ShardRef:
     location = root / name
     split, format = guess_split(name, location.parent.name), format or format_of(name) or WEBDATASET
-    return ShardRef(location, name, split, format, *(info or (0, "")), missing=info is None)
+    return ShardRef(location, name, split, format, *(info or (0, "")), missing=info in (None, BROKEN))
 
 
 def file_infos(files: list[Location]) -> list[FileInfo | None]:
@@ -159,6 +159,7 @@ class Folder:
         shards: list[ShardRef] = []
         indexed: set[str] = set()
         for prefix in prefixes:
+            findings += lost_folders(self.root, ((prefix + k, v) for k, v in self._children(prefix).items()))
             files = _in_order(file for file in self._files([prefix]) if stem_of(file.name) not in indexed)
             entries = None
             # While a run is going, an index may be older than the shards beside it.

@@ -69,6 +69,11 @@ def find_store(place: Location) -> tuple[Location, store.StoreRecord]:
     link = manifest.points if manifest else None
     root = store.follow_link(link or store.DEFAULT_PLACE, place)
     record = store.read_record(root)
+    if manifest and (other := store.other_owner(root, place)) and other[1].table_xxh3 != manifest.table_xxh3:
+        remedy = "Convert again with a --zarr-path of its own."
+        raise store.DAMAGED_POINT_STORE.error(
+            f"it now holds the clouds of {other[0]}", file=root, remedy=remedy
+        )
     # A finished store that the manifest does not name may be of other samples.
     if record and (link or not record.finished):
         return root, record

@@ -6,12 +6,12 @@ import logging
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
 from shardwright.dataset.catalog import Catalog
 from shardwright.dataset.decoding import Decode, Decoding, SampleDict
 from shardwright.dataset.discovery import Paths, ShardRef, ShardSet, find_shards
-from shardwright.dataset.index import Detail, sample_table
 from shardwright.dataset.reading import OnError, Reading
 from shardwright.dataset.selectors import Renamer, Selector, as_predicate, as_rename
 from shardwright.dataset.shard_cache import ShardCache
@@ -167,8 +167,10 @@ class Dataset:
 
     def table(self, *, geometry: bool = False) -> pa.Table:
         """A row for each position, with its labels. `geometry` has meshes measured that are not yet."""
-        detail = Detail.GEOMETRY if geometry else Detail.LABELS
-        return sample_table(self._found, detail, rename=self._reading.rename)
+        table, unreadable = self._catalog.table(geometry=geometry)
+        for finding in unreadable:
+            _log.warning("%s", printable(str(finding)))
+        return table
 
     def to_bag(self) -> dask.bag.Bag:
         """The samples as a Dask bag, in order. A partition is a shard, or a part of a large one."""
@@ -237,3 +239,9 @@ class Dataset:
 def catalog_of(dataset: Dataset) -> Catalog:
     """The inside of a dataset, for the loader."""
     return dataset._catalog
+
+
+def part_of(dataset: Dataset, split: str) -> Dataset:
+    """One split, read in the same way."""
+    shards = [shard for shard in dataset.shards if shard.split == split]
+    return Dataset(replace(dataset._found, shards=shards, selection=True), dataset._reading)

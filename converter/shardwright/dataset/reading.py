@@ -69,6 +69,7 @@ class Reading:
 
     def __post_init__(self) -> None:
         self._wanted: dict[str, bool] = {}
+        self._told_of_empty = False
         self._open: _OpenShards | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,12 +128,18 @@ class Reading:
             if self.on_error == "fail" or (finding := _fault_of_sample(error, fetched[0])) is None:
                 raise
         if tell:
-            self.skipped.append(finding)
-            if callable(self.on_error):
-                self.on_error(finding)
-            else:
-                _log.warning("skipped %s", printable(str(finding)))
+            self.leave_out(finding)
         return None
+
+    def leave_out(self, finding: Finding) -> None:
+        """Tell of a bad sample as `on_error` says."""
+        if self.on_error == "fail":
+            raise DataError([finding])
+        self.skipped.append(finding)
+        if callable(self.on_error):
+            self.on_error(finding)
+        else:
+            _log.warning("skipped %s", printable(str(finding)))
 
     def _streamed(self, shard: ShardRef) -> Iterator[Fetched]:
         copy = self.cache.find(shard) if self.cache else None
@@ -173,6 +180,9 @@ class Reading:
             if len({member[0] for member in members}) < len(members):
                 suffix = Counter(member[0] for member in members).most_common(1)[0][0]
                 raise DUPLICATE_MEMBER.error(f"{key}.{suffix} is there more than once", member=suffix)
+            if not files and not self._told_of_empty:
+                self._told_of_empty, held = True, ", ".join(member[0] for member in members)
+                _log.warning("%s", printable(f"members= selects nothing of {key}, which has: {held}."))
             return self.decoding(key, str(shard.location), files)
         except DataError as error:
             raise error.located(sample=key, file=shard.location) from error.__cause__

@@ -50,7 +50,11 @@ def geometry_of(data: Mapping[str, Buffer]) -> dict[str, Any]:
 
     def checked(suffix: str, check: Callable[[Any, Any], Any], argument: object) -> Any:
         try:
-            return check(decode_npy(data[suffix]), argument) if suffix in data else None
+            array = decode_npy(data[suffix]) if suffix in data else None
+            # Quads and coloured points are sound, but not measured. Three long rows are a transposed array.
+            if array is None or (array.ndim == 2 and array.shape[1] > 3 and len(array) != 3):
+                return None
+            return check(array, argument)
         except DataError as error:
             raise error.located(member=suffix) from None
 

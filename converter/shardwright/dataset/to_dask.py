@@ -93,11 +93,16 @@ def _read(partitions: Iterable[_Partition]) -> list[SampleDict]:
     return list(_samples(partitions))
 
 
+def _kind(value: Any) -> type:
+    """An integer too large for a column of numbers is just an object."""
+    return object if type(value) is int and not -(2**63) <= value < 2**63 else type(value)
+
+
 def _guess_meta(samples: Iterable[SampleDict]) -> dict[str, str]:
     types: dict[str, set[type]] = {}
     for sample in samples:
         for name, value in sample.items():
-            types.setdefault(name, set()).add(type(value))
+            types.setdefault(name, set()).add(_kind(value))
     meta = {name: _DTYPES.get(frozenset(seen - {type(None)}), "object") for name, seen in types.items()}
     return meta or dict.fromkeys([KEY, URL], "string")
 
@@ -126,7 +131,7 @@ class _Framing:
         """A guess from the first samples must not drop or change a later value."""
         for name, value in sample.items():
             dtype = self._meta.get(name)
-            if dtype is None or (value is not None and type(value) not in _TYPES.get(dtype, [type(value)])):
+            if dtype is None or (value is not None and _kind(value) not in _TYPES.get(dtype, [_kind(value)])):
                 raise UsageError(
                     f"The sample {sample.get(KEY)!r} has a {type(value).__name__} as {name!r}, unlike the"
                     f" first samples. Name the columns: to_dataframe(meta={self._meta | {name: 'object'}})."

@@ -33,6 +33,16 @@ def as_numpy(column: pa.ChunkedArray) -> np.typing.NDArray[Any]:
     return np.concatenate([np.zeros(0, dtype), *views])
 
 
+def as_floats(column: pa.ChunkedArray) -> np.typing.NDArray[np.float64]:
+    """The same for a column of floats, with NaN for null."""
+    whole = column.combine_chunks()
+    values = as_numpy(pa.chunked_array([whole]))
+    if whole.null_count:
+        bits = np.unpackbits(np.frombuffer(whole.buffers()[0], np.uint8), bitorder="little")
+        values[bits[whole.offset :][: len(whole)] == 0] = np.nan
+    return values
+
+
 def valid_utf8(text: str) -> bytes:
     """Lone surrogates, which file names and JSON can hold and Arrow cannot, are spelled out."""
     return text.encode(errors="backslashreplace")

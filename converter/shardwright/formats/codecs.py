@@ -174,6 +174,8 @@ def _encode_text(value: Any) -> bytes:
 
 
 def _encode_array(value: Any) -> NDArray[Any]:
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise TypeError("its mask would be lost: store `.filled()` and `.mask` as two members")
     array = np.asarray(value, order="C")
     npy_header(array)  # It refuses what could only be pickled.
     check_array_size(array.nbytes)

@@ -6,6 +6,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,8 +18,8 @@ from numpy.typing import NDArray
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
-from shardwright.findings import Code, Severity
-from shardwright.formats.manifest import NEWER_RECORD, RECORDS
+from shardwright.findings import Code, DataError, Severity
+from shardwright.formats.manifest import NEWER_RECORD, RECORDS, Manifest, read_manifest
 from shardwright.formats.npy import header_for
 from shardwright.formats.point_labels import StoredLabel, stored_labels
 from shardwright.formats.sample import POINTS
@@ -28,6 +29,8 @@ from shardwright.storage.zarr_store import zarr_store
 STORE_VERSION = 1
 DEFAULT_PLACE = f"{RECORDS}/points.zarr"
 ROOT_FILE = "zarr.json"
+OWNER = f"{RECORDS}/owner"
+"""In a store outside its dataset's folder, a link back to that folder."""
 BLOCK_ROWS = 256
 """The clouds in one file. Inside it each is a chunk of its own."""
 
@@ -93,6 +96,16 @@ def follow_link(link: str, out: Location) -> Location:
     if "://" in link or link.startswith("/"):
         return locate(link)
     return locate(os.path.normpath(f"{out.resolved()}/{link}")) if link.startswith("../") else out / link
+
+
+def other_owner(root: Location, out: Location) -> tuple[Location, Manifest] | None:
+    """The dataset that keeps this store, unless that is `out`. One that was moved or deleted has no claim."""
+    with suppress(OSError, ValueError, DataError):
+        owner = follow_link((root / OWNER).read_bytes().decode(errors="surrogateescape"), root)
+        manifest = None if owner.resolved() == out.resolved() else read_manifest(owner)
+        if manifest and manifest.points and follow_link(manifest.points, owner).resolved() == root.resolved():
+            return owner, manifest
+    return None
 
 
 def block_file(split: str, block: int) -> str:

@@ -15,6 +15,8 @@ FACES = "faces.npy"
 POINTS = "pcd.npy"
 NORMALS = "normals.npy"
 LABELS = "json"
+NORMALIZATION = "normalization"
+"""The label in which `--normalize` records its transform."""
 
 Member: TypeAlias = "bytes | bytearray | memoryview | NDArray[Any]"
 """A member's bytes, or a C-ordered array that stands for its .npy file."""

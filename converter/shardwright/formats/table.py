@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from shardwright.findings import DataError
 from shardwright.formats.arrow import plain_array, valid_utf8
+from shardwright.formats.json_values import parse_json
 from shardwright.formats.manifest import DAMAGED_RECORD, FORMAT_VERSION, TABLE, Manifest
 from shardwright.formats.sample import MemberRecord
 from shardwright.storage import Location
@@ -40,6 +43,7 @@ SCHEMA = pa.schema(
 )
 
 _LARGE_TABLE = 1 << 20
+_KINDS = {pa.bool_(): "true or false", pa.int64(): "numbers", pa.float64(): "numbers", pa.string(): "text"}
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -83,6 +87,20 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 
 def label_names(table: pa.Table) -> list[str]:
     return [name.removeprefix(LABEL_PREFIX) for name in table.column_names if name.startswith(LABEL_PREFIX)]
+
+
+def label_kinds(table: pa.Table) -> dict[str, str | None]:
+    """What each label holds, in words. None where it is always null."""
+    return {name: _KINDS.get(table[LABEL_PREFIX + name].type) for name in label_names(table)}
+
+
+def nested_value(cell: Any) -> Any:
+    """The list or object that a label's cell holds as JSON text, or else the cell itself."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        with suppress(DataError):
+            if json.dumps(value := parse_json(cell), ensure_ascii=False) == cell:
+                return value
+    return cell
 
 
 def encode_table(table: pa.Table) -> bytes:

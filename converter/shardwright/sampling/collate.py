@@ -129,8 +129,11 @@ def _packed(fields: dict[str, _Arrays]) -> Batch:
 def _renumbered(faces: NDArray[Any], starts: NDArray[np.int64], shifts: NDArray[np.int64]) -> NDArray[Any]:
     narrow = np.can_cast(faces.dtype, np.int32) and shifts[-1] <= np.iinfo(np.int32).max
     faces = faces.astype(np.int32 if narrow else np.int64, copy=False)
+    # Polygons of differing sizes are padded with -1.
+    padding = faces < 0 if faces.min(initial=0) < 0 else None
     for start, end, shift in zip(starts.tolist(), starts[1:].tolist(), shifts.tolist(), strict=False):
-        faces[start:end] += shift
+        part = faces[start:end]
+        np.add(part, shift, out=part, where=True if padding is None else ~padding[start:end])
     return faces
 
 

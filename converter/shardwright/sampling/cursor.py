@@ -52,7 +52,7 @@ class Cursor:
 
     def set_epoch(self, epoch: int) -> None:
         """Naming the epoch of a state that was just loaded keeps its place."""
-        is_fresh = self._pass is None and not self._shared[_WORKERS_BEGAN]
+        is_fresh = self.step == self.start
         self.move(epoch, self.start if is_fresh and epoch == self.epoch else 0)
 
     def counting(self, begin: Callable[[], Iterable[_Batch]]) -> Iterator[_Batch]:

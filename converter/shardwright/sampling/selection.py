@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.dataset.expressions import parse_filter
-from shardwright.dataset.reader import Dataset
+from shardwright.dataset.reader import Dataset, catalog_of
 from shardwright.findings import UsageError
 from shardwright.formats.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
 from shardwright.sampling.order import Integers
@@ -31,11 +31,18 @@ def select(dataset: Dataset, where: str | None, balance: str | None) -> Selectio
     if condition is None and balance is None:
         return Selection(np.arange(len(dataset)), None)
 
-    table = dataset.table()
+    catalog = catalog_of(dataset)
+    table, unreadable = catalog.table(geometry=False)
     names = {balance, *(condition.names if condition else ())}
     if (names & GEOMETRY_TYPES.keys()) - set(label_names(table)):
-        table = dataset.table(geometry=True)
+        table, unreadable = catalog.table(geometry=True)
     positions = np.flatnonzero(condition.mask(table)) if condition else np.arange(len(table))
+    if unreadable:
+        # A bad sample fails every filter, and would vanish unseen. Those that pass are met when read.
+        passed = set(table["key"].take(positions).to_pylist())
+        for finding in unreadable:
+            if finding.sample not in passed:
+                catalog.reading.leave_out(finding)
     if not len(positions):
         raise UsageError(f"None of the {counted(len(table), 'sample')} meets where={where!r}.")
     return Selection(positions, None if balance is None else _classes(table, balance, positions))

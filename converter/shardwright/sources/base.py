@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from shardwright.findings import Finding, UsageError
 from shardwright.formats.sample import MemberSize, Sample, key_for
 from shardwright.storage import Location
+
+MESHES, CLOUDS, LABEL_TABLE, SPLITS = "meshes", "point clouds", "metadata.csv", "splits"
+"""The parts of a source, as manifests record them."""
 
 
 class Entry(NamedTuple):
@@ -69,6 +73,14 @@ class CloudsApart(SampleReader):
         """As `read`, but a cloud that is given is not read again."""
 
 
+class Naming(NamedTuple):
+    """Where ids come from, in a source in which one new file can change them all."""
+
+    scheme: str
+    reason: str = ""
+    """Why it is not the scheme that most of the files suggest."""
+
+
 @dataclass(slots=True)
 class Catalog:
     """All that a source holds, in the source's own order."""
@@ -87,15 +99,19 @@ class Catalog:
     """The reader's settings that change bytes, as JSON values. They are recorded in the manifest."""
     findings: list[Finding] = field(default_factory=list)
     """Problems beside those of single entries. An error here stops the run, even with `--on-error skip`."""
+    parts: list[str] = field(default_factory=list)
+    """Those that it has of the parts that a source may lack. A rerun must not lose one by accident."""
+    naming: Naming | None = None
 
 
 def choose_members(wanted: Sequence[str], available: Sequence[str]) -> tuple[str, ...]:
-    """The suffixes that `--members` means: `pcd` stands for `pcd.npy`."""
+    """The suffixes that `--members` means: `pcd` stands for `pcd.npy`, and `*.npy` is a glob."""
     if not wanted:
         raise UsageError("--members needs at least one name, such as pcd,json.")
     chosen = set()
     for name in wanted:
         matches = [name] if name in available else [s for s in available if s.startswith(f"{name}.")]
+        matches = matches or [s for s in available if fnmatchcase(s, name) or fnmatchcase(f".{s}", name)]
         if not matches and available:
             raise UsageError(f"There is no member {name!r}. The samples have {', '.join(available[:20])}.")
         chosen.update(matches)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import xxhash
 
 from shardwright.findings import Code, Finding, Severity
-from shardwright.sources.base import Entry
+from shardwright.sources.base import LABEL_TABLE, SPLITS, Entry
 from shardwright.sources.decoding import check_encoding
 from shardwright.sources.metadata import Metadata, read_metadata, sample_json
 from shardwright.sources.names import Spellings, composed
@@ -68,6 +68,7 @@ class Gathered(NamedTuple):
     inputs: list[Location]
     """The table and the splits folder, where there are any."""
     table: Location | None
+    parts: list[str]
 
 
 def gather(
@@ -81,7 +82,7 @@ def gather(
     encoding = check_encoding(encoding)
     lists = find_split_lists(root, splits)
     source = _Source(kinds, _find_table(root), encoding)
-    findings = [*lists.findings, *source.metadata.findings]
+    findings = [*lists.findings, *source.metadata.findings, *(one for kind in kinds for one in kind.findings)]
     listed: dict[str, list[Listed]] = {}
     for split, file in lists.files.items():
         listed[split], warnings = read_ids(file, source.resolve, encoding=encoding, names=source.names())
@@ -97,8 +98,11 @@ def gather(
     # In the lists' order: a set's would jump about in memory.
     source.match(dict.fromkeys(chain.from_iterable(ids.values())))
     entries = {split: list(map(source.entry, split_ids)) for split, split_ids in ids.items()}
-    inputs = [place for place in (source.table, lists.folder if lists.files else None) if place]
-    return Gathered(entries, [*findings, *source.unlisted()], inputs, source.table)
+    # Lists at the top of the source must not keep the shards out of it.
+    list_places = lists.files.values() if lists.folder == root or not lists.files else [lists.folder]
+    inputs = [*filter(None, [source.table]), *list_places]
+    parts = [LABEL_TABLE] * bool(source.table) + [SPLITS] * bool(lists.files)
+    return Gathered(entries, [*findings, *source.unlisted()], inputs, source.table, parts)
 
 
 def _find_table(root: Location) -> Location | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
@@ -84,21 +84,29 @@ class _Column(NamedTuple):
 
 
 def read_metadata(
-    file: Location, *, encoding: str | None = None, resolve: Resolver | None = None, names: Iterable[str] = ()
+    file: Location,
+    *,
+    encoding: str | None = None,
+    resolve: Resolver | None = None,
+    names: Iterable[str] = (),
+    is_text: Callable[[str], bool] | None = None,
 ) -> Metadata:
     """Read a table of labels. Raises `DataError` if none of it can be trusted.
 
     `resolve` recognises ids that are written as file names. `names` help to tell an old encoding.
+    A column whose name `is_text` stays text, unless the name declares another type.
     """
     text, findings = read_saved_text(file, encoding, names)
-    metadata = parse_metadata(text, file, resolve)
+    metadata = parse_metadata(text, file, resolve, is_text)
     metadata.findings += findings
     return metadata
 
 
-def parse_metadata(text: str, file: object, resolve: Resolver | None = None) -> Metadata:
+def parse_metadata(
+    text: str, file: object, resolve: Resolver | None = None, is_text: Callable[[str], bool] | None = None
+) -> Metadata:
     try:
-        return _Table(text, file, resolve).metadata
+        return _Table(text, file, resolve, is_text).metadata
     except DataError as error:
         raise error.located(file=file) from None
 
@@ -108,14 +116,20 @@ def label_order(name: str) -> tuple[int, str]:
     return (_FIRST.index(name) if name in _FIRST else len(_FIRST)), name
 
 
+def has_fixed_type(name: str) -> bool:
+    return plain_name(name) in _KNOWN
+
+
 def sample_json(sample_id: str, labels: Mapping[str, Any]) -> bytes:
     return json.dumps({"id": sample_id, **labels}).encode()
 
 
 class _Table:
-    def __init__(self, text: str, file: object, resolve: Resolver | None) -> None:
+    def __init__(
+        self, text: str, file: object, resolve: Resolver | None, is_text: Callable[[str], bool] | None
+    ) -> None:
         self.metadata = Metadata()
-        self._file, self._resolve = file, resolve
+        self._file, self._resolve, self._is_text = file, resolve, is_text
         header = require_header(text)
         rows = list(body(text, header))
         self._header = _with_row_names(header, rows)
@@ -166,7 +180,8 @@ class _Table:
         if width * len(self._rows) > 100 * sum(len(row.cells) for row in self._rows) + 1_000_000:
             raise BAD_TABLE.error(f"the header has {width:,} names, and the rows have hardly any cells")
         seen = {"id": [*self._ids]}
-        for place, (title, (name, parse)) in enumerate(zip(titles, _label_names(titles), strict=True)):
+        labels = _label_names(titles, self._is_text)
+        for place, (title, (name, parse)) in enumerate(zip(titles, labels, strict=True)):
             if place == self._header.id_column:
                 continue
             cells = [row.cells[place] if place < len(row.cells) else "" for row in self._rows]
@@ -235,7 +250,9 @@ def _with_row_names(header: Header, rows: Sequence[Record]) -> Header:
     return header
 
 
-def _label_names(titles: Sequence[str]) -> Iterator[tuple[str, types.Parser | None]]:
+def _label_names(
+    titles: Sequence[str], is_text: Callable[[str], bool] | None
+) -> Iterator[tuple[str, types.Parser | None]]:
     """Each column's label, and its type if that is fixed. Case counts only where it tells two apart."""
     spaced = [" ".join(title.split()) for title in titles]
     spellings = Counter(title.lower() for title in set(spaced))
@@ -243,10 +260,10 @@ def _label_names(titles: Sequence[str]) -> Iterator[tuple[str, types.Parser | No
         name, colon, declared = title.rpartition(":")
         if colon and declared in _DECLARED:
             yield name, _DECLARED[declared]
-        elif plain_name(title) in _KNOWN:
-            yield _KNOWN[plain_name(title)]
-        else:
-            yield (title.lower() if spellings[title.lower()] == 1 or title.lower() == "id" else title), None
+            continue
+        name = title.lower() if spellings[title.lower()] == 1 or title.lower() == "id" else title
+        name, parse = _KNOWN.get(plain_name(title), (name, None))
+        yield name, types.text if is_text and is_text(name) else parse
 
 
 def _values(cells: Iterable[str], parse: types.Parser) -> dict[str, Any]:

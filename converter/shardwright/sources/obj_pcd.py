@@ -16,10 +16,11 @@ from shardwright.formats.npy import MAX_HEADER_BYTES, Header, decode_npy, header
 from shardwright.formats.npz import Npz
 from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
 from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.sources.base import Catalog, CloudsApart, Entry
+from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.sample_files import SampleFiles, read_copies
 from shardwright.storage import Location
+from shardwright.text import counted
 
 MISSING_ARRAY = Code(
     "missing-array",
@@ -33,7 +34,19 @@ PART_ABSENT = Code(
     "The source has no obj/, no pcd/ or no metadata.csv, so no sample has a mesh, a cloud or labels.",
     "If that is not meant, check that the copy is complete and that its links lead somewhere.",
 )
+NOT_IN_LAYOUT = Code(
+    "not-in-layout",
+    Severity.WARNING,
+    "A source with an obj/ or pcd/ folder lacks a part, and holds mesh or cloud files that are not read.",
+    "To convert those, put each cloud beside its mesh, in folders that are not called obj and pcd.",
+)
 
+_OPTIONAL_PARTS = {
+    MESHES: ("obj", "meshes"),
+    CLOUDS: ("pcd", "point clouds"),
+    LABEL_TABLE: ("metadata.csv", "labels"),
+}
+_MESH_FILES = (".obj", ".off", ".ply", ".stl", ".glb", ".xyz")
 _SUFFIXES = {"obj": ".npz", "pcd": ".npy"}
 _DTYPES: dict[str, np.dtype[Any]] = {VERTICES: np.dtype("f4"), FACES: np.dtype("i4"), POINTS: np.dtype("f4")}
 
@@ -53,24 +66,31 @@ def catalog(root: Location, *, splits: Location | None = None, encoding: str | N
     kinds = [SampleFiles(folder, [_SUFFIXES[name]]) for name, folder in folders.items()]
     gathered = gather(root, kinds, splits=splits, encoding=encoding)
     meshes, clouds = folders.get("obj"), folders.get("pcd")
-    parts = [
-        ("obj", meshes, "meshes"),
-        ("pcd", clouds, "point clouds"),
-        ("metadata.csv", gathered.table, "labels"),
-    ]
+    parts = [MESHES] * bool(meshes) + [CLOUDS] * bool(clouds) + gathered.parts
     absent = [
         PART_ABSENT.finding(f"it is not there, so the samples have no {what} from it", file=root / name)
-        for name, place, what in parts
-        if place is None
+        for part, (name, what) in _OPTIONAL_PARTS.items()
+        if part not in parts
     ]
+    is_incomplete = len(kinds) < len(_SUFFIXES) or not all(kind.by_name for kind in kinds)
     return Catalog(
         description="obj/pcd layout",
         splits=gathered.splits,
         reader=ObjPcdReader(meshes, clouds, waits_on_network=not root.is_local),
         inputs=[*folders.values(), *gathered.inputs],
         members=[*([VERTICES, FACES] if meshes else []), *([POINTS] if clouds else []), LABELS],
-        findings=[*absent, *gathered.findings],
+        findings=[*absent, *(_mesh_files(root) if is_incomplete else ()), *gathered.findings],
+        parts=parts,
     )
+
+
+def _mesh_files(root: Location) -> Iterator[Finding]:
+    """They may be what the user takes for the missing part."""
+    if found := [path for path, _ in root.walk() if path.lower().endswith(_MESH_FILES)]:
+        cause = (
+            f"the obj/pcd layout holds .npz and .npy files, which leaves out {counted(len(found), 'file')}"
+        )
+        yield NOT_IN_LAYOUT.finding(cause, file=root / min(found))
 
 
 def _folders(root: Location) -> dict[str, Location]:

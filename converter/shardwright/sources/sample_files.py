@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shardwright.findings import Code, DataError, Finding, Severity
 from shardwright.sources.names import Spellings, file_stem
-from shardwright.storage import Location, io_finding
+from shardwright.storage import Location, io_finding, lost_folders
 
 CONFLICTING_FILES = Code(
     "conflicting-files",
@@ -36,9 +36,12 @@ class SampleFiles:
         """`suffixes` are lower case, with their dot. `name` gives the sample's name for a relative path."""
         self.folder, self.suffixes = folder, tuple(suffixes)
         self.by_name: dict[str, list[File]] = {}
-        for path, (size, stamp) in folder.walk():
+        self.findings: list[Finding] = []
+        for path, info in folder.walk():
             if path.lower().endswith(self.suffixes):
-                self.by_name.setdefault(name(path), []).append(File(path, size, stamp))
+                self.by_name.setdefault(name(path), []).append(File(path, *info))
+            else:
+                self.findings += lost_folders(folder, [(path, info)])
         for copies in self.by_name.values():
             copies.sort()
         self.spellings = Spellings(self.by_name)

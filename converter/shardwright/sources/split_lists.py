@@ -36,8 +36,9 @@ TITLE_LINE = Code(
     "If it is a title, delete it or start it with #. If it is an id, add that sample's files.",
 )
 
+_USUAL_FOLDERS = (DEFAULT_FOLDER, "splits/Full", "splits", "Splits/full", "Splits/Full", "Splits")
 _SUFFIXES = {"txt", "lst", "list", "csv", "tsv"}
-_DOCUMENTS = re.compile(r"(readme|licen[cs]e|changelog)(\.\w+)?", re.IGNORECASE)
+_DOCUMENTS = re.compile(r"(readme|licen[cs]e|changelog|metadata)(\.\w+)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 _LONGEST_TITLE = 5
 _SHORTEST_TABLE = 3
@@ -71,11 +72,14 @@ def find_split_lists(root: Location, folder: Location | None = None) -> SplitLis
         if not folder.is_dir():
             raise UsageError(f"--splits {folder} is not a folder. Name the folder that holds train.txt.")
         return _lists_in(folder)
-    usual = _lists_in(root / DEFAULT_FOLDER)
-    if usual.files or usual.findings:
-        return usual
-    above = _lists_in(usual.folder.parent)
-    return above if above.files or above.findings else usual
+    for place in (root / name for name in _USUAL_FOLDERS):
+        if (lists := _lists_in(place)).files or lists.findings:
+            return lists
+    cause = "it looks like a split list, but lies outside the splits folder"
+    strays = (root / f"{split}.txt" for split in (ONLY_SPLIT, "val", "test"))
+    return SplitLists(
+        root / DEFAULT_FOLDER, {}, [UNUSED_LIST.finding(cause, file=f) for f in strays if f.info()]
+    )
 
 
 def _lists_in(folder: Location) -> SplitLists:

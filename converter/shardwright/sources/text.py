@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -15,8 +16,8 @@ from shardwright.sources.base import Catalog, Entry, SampleReader
 from shardwright.sources.decoding import TEXT_TOO_LARGE, check_encoding, decode
 from shardwright.sources.sample_files import File
 from shardwright.sources.split_lists import ONLY_SPLIT
-from shardwright.storage import Location, PathLike, io_finding, locate
-from shardwright.text import counted, format_size
+from shardwright.storage import FileInfo, Location, PathLike, io_finding, locate, lost_folders
+from shardwright.text import counted, format_size, printable
 
 if TYPE_CHECKING:
     from shardwright.cluster import ClusterLike
@@ -27,6 +28,8 @@ MAX_TEXT_BYTES = 1_000_000_000
 _SUFFIX = ".txt"
 _BYTES_AHEAD = 64_000_000
 _FILES_A_BATCH = 1024
+
+_log = logging.getLogger("shardwright")
 
 
 def recognises(root: Location) -> bool:
@@ -60,6 +63,7 @@ def catalog(
     if tokenizer is None and (bos_text or eos_text or no_wrap):
         raise UsageError("--bos-text, --eos-text and --no-wrap need --tokenizer and --concat-tokens.")
     files, others = _text_files(root)
+    findings = list(lost_folders(root, others.items()))
     if others:
         reporter.note(f"Leaving out {counted(len(others), 'file')} not named *.txt, such as {min(others)!r}")
     if tokenizer is not None and concat_tokens is not None:
@@ -69,7 +73,9 @@ def catalog(
         packing = Packing(concat_tokens, bos_text or "", eos_text or "", no_wrap)
         corpus = Corpus.open(root, encoding, tokenizer)
         counts = corpus.count(files, counts_file, cluster=cluster, workers=workers, reporter=reporter)
-        return packed_catalog(corpus, counts, packing, reporter)
+        packed = packed_catalog(corpus, counts, packing, reporter)
+        packed.findings += findings
+        return packed
     return Catalog(
         description="text files",
         splits={
@@ -79,6 +85,7 @@ def catalog(
         inputs=[root],
         members=[TEXT],
         options={"encoding": encoding or "utf-8"},
+        findings=findings,
     )
 
 
@@ -112,13 +119,13 @@ class _TextReader(SampleReader):
         return Sample(entry.id, self.key(entry), {TEXT: text.encode()})
 
 
-def _text_files(root: Location) -> tuple[list[File], list[str]]:
-    files, others = [], []
-    for path, (size, stamp) in root.walk():
+def _text_files(root: Location) -> tuple[list[File], dict[str, FileInfo]]:
+    files, others = [], {}
+    for path, info in root.walk():
         if path.lower().endswith(_SUFFIX):
-            files.append(File(path, size, stamp))
+            files.append(File(path, *info))
         else:
-            others.append(path)
+            others[path] = info
     return sorted(files), others
 
 
@@ -160,7 +167,12 @@ def _sized_files(place: Location) -> list[tuple[Location, int]]:
         if info := place.info():
             return [(place, info.size)]
         if place.is_dir():
-            return [(place / file.path, file.size) for file in _text_files(place)[0]]
+            files, others = _text_files(place)
+            for finding in lost_folders(place, others.items()):
+                _log.warning("%s", printable(str(finding)))
+            if not files:
+                raise UsageError(f"{place} holds no .txt files. Name other files one by one.")
+            return [(place / file.path, file.size) for file in files]
     except OSError as error:
         raise DataError([io_finding(error, place)]) from None
     return [(place, 0)]  # Reading it will say what is wrong, after the files before it.

@@ -4,11 +4,12 @@ import os
 import re
 
 from shardwright.findings import UsageError
-from shardwright.storage.base import Buffer, FileInfo, Location, Reader, Sink, is_litter
-from shardwright.storage.errors import io_finding
+from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter
+from shardwright.storage.errors import io_finding, lost_folders
 from shardwright.storage.local import LocalLocation
 
 __all__ = [
+    "BROKEN",
     "Buffer",
     "FileInfo",
     "LocalLocation",
@@ -19,6 +20,7 @@ __all__ = [
     "io_finding",
     "is_litter",
     "locate",
+    "lost_folders",
     "without_secrets",
 ]
 
@@ -34,6 +36,8 @@ def locate(path: PathLike) -> Location:
     """The place that a user's path or URL names. Nothing is read yet."""
     if isinstance(path, Location):
         return path
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"A path or a URL is needed here, not a {type(path).__name__}.")
     text = os.fspath(path).removeprefix("file://")
     if _URL.match(text):
         from shardwright.storage.remote import RemoteLocation

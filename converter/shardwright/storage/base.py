@@ -22,6 +22,10 @@ class FileInfo(NamedTuple):
     """Opaque text that differs whenever the content may differ."""
 
 
+BROKEN = FileInfo(0, "broken link")
+"""A link to nothing is listed as a file, so that what it stood for is missed. Reading it fails."""
+
+
 class Reader(ABC):
     """Reads one file at any offset. Threads may share it."""
 

@@ -1,8 +1,11 @@
 """Storage failures as findings."""
 
 import errno
+import os
+from collections.abc import Iterable, Iterator
 
 from shardwright.findings import Code, Finding, Severity
+from shardwright.storage.base import BROKEN, FileInfo, Location
 
 NO_SPACE = Code(
     "no-space",
@@ -28,6 +31,18 @@ NO_BUCKET = Code(
     "The object store has no bucket of that name.",
     "Check the name and AWS_ENDPOINT_URL, or make the bucket first.",
 )
+BROKEN_LINK = Code(
+    "broken-link",
+    Severity.ERROR,
+    "A file or folder that is needed is a symbolic link to something that is not there.",
+    "Mount the disk or fetch the file (`git annex get`, `dvc pull`), or delete the link.",
+)
+UNFOLLOWED_LINK = Code(
+    "unfollowed-link",
+    Severity.WARNING,
+    "A symbolic link that may stand for a folder of samples leads to nothing, so they would be left out.",
+    "Mount the disk that it leads to, or delete the link.",
+)
 
 _CODE_BY_ERRNO = {
     errno.ENOSPC: NO_SPACE,
@@ -42,6 +57,10 @@ class MissingBucket(OSError):
 
 
 def io_finding(error: OSError, file: object = None, sample: str | None = None) -> Finding:
+    if isinstance(error.filename, str) and (link := broken_link_in(error.filename)):
+        which = "it" if link == error.filename else link
+        cause = f"{which} is a link to {os.readlink(link)}, which is not there"
+        return BROKEN_LINK.finding(cause, file=file or link, sample=sample)
     if isinstance(error, MissingBucket):
         code = NO_BUCKET
     elif isinstance(error, PermissionError):
@@ -50,3 +69,17 @@ def io_finding(error: OSError, file: object = None, sample: str | None = None) -
         code = _CODE_BY_ERRNO.get(error.errno or 0, IO_FAILED)
     cause = error.strerror or str(error) or type(error).__name__
     return code.finding(cause, file=file or error.filename, sample=sample)
+
+
+def broken_link_in(path: str) -> str | None:
+    """The part of an absolute path that is a link to nothing."""
+    while os.path.isabs(path) and not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path if os.path.islink(path) and not os.path.exists(path) else None
+
+
+def lost_folders(folder: Location, listing: Iterable[tuple[str, FileInfo | None]]) -> Iterator[Finding]:
+    """A warning for each broken link whose name has no extension."""
+    for path, info in listing:
+        if info == BROKEN and "." not in path.rpartition("/")[2]:
+            yield UNFOLLOWED_LINK.finding("it is a link to something that is not there", file=folder / path)

@@ -12,7 +12,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 
-from shardwright.storage.base import Buffer, FileInfo, Location, Reader, Sink, is_litter
+from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter
+from shardwright.storage.errors import broken_link_in
 
 _MOST_BUFFERS_A_CALL = 1024
 
@@ -70,7 +71,7 @@ class LocalLocation(Location):
 
     def children(self) -> dict[str, FileInfo | None]:
         return {
-            name: None if stat.S_ISDIR(status.st_mode) else _info(status)
+            name: None if status and stat.S_ISDIR(status.st_mode) else _info(status)
             for name, status in sorted(_scan(self._path))
         }
 
@@ -95,7 +96,7 @@ class LocalLocation(Location):
             for name, status in sorted(_scan(f"{self._path}/{prefix}")):
                 if is_litter(name):
                     continue
-                if not stat.S_ISDIR(status.st_mode):
+                if not status or not stat.S_ISDIR(status.st_mode):
                     yield prefix + name, _info(status)
                 elif name.startswith("."):
                     continue
@@ -194,25 +195,32 @@ class _LocalSink(Sink):
             os.unlink(self._partial)
 
 
-def _info(status: os.stat_result) -> FileInfo:
+def _info(status: os.stat_result | None) -> FileInfo:
+    if status is None:
+        return BROKEN
     # The change time catches edits by tools that put the modification time back.
     return FileInfo(status.st_size, f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}")
 
 
-def _scan(folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    """The files and folders in a folder, through links. Dangling links, pipes and devices are left out."""
+def _scan(folder: str) -> Iterator[tuple[str, os.stat_result | None]]:
+    """A folder's files and folders, through links, and None for a broken link. No pipes or devices."""
     try:
         entries = os.scandir(folder)
     except (FileNotFoundError, NotADirectoryError):
+        if broken_link_in(folder):
+            raise
         return
     with entries:
         for entry in entries:
             try:
                 status = entry.stat()
             except OSError as error:
-                if error.errno in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
-                    continue
-                raise
+                if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
+                    raise
+                # Editors lock files with hidden links to nothing.
+                if entry.is_symlink() and not entry.name.startswith("."):
+                    yield entry.name, None
+                continue
             if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
                 yield entry.name, status
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from shardwright.dataset.rows import holds_labels, labels_of
 from shardwright.findings import DataError, Finding
 from shardwright.formats.codecs import PICKLES, UNDECODABLE, decode_member, extension_of
 from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
-from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, as_coordinates, as_faces
+from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, WRONG_SHAPE, as_coordinates, as_faces
 from shardwright.geometry.describe import describe
 from shardwright.storage import Buffer
 from shardwright.text import counted
@@ -27,6 +27,7 @@ from shardwright.validation.on_mesh import off_mesh
 from shardwright.validation.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
 
 _GEOMETRY = (VERTICES, FACES, POINTS)
+_MESH_FILES = frozenset({"obj", "off", "ply", "stl", "glb"})
 _OTHER_IMAGES = frozenset({"webp", "gif", "bmp"})
 """The reader leaves these as bytes, but its image decoder knows them."""
 
@@ -72,6 +73,16 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
     if vertex_count is not None and FACES in values and FACES not in triples:
         with check.noting(FACES):
             _require_polygons_in_range(values[FACES], vertex_count)
+    with check.noting(NORMALS):
+        _require_a_normal_each(values)
+    for suffix, value in values.items():
+        if (
+            extension_of(suffix) == "npz"
+            and _is_triples(value.get("vertices"))
+            and _is_triples(value.get("faces"))
+        ):
+            with check.noting(suffix):
+                as_faces(value["faces"], len(value["vertices"]))
     if triples:
         _check_geometry(check, triples, vertex_count, measure)
     return check
@@ -81,6 +92,8 @@ def _decoded(suffix: str, file: Buffer) -> Any:
     extension = extension_of(suffix)
     if extension in _OTHER_IMAGES:
         return _other_image(extension, file)
+    if extension in _MESH_FILES:
+        return _mesh_file(extension, file)
     if extension not in PICKLES:
         return decode_member(suffix, file, images="pil")
     # A pickle ends with a full stop, and PyTorch's zip files with their directory.
@@ -97,6 +110,29 @@ def _other_image(extension: str, file: Buffer) -> Any:
     except DataError as error:
         causes = ((f, f.cause.replace("as png", f"as {extension}", 1)) for f in error.findings)
         raise DataError(replace(f, cause=cause, member=None) for f, cause in causes) from None
+
+
+def _mesh_file(extension: str, file: Buffer) -> None:
+    """A feature that we do not read, such as Draco, is no fault of the file."""
+    from shardwright.formats.meshes import read_mesh
+    from shardwright.formats.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY
+
+    try:
+        read_mesh(bytes(file), extension)
+    except DataError as error:
+        if error.findings[0].code in (
+            c.name for c in (DAMAGED_MESH, NO_GEOMETRY, INDEX_OUT_OF_RANGE, NOT_FINITE)
+        ):
+            raise
+
+
+def _require_a_normal_each(values: Mapping[str, Any]) -> None:
+    counts = {suffix: len(values[suffix]) for suffix in _GEOMETRY if np.ndim(values.get(suffix, 0)) == 2}
+    normals = values.get(NORMALS)
+    if counts and _is_triples(normals) and len(normals) not in (0, *counts.values()):
+        held = ", ".join(f"{suffix} has {count:,}" for suffix, count in counts.items())
+        remedy = "Store one normal for each point, vertex or face."
+        raise WRONG_SHAPE.error(f"it has {counted(len(normals), 'row')}, and {held}", remedy=remedy)
 
 
 def _arrays(values: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], NDArray[Any]]]:
@@ -125,7 +161,7 @@ def _dtype_name(dtype: np.dtype[Any]) -> str:
     return {"U": "str", "S": "bytes"}.get(dtype.kind) or str(dtype)
 
 
-def _is_triples(value: Any) -> bool:
+def _is_triples(value: Any) -> TypeGuard[NDArray[Any]]:
     """Other layouts, such as quads or coloured points, are held only to agree with the other samples."""
     return isinstance(value, np.ndarray) and (value.shape[1:] == (3,) or value.shape == (0,))
 

@@ -101,15 +101,19 @@ def diff(
     for found in datasets:
         found.require_whole()
     before, after = inventories(datasets, jobs, read=read)
-    pairs, removed, added = _paired(before.items(), after.items())
-    differing = [pair for pair in pairs if pair[0].split != pair[1].split or pair[0].digest != pair[1].digest]
-    samples = sorted(_described(differing, before, after), key=_by_id)
+    likenesses = _KEYLESS_LIKENESSES if before.lacks_keys or after.lacks_keys else _LIKENESSES
+    pairs, removed, added = _paired(before.items(), after.items(), likenesses)
+    by_table = before.has_labels_apart and after.has_labels_apart
+    doubtful = [
+        (old, new) for old, new in pairs if by_table or old.split != new.split or old.digest != new.digest
+    ]
+    samples = sorted(_described(doubtful, before, after, by_table), key=_by_id)
     return Diff(
         added=sorted((SampleDiff(item.id, None, item.split) for item in added), key=_by_id),
         removed=sorted((SampleDiff(item.id, item.split, None) for item in removed), key=_by_id),
         moved=[sample for sample in samples if sample.split_before != sample.split_after],
-        changed=[sample for sample in samples if sample.members],
-        unchanged=len(pairs) - len(differing),
+        changed=[sample for sample in samples if sample.members or sample.labels],
+        unchanged=len(pairs) - len(samples),
         findings=list(dict.fromkeys(finding for found in datasets for finding in found.findings)),
     )
 
@@ -118,19 +122,28 @@ def _by_id(sample: SampleDiff) -> str:
     return sample.id
 
 
-_LIKENESSES: tuple[Callable[[Item], Hashable], ...] = (
+_Likenesses = tuple[Callable[[Item], Hashable], ...]
+_LIKENESSES: _Likenesses = (
     lambda item: (item.id, item.split, item.digest),
     lambda item: (item.id, item.digest),
     lambda item: (item.id, item.split),
     lambda item: item.id,
 )
 """Where an id occurs more than once, the samples that are most alike are paired first."""
+_KEYLESS_LIKENESSES: _Likenesses = (
+    *_LIKENESSES[:2],
+    lambda item: (item.split, item.digest),
+    *_LIKENESSES[2:],
+)
+"""Ids that were made up from positions change with the sharding."""
 
 
-def _paired(old: list[Item], new: list[Item]) -> tuple[list[tuple[Item, Item]], list[Item], list[Item]]:
+def _paired(
+    old: list[Item], new: list[Item], likenesses: _Likenesses
+) -> tuple[list[tuple[Item, Item]], list[Item], list[Item]]:
     """The pairs, and the samples of each side that are left over."""
     pairs = []
-    for likeness in _LIKENESSES:
+    for likeness in likenesses:
         # A list for every sample would be most of the memory, so only repeats get a queue.
         first, repeats = dict[Hashable, Item](), defaultdict[Hashable, deque[Item]](deque)
         for item in old:
@@ -148,7 +161,10 @@ def _paired(old: list[Item], new: list[Item]) -> tuple[list[tuple[Item, Item]], 
     return pairs, old, new
 
 
-def _described(pairs: list[tuple[Item, Item]], before: Inventory, after: Inventory) -> Iterator[SampleDiff]:
+def _described(
+    pairs: list[tuple[Item, Item]], before: Inventory, after: Inventory, by_table: bool
+) -> Iterator[SampleDiff]:
+    """The pairs that differ. With `by_table`, labels may do so though no member does."""
     olds, news = before.contents([old.row for old, _ in pairs]), after.contents([new.row for _, new in pairs])
     for (old, new), was, now in zip(pairs, olds, news, strict=True):
         members = {
@@ -161,7 +177,9 @@ def _described(pairs: list[tuple[Item, Item]], before: Inventory, after: Invento
             if was.members.get(suffix) != now.members.get(suffix)
         }
         has_new_labels = any(holds_labels(suffix) and how == "changed" for suffix, how in members.items())
-        yield SampleDiff(old.id, old.split, new.split, members, _labels(was, now) if has_new_labels else {})
+        labels = _labels(was, now) if has_new_labels or by_table else {}
+        if members or labels or old.split != new.split:
+            yield SampleDiff(old.id, old.split, new.split, members, labels)
 
 
 def _labels(was: Contents, now: Contents) -> dict[str, LabelChange]:

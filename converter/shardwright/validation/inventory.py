@@ -13,13 +13,14 @@ from xxhash import xxh3_64_intdigest
 
 from shardwright.cluster import WorkerLost
 from shardwright.cluster.task import TaskMeter
-from shardwright.dataset.index import is_recorded, recorded_table
+from shardwright.dataset.index import is_recorded, made_up_keys, recorded_table
 from shardwright.dataset.refs import ShardRef, ShardSet
 from shardwright.dataset.rows import id_of, labels_of
 from shardwright.dataset.shard_jobs import ShardJobs
 from shardwright.dataset.shards import scan_shard
 from shardwright.findings import DataError, Finding
 from shardwright.formats.arrow import as_numpy, plain_array
+from shardwright.formats.sample import LABELS
 from shardwright.formats.table import LABEL_PREFIX, Row, concatenate, label_names, shard_table
 
 _ROWS_AT_ONCE = 4096
@@ -41,8 +42,12 @@ class Contents(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, found: ShardSet, table: pa.Table, *, from_records: bool) -> None:
         self._table = table
+        self.lacks_keys = any(made_up_keys(found, table))
+        suffixes = pc.unique(pc.struct_field(pc.list_flatten(table["members"]), "suffix")).to_pylist()
+        self.has_labels_apart = from_records and LABELS not in suffixes and bool(label_names(table))
+        """The samples were written without their JSON, so only the table has their labels."""
 
     def items(self) -> list[Item]:
         splits = pc.unique(self._table["split"])
@@ -99,7 +104,11 @@ def inventories(datasets: Sequence[ShardSet], jobs: ShardJobs, *, read: bool) ->
         raise DataError(dict.fromkeys(damage))
     for (side, _), scan in zip(unread, scans, strict=True):
         parts[side].append(scan.table)
-    return [Inventory(tables[0] if len(tables) == 1 else concatenate(tables)) for tables in parts]
+    tables = [part[0] if len(part) == 1 else concatenate(part) for part in parts]
+    return [
+        Inventory(found, table, from_records=shards == found.shards)
+        for found, table, shards in zip(datasets, tables, recorded, strict=True)
+    ]
 
 
 def _scans(shards: Sequence[ShardRef], jobs: ShardJobs) -> list[_Scan]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
 
 from shardwright.findings import Code, Finding, Severity
-from shardwright.formats.sample import LABELS, POINTS
-from shardwright.formats.table import LABEL_PREFIX
+from shardwright.formats.arrow import as_floats
+from shardwright.formats.sample import LABELS, NORMALIZATION, POINTS
+from shardwright.formats.table import LABEL_PREFIX, nested_value
 from shardwright.text import counted
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 MEASURED_LABELS = ("genus", "components")
 
@@ -28,6 +30,18 @@ ODD_CLOUD_SIZE = Code(
     "A point cloud has another number of points than most have, so that batches cannot be stacked.",
     "Sample the cloud again, or convert with --points N to give every cloud one size.",
 )
+COARSE_COORDINATES = Code(
+    "coarse-coordinates",
+    Severity.WARNING,
+    "A shape lies so far from the origin, as on a map's grid, that float32 loses its detail.",
+    "Subtract an offset from the positions in float64, and export the shape again.",
+)
+
+_THOUSANDS = re.compile(r"\d{4}\.")
+_FAR = 8192
+"""From here on, a step of float32 is about a thousandth of a unit or more."""
+_FINEST_STEP = 1e-4
+"""Of a shape's size."""
 
 
 def label_disagreement(name: str, label: object, measured: int | None) -> str | None:
@@ -76,7 +90,36 @@ def odd_cloud_sizes(sizes: Sequence[int | None]) -> list[tuple[int, str]]:
     ]
 
 
-def _at_rows(table: pa.Table, code: Code, member: str, causes: list[tuple[int, str]]) -> list[Finding]:
+def precision_findings(table: pa.Table) -> list[Finding]:
+    """A warning for each shape on which float32 leaves a coarse grid. It needs the measured bounds."""
+    causes = {}
+    for row, reach, size in (*_far_shapes(table, ""), *_far_shapes(table, "points_"), *_were_far(table)):
+        if (step := float(np.spacing(np.float32(reach)))) > _FINEST_STEP * size:
+            causes[row] = f"it is {size:.3g} across, and at {reach:,.0f} float32 has steps of {step:.2g}"
+    return _at_rows(table, COARSE_COORDINATES, None, sorted(causes.items()))
+
+
+def _far_shapes(table: pa.Table, prefix: str) -> Iterator[tuple[int, float, float]]:
+    """The row, the largest coordinate and the size of each."""
+    names = [f"{prefix}{end}_{axis}" for end in ("min", "max") for axis in "xyz"]
+    bounds = np.array([as_floats(table[name]) for name in names])
+    reach, size = np.abs(bounds).max(axis=0), (bounds[3:] - bounds[:3]).max(axis=0)
+    return ((row, reach[row], size[row]) for row in np.flatnonzero(reach >= _FAR).tolist())
+
+
+def _were_far(table: pa.Table) -> Iterator[tuple[int, float, float]]:
+    """The same before `--normalize`, which comes after the cast."""
+    if LABEL_PREFIX + NORMALIZATION in table.column_names:
+        for row, text in enumerate(table[LABEL_PREFIX + NORMALIZATION].to_pylist()):
+            if isinstance(text, str) and _THOUSANDS.search(text):
+                # Other people's labels of this name may hold anything.
+                with suppress(LookupError, TypeError, ValueError, ArithmeticError):
+                    moved = nested_value(text)
+                    if (reach := max(map(abs, moved["center"]))) >= _FAR:
+                        yield row, reach, 2 / moved["scale"]
+
+
+def _at_rows(table: pa.Table, code: Code, member: str | None, causes: list[tuple[int, str]]) -> list[Finding]:
     if not causes:
         return []
     ids, shards = table["id"].to_pylist(), table["shard"].to_pylist()

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -204,3 +205,15 @@ def test_the_command(clean_converted, out):
     assert plan["files"] == len(files(out)) == 8
     assert "3 samples as the obj/pcd layout" in lines
     assert f"convert {out} --samples-per-shard=4" in lines
+
+
+def test_files_that_were_there_before_are_never_removed(extract, clean_converted, out, tmp_path):
+    extract(clean_converted, tmp_path / "first")
+    theirs = {path: data for path, data in files(tmp_path / "first").items() if path.startswith("pcd/")}
+    shutil.copytree(tmp_path / "first/pcd", out / "pcd")
+    extract(clean_converted, out)
+    extract(clean_converted, out, take=14, overwrite=True)
+    planned = extract(clean_converted, out, take=1, overwrite=True, dry_run=True).removed
+    assert extract(clean_converted, out, take=1, overwrite=True).removed == planned
+    assert sum(path.startswith("obj/") for path in planned) == 13
+    assert files(out).items() >= theirs.items()

@@ -106,3 +106,17 @@ def test_a_wrong_call_moves_nothing(out, options):
     write_texts(out / "0", [["one"]])
     assert run("merge", out, *options).exit_code == 2
     assert [path.name for path in out.iterdir()] == ["0"]
+
+
+def test_keys_that_are_only_positions_can_be_numbered(write, merge, refused, out, tmp_path):
+    paths = [tmp_path / "a", tmp_path / "b"]
+    for path in paths:
+        write([{"txt": path.name}], path)
+    assert "--number-keys" in refused(merge, paths, out)[0].remedy
+    assert run("merge", *paths, "--output", out, "--number-keys").exit_code == 0
+    assert tar_members(out) == {("train", "0-0000000000.txt"): b"a", ("train", "1-0000000000.txt"): b"b"}
+
+
+def test_arrays_must_have_the_same_columns(merge, refused, out, tmp_path):
+    paths = [write_tar(tmp_path / f"{n}/0.tar", {f"k{n}.x.npy": npy(np.zeros((5, n)))}) for n in (3, 6)]
+    assert "with 6 columns" in refused(merge, paths, out)[0].cause

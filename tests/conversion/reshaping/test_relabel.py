@@ -4,6 +4,7 @@ import pytest
 
 import shardwright
 from tests.support import codes, digests, tar_members
+from tests.support.mds import stored, write_folder
 from tests.support.sources import expected, identities, listed, relabel
 from tests.support.tars import labelled_tar, write_tar
 
@@ -77,7 +78,7 @@ def test_a_json_that_does_not_change_keeps_its_bytes(reshard, labels, out, tmp_p
     [
         ("id,n\na,2\nz,3\n", "unused-row"),
         ("id,n,new\na,,1\n", "label-cleared"),
-        ("id,code\na,12\n", "label-type-changed"),
+        ("id,n\na,many\n", "label-type-changed"),
     ],
 )
 def test_what_may_not_be_meant_is_a_warning(reshard, refused, shard, labels, out, text, code):
@@ -105,3 +106,32 @@ def test_sizes_are_planned_with_the_new_labels(reshard, shard, labels, out):
     assert (
         reshard(shard, out, labels=file, dry_run=True).size == reshard(shard, out, labels=file).size > 20_000
     )
+
+
+def test_text_that_looks_like_numbers_stays_text(reshard, labels, out, tmp_path):
+    shard = labelled_tar(tmp_path / "in.tar", {"a": {"version": "1.10", "genus": "Acer", "p_10": 1}})
+    reshard(shard, out, labels=labels("id,Version,genus,p1.0\na,1.20,Quercus,2\n"), strict=True)
+    assert json.loads(jsons(out)["a"]) == {"version": "1.20", "genus": "Quercus", "p_10": 1, "p1.0": 2}
+
+
+def test_an_id_that_two_splits_share_is_refused(reshard, refused, labels, out, tmp_path):
+    for split in ("train", "test"):
+        labelled_tar(tmp_path / f"in/{split}/0.tar", {"a": {"n": 1}})
+    assert codes(refused(reshard, tmp_path / "in", out, labels=labels("id,n\na,2\n"))) == ["ambiguous-id"]
+
+
+def test_a_new_json_takes_over_the_labels_of_the_table(reshard, labels, out, tmp_path):
+    shard = write_tar(
+        tmp_path / "in.tar", {"a.txt": b"", "a.cls": b"1", "a.json": b'{"kind": "cat", "at": [1, 2]}'}
+    )
+    reshard(shard, tmp_path / "bare", members=["txt", "cls"])
+    reshard(tmp_path / "bare", out, labels=labels("id,new\na,5\n"))
+    assert json.loads(jsons(out)["a"]) == {"id": "a", "kind": "cat", "at": [1, 2], "new": 5}
+
+
+def test_an_mds_column_is_relabelled_by_its_own_name(reshard, labels, out, tmp_path):
+    columns = {"__key__": ("str", None), "label": ("int", 8), "score": ("str_float", None)}
+    write_folder(tmp_path / "in", columns, [[[b"a", bytes(8), b"0.5"]]])
+    result = reshard(tmp_path / "in", out, labels=labels("id,label\na,7\n"))
+    assert stored(out) == [("a", {"label.cls": b"7", "score.txt": b"0.5"})]
+    assert [(one.code, "score" in one.cause) for one in result.warnings] == [("column-retyped", True)]

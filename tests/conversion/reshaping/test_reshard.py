@@ -105,7 +105,7 @@ def test_a_cut_shard_is_never_a_shorter_copy(reshard, refused, request, out, fix
 
 
 def test_unsound_arrays_are_copied_only_without_geometry(reshard, refused, out, tmp_path):
-    members = {"a.pcd.npy": npy(np.zeros((4, 6)))}
+    members = {"a.pcd.npy": npy(np.full((4, 3), np.nan))}
     shard = write_tar(tmp_path / "in.tar", members)
     assert "--no-geometry" in refused(reshard, shard, out)[0].remedy
     reshard(shard, out, geometry=False)

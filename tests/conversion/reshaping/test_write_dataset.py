@@ -168,3 +168,35 @@ def test_no_samples_and_a_misspelt_argument(write, refused, out):
 def test_a_dataset_is_not_written_over_itself(write, converted):
     with pytest.raises(shardwright.UsageError, match="overlaps"):
         write(shardwright.open_dataset(converted), converted)
+
+
+def test_a_call_for_one_split_does_not_remove_another(write, out):
+    write([{"cls": number} for number in range(4)], out)
+    with pytest.raises(shardwright.UsageError, match="'train', which this call would remove"):
+        write([{"cls": number} for number in range(3)], out, split="test")
+    assert set(write([numbered(9)], out, split="test", append=True).splits) == {"train", "test"}
+
+
+def test_a_dataset_keeps_its_splits(write, clean_converted, out):
+    write(shardwright.open_dataset(clean_converted), out, samples_per_shard=4)
+    assert digests(out) == digests(clean_converted)
+
+
+@pytest.mark.parametrize("through", [lambda dataset: dataset.to_bag(), iter])
+def test_samples_are_not_written_over_the_shards_that_they_come_from(write, out, through):
+    write([numbered(number) | {"txt": "kept"} for number in range(4)], out)
+    before = digests(out)
+    with pytest.raises(shardwright.UsageError, match="overlaps the input"):
+        write(through(shardwright.open_dataset(out, members="cls")), out)
+    assert digests(out) == before
+
+
+def test_a_mask_is_not_dropped(write, refused, out):
+    assert "mask" in refused(write, [{"x.npy": np.ma.masked_equal([1, 2], 2)}], out)[0].cause
+
+
+def test_coloured_points_and_quads_are_written_unmeasured(write, out):
+    arrays = {"vertices.npy": np.eye(4, 3), "faces.npy": np.array([[0, 1, 2, 3]]), "pcd.npy": np.ones((5, 6))}
+    write([arrays], out)
+    row = shardwright.stats(out).iloc[0]
+    assert (row["vertices"], row[["faces", "points"]].isna().all()) == (4, True)

@@ -2,6 +2,7 @@ import random
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from shardwright.formats.meshes import read_mesh
@@ -180,3 +181,52 @@ def test_xyz_normals(text):
 @pytest.mark.parametrize("rows", ["x,y,z\n{},2,3\n4,5,6\n", "1 2 3\n{} 5 6\n"])
 def test_a_spreadsheet_error_is_not_a_comment(cell, rows):
     assert cell in refusal(rows.format(cell).encode(), "xyz").cause
+
+
+SCAN = np.random.default_rng(0).random((20, 3))
+
+
+def counted_rows(header, separator):
+    rows = (
+        separator.join(map(str, [f'"{number}"', *point])) for number, point in enumerate(SCAN.tolist(), 1)
+    )
+    return "\n".join([header, *rows])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            pd.DataFrame(SCAN, columns=columns).to_csv(sep=separator, index=index)
+            for columns in (None, list("xyz"))
+            for separator in ",; \t"
+            for index in (True, False)
+        ),
+        counted_rows('"x" "y" "z"', " "),
+        counted_rows('"","V1","V2","V3"', ","),
+        counted_rows("Point,Easting,Northing,Elevation", ","),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_row_numbers_and_headers_are_never_points(text):
+    assert np.array_equal(read_mesh(text.encode(), "xyz").vertices, SCAN.astype("f4"))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (counted_rows("", " "), "counts the rows"),
+        (pd.DataFrame(SCAN.T).to_csv(index=False, header=False), "transposed"),
+    ],
+    ids=["counted", "transposed"],
+)
+def test_a_cloud_that_could_be_read_in_two_ways_is_refused(text, words):
+    assert words in refusal(text.encode(), "xyz").cause
+
+
+def test_rare_names_for_faces():
+    obj, ply = (
+        meshes.obj().replace(b"\nf ", b"\nfo "),
+        meshes.ply().replace(b"element face", b"element polygon"),
+    )
+    assert len(read_mesh(obj, "obj").faces) == len(read_mesh(ply, "ply").faces) == len(meshes.TRIANGLES)

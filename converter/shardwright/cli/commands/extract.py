@@ -42,7 +42,9 @@ _FORMS = {
     help="With skip, bad samples are left out.",
 )
 @click.option("--dry-run", is_flag=True, help="Count the samples and their files, and write nothing.")
-@click.option("--overwrite", is_flag=True, help="Replace files in OUT that differ.")
+@click.option(
+    "--overwrite", is_flag=True, help="Replace files that differ, and remove stale ones that we extracted."
+)
 @cluster_options
 @json_option
 def command(path: str, out: str, filter_text: str | None, as_json: bool, **options: Any) -> None:
@@ -68,7 +70,8 @@ def _show(result: Extraction) -> None:
             f"{'Would skip' if result.dry_run else 'Skipped'} {counted(len(bad), 'bad sample')}.", fg="yellow"
         )
     if result.removed:
-        say(f"Removed {counted(len(result.removed), 'stale file')} of an earlier extraction.")
+        verb = "Would remove" if result.dry_run else "Removed"
+        say(f"{verb} {counted(len(result.removed), 'stale file')} of an earlier extraction.")
     what, others = (
         f"{counted(result.samples, 'sample')} as {_FORMS[result.to]} in {result.out}",
         result.files - result.written,

@@ -19,6 +19,7 @@ from shardwright.text import counted
 @click.option(
     "--in-place", is_flag=True, help="Join the MDS datasets in PATH's subfolders by moving their shards."
 )
+@click.option("--number-keys", is_flag=True, help="Put each dataset's number before its keys: 0-KEY, 1-KEY.")
 @seed_option("Shuffle, with this seed.")
 @copy_options
 def command(

@@ -108,8 +108,8 @@ class Meshes(Form):
         except DataError as error:
             raise error.located(member=suffix) from None
         labels = labels_of(entry.address.key, data)
-        # The table has a column of that name already.
-        labels.pop("id", None)
+        if "id" in labels:  # The table has a column of that name already.
+            labels["json_id"] = labels.pop("id")
         return Made(
             [encode_mesh(points.reshape(checked.shape), faces, self.name)], labels if LABELS in data else None
         )

@@ -22,6 +22,8 @@ class Record:
     files: dict[str, str] = field(default_factory=dict)
     """Each file's stamp when it was last known to be right, by relative path."""
     findings: list[Finding] = field(default_factory=list)
+    adopted: list[str] = field(default_factory=list)
+    """Those of `files` that were there already, and so are never ours to delete."""
 
     def untouched(self, out: Location) -> dict[str, str]:
         """Those of `files` that are as they were left."""
@@ -43,6 +45,7 @@ class Record:
             leaves = any("\0" in path or {"", ".", ".."} & set(path.split("/")) for path in record.files)
             if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
                 return cls()
-            return replace(record, findings=list(map(Finding.from_json, fields["findings"])))
+            findings = list(map(Finding.from_json, fields["findings"]))
+            return replace(record, findings=findings, adopted=list(map(str, record.adopted)))
         except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
             return cls()

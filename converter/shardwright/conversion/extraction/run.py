@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -49,7 +49,10 @@ class Run:
         paths = [*(path for path, _ in self._paths), *self._planned_lists, *[METADATA] * has_table]
         absent = sum((self.site.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
-        return replace(self._result(len(self._sound), len(paths), absent, problems), dry_run=True)
+        before = Record.read(self.site.out)
+        stale = self._stale(before, before.untouched(self.site.out), set(paths))
+        result = self._result(len(self._sound), len(paths), absent, problems)
+        return replace(result, removed=stale, dry_run=True)
 
     def perform(self) -> Extraction:
         self._refuse_bad_plan()
@@ -60,13 +63,13 @@ class Run:
         (out / SCRATCH).remove_tree()
         replace(before, finished=False).write(out)
         extracted = self._write_files()
-        stale = {path: stamp for path, stamp in untouched.items() if path not in extracted.files}
-        is_replacement = self.overwrite and before.to == self.form.name == LAYOUT
-        removed = self._remove(stale) if is_replacement else []
+        removed = self._remove(self._stale(before, untouched, extracted.files))
+        ours = untouched.keys() - before.adopted
+        adopted = [path for path, placed in extracted.files.items() if not (placed.written or path in ours)]
         stamps = {path: placed.stamp for path, placed in extracted.files.items()}
         # A skipped sample is looked at again by the next run.
         fingerprint = "" if extracted.bad else self._fingerprint
-        Record(self.form.name, fingerprint, True, stamps, extracted.findings).write(out)
+        Record(self.form.name, fingerprint, True, stamps, extracted.findings, adopted).write(out)
         (out / SCRATCH).remove_tree()
         written = sum(placed.written for placed in extracted.files.values())
         findings = [*extracted.bad, *extracted.findings]
@@ -164,6 +167,13 @@ class Run:
             entries = list(group)
             step = len(entries) if is_compressed(shard) else _SAMPLES_A_TASK
             yield from (entries[start : start + step] for start in range(0, len(entries), step))
+
+    def _stale(self, before: Record, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
+        """What we wrote for an earlier layout and nobody has edited, if this layout replaces that one."""
+        if not (self.overwrite and before.to == self.form.name == LAYOUT):
+            return []
+        adopted = set(before.adopted)
+        return [path for path in untouched if path not in wanted and path not in adopted]
 
     def _remove(self, paths: Iterable[str]) -> list[str]:
         out = self.site.out

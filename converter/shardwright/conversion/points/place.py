@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from shardwright.conversion.claim import refuse_unfit
 from shardwright.conversion.options import WriteOptions
+from shardwright.conversion.points.blocks import MARKS
 from shardwright.conversion.recipe import Recipe
 from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.formats import points as store
@@ -36,7 +38,7 @@ def choose_place(
         root = locate(options.zarr_path)
     elif options.zarr:
         root = linked or out / store.DEFAULT_PLACE
-    elif linked and store.read_record(linked):
+    elif linked and store.read_record(linked) and not store.other_owner(linked, out):
         root = linked
     else:
         return None
@@ -53,8 +55,14 @@ def choose_place(
             f"The point store {root} would mix with the files of {out}. Name another --zarr-path."
         )
     record = store.read_record(root)
-    if record and record.finished and not (inside or new_link == link or options.overwrite):
+    is_own = inside or (new_link == link and not store.other_owner(root, out))
+    if record and (record.finished or store.other_owner(root, out)) and not (is_own or options.overwrite):
         raise UsageError(f"{root} holds the point store of other shards. To replace it, add --overwrite.")
+    refuse_unfit(root, catalog.inputs, "a point store", is_point_store, "--zarr-path")
     visible = inside and not new_link.startswith((".", "__"))
     warnings = [VISIBLE_POINT_STORE.finding("it is not in a hidden folder", file=root)] if visible else []
     return Place(root, new_link, warnings)
+
+
+def is_point_store(root: Location) -> bool:
+    return store.read_record(root) is not None or (root / MARKS).is_dir()

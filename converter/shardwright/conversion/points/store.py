@@ -17,6 +17,7 @@ from shardwright.conversion.options import WriteOptions
 from shardwright.conversion.plan import Plan, PlannedShard
 from shardwright.conversion.points import clouds
 from shardwright.conversion.points.blocks import MARKS, Block, content_digest, fill, true_marks
+from shardwright.conversion.points.place import is_point_store
 from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.site import Site
 from shardwright.conversion.sizes import rough_amount
@@ -35,13 +36,9 @@ _MOST_SAMPLES_NAMED = 20
 
 @contextmanager
 def claimed(root: Location, inputs: Sequence[Location], site: Site) -> Iterator[PointStore]:
-    with claim(root, inputs, "a point store", _is_ours) as lease:
+    with claim(root, inputs, "a point store", is_point_store) as lease:
         site.also_writes(root)
         yield PointStore(root, site, lease)
-
-
-def _is_ours(root: Location) -> bool:
-    return store.read_record(root) is not None or (root / MARKS).is_dir()
 
 
 class PointStore:
@@ -122,6 +119,10 @@ class PointStore:
 
     def finish(self, table: pa.Table) -> None:
         """After the shards are published: take from them whatever the store lacks."""
+        if not self._site.out.contains(self.root):
+            owner = store.link_to(self._site.out, self.root).encode(errors="surrogateescape")
+            if not self._holds(store.OWNER, owner):
+                self._write({store.OWNER: owner})
         if not self._files:
             return
         if any(self._wrong_blocks.values()):

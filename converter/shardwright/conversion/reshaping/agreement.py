@@ -16,7 +16,8 @@ from shardwright.dataset.shards import read_members
 from shardwright.findings import Code, DataError, Finding, Severity
 from shardwright.formats.npy import parse_header
 from shardwright.formats.sample import MemberRecord
-from shardwright.formats.table import LABEL_PREFIX, label_names
+from shardwright.formats.table import label_kinds
+from shardwright.text import counted
 
 MEMBERS_DISAGREE = Code(
     "members-disagree",
@@ -38,7 +39,7 @@ OPTIONS_DISAGREE = Code(
 )
 
 _LOOKS_AT_ARRAYS = 4
-_KINDS = {pa.bool_(): "true or false", pa.int64(): "numbers", pa.float64(): "numbers", pa.string(): "text"}
+_MOST_FIELDS = 16
 
 _Traits = Mapping[str, set[str]]
 """The kinds of value that were seen under each name. Empty where they are not known."""
@@ -92,8 +93,7 @@ def _differences(
 
 
 def _labels(one: Input) -> _Traits:
-    kinds = {name: _KINDS.get(one.table[LABEL_PREFIX + name].type) for name in label_names(one.table)}
-    return {name: {kind} if kind else set() for name, kind in kinds.items()}
+    return {name: {kind} if kind else set() for name, kind in label_kinds(one.table).items()}
 
 
 def _members(one: Input, wanted: Callable[[str], bool]) -> _Traits:
@@ -109,5 +109,8 @@ def _members(one: Input, wanted: Callable[[str], bool]) -> _Traits:
         with suppress(DataError, KeyError):
             for suffix, data in read_members(shards[sample["shard"]], sample["key"], arrays).items():
                 shape, dtype, *_ = parse_header(data)
-                traits[suffix].add(f"{len(shape)}-d arrays of {'text' if dtype.kind in 'SU' else dtype.name}")
+                kind = f"{len(shape)}-d arrays of {'text' if dtype.kind in 'SU' else dtype.name}"
+                # A few columns are fields, such as x, y and z. Many are a size, which may vary.
+                has_fields = len(shape) == 2 and shape[1] <= _MOST_FIELDS
+                traits[suffix].add(f"{kind} with {counted(shape[1], 'column')}" if has_fields else kind)
     return traits

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from shardwright.conversion.options import WriteOptions, names
@@ -13,12 +13,21 @@ from shardwright.conversion.result import Conversion
 from shardwright.conversion.run import write_at_open_site
 from shardwright.conversion.site import Site
 from shardwright.dataset.index import Detail
-from shardwright.dataset.refs import ShardRef, ShardSet
+from shardwright.dataset.refs import MDS, ShardRef, ShardSet
+from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.manifest import SCRATCH
+from shardwright.formats.mds.encodings import READ_ONLY, suffix_for
 from shardwright.sources.base import Catalog
 from shardwright.sources.stored.catalog import Stored, stored_catalog
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.sources.stored.unpacking import is_compressed
+
+COLUMN_RETYPED = Code(
+    "column-retyped",
+    Severity.WARNING,
+    "An MDS column has an encoding that we only read. In the copy it is arrays, text or bytes.",
+    "Convert the values in your training code, or use `merge --in-place`, which changes no shard.",
+)
 
 _MOST_OUTPUTS_OF_A_STREAM = 3
 
@@ -30,7 +39,17 @@ def catalog_of(inputs: Sequence[ShardSet], parts: Sequence[Stored], options: Wri
     first, *others = map(source_options, inputs)
     catalog.options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     catalog.findings += [finding for found in inputs for finding in found.findings]
+    if options.format == MDS:
+        catalog.findings += [finding for found in inputs for finding in _retyped(found, catalog)]
     return catalog
+
+
+def _retyped(found: ShardSet, catalog: Catalog) -> Iterator[Finding]:
+    assert isinstance(catalog.reader, StoredReader)
+    columns = {column for shard in found.shards if shard.indexed for column in shard.indexed.columns}
+    for name, encoding in sorted({column[:2] for column in columns}):
+        if encoding in READ_ONLY and catalog.reader.wants(suffix_for(name, encoding)):
+            yield COLUMN_RETYPED.finding(f"its column {name!r} is {encoding}", file=found.root)
 
 
 def write_copy(catalog: Catalog, like: ShardSet, site: Site, options: WriteOptions) -> Conversion:

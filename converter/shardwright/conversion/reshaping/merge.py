@@ -14,12 +14,9 @@ from shardwright.conversion.reshaping.copying import catalog_of, write_copy
 from shardwright.conversion.reshaping.inputs import find_input, index_input, places_of
 from shardwright.conversion.result import Conversion
 from shardwright.dataset.discovery import Paths
-from shardwright.dataset.index import Detail
-from shardwright.dataset.refs import MDS, ShardRef
-from shardwright.dataset.shards import key_prefix
+from shardwright.dataset.index import Detail, made_up_keys
 from shardwright.findings import Code, DataError, Finding, Severity, UsageError, fails
 from shardwright.formats.arrow import plain_array
-from shardwright.formats.mds.encodings import KEY_COLUMN
 from shardwright.sources.stored.catalog import Stored
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location, PathLike
@@ -28,11 +25,13 @@ KEY_COLLISION = Code(
     "key-collision",
     Severity.ERROR,
     "Two of the datasets to merge have a sample with the same key, in any split.",
-    "Take it out of one with `subset`, or add --on-error skip, which keeps that of the earlier dataset.",
+    "If they are different samples, add --number-keys. If not, --on-error skip keeps the earlier one.",
 )
 
 
-def merge(paths: Iterable[Paths], out: PathLike, **arguments: Unpack[WriteArguments]) -> Conversion:
+def merge(
+    paths: Iterable[Paths], out: PathLike, *, number_keys: bool = False, **arguments: Unpack[WriteArguments]
+) -> Conversion:
     """Join datasets into a new one, split by split, in the order given.
 
     Each argument is the option of that name in `shardwright merge --help`. Raises `DataError` if keys
@@ -45,9 +44,8 @@ def merge(paths: Iterable[Paths], out: PathLike, **arguments: Unpack[WriteArgume
         raise UsageError("Name the datasets to merge.")
     options = options_for(arguments, founds[0])
     with site.opened([place for found in founds for place in places_of(found)], dry_run=options.dry_run):
-        inputs = _named_apart(
-            [Input(found, index_input(found, Detail.LABELS, site).table) for found in founds]
-        )
+        inputs = [Input(found, index_input(found, Detail.LABELS, site).table) for found in founds]
+        inputs = _named_apart(inputs, number_keys)
         collisions = _collisions(inputs)
         parts = [
             Stored(found.shards, table, problems)
@@ -77,29 +75,16 @@ def _collisions(inputs: Sequence[Input]) -> list[dict[int, tuple[Finding]]]:
     return collisions
 
 
-def _named_apart(inputs: list[Input]) -> list[Input]:
-    """MDS samples without keys are named by position. Such names would collide, so they get a number."""
-    made_up = [_made_up_keys(one) for one in inputs]
-    if sum(map(any, made_up)) < 2:
+def _named_apart(inputs: list[Input], number_keys: bool) -> list[Input]:
+    """MDS samples without keys are named by position. Such names would collide, so they get a number too."""
+    chosen = [[True] * len(one.table) if number_keys else made_up_keys(*one) for one in inputs]
+    if not number_keys and sum(map(any, chosen)) < 2:
         return inputs
     renamed = []
-    for number, ((found, table), flags) in enumerate(zip(inputs, made_up, strict=True)):
+    for number, ((found, table), flags) in enumerate(zip(inputs, chosen, strict=True)):
         for column in ("id", "key"):
             names = zip(table[column].to_pylist(), flags, strict=True)
-            new = plain_array([f"{number}-{name}" if flag else name for name, flag in names], pa.string())
-            table = table.set_column(table.column_names.index(column), column, new)
+            new = [f"{number}-{name.removeprefix('./')}" if flag else name for name, flag in names]
+            table = table.set_column(table.column_names.index(column), column, plain_array(new, pa.string()))
         renamed.append(Input(found, table))
     return renamed
-
-
-def _made_up_keys(one: Input) -> list[bool]:
-    prefixes = {shard.name: f"{key_prefix(shard)}-" for shard in one.found.shards if _may_lack_keys(shard)}
-    if not prefixes:
-        return [False] * len(one.table)
-    rows = zip(one.table["key"].to_pylist(), one.table["shard"].to_pylist(), strict=True)
-    return [shard in prefixes and key.startswith(prefixes[shard]) for key, shard in rows]
-
-
-def _may_lack_keys(shard: ShardRef) -> bool:
-    columns = shard.indexed.columns if shard.indexed else ()
-    return shard.format == MDS and not shard.record and all(column.name != KEY_COLUMN for column in columns)

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardwright.conversion.reshaping.selection import UNKNOWN_ID, KnownIds
 from shardwright.dataset.rows import holds_labels
 from shardwright.findings import Code, Finding, Severity, UsageError
 from shardwright.formats.sample import LABELS
-from shardwright.formats.table import LABEL_PREFIX, label_names
+from shardwright.formats.table import LABEL_PREFIX, label_names, nested_value
 from shardwright.progress import Reporter
 from shardwright.sources.base import Catalog
 from shardwright.sources.delimited import BAD_TABLE, plain_name
-from shardwright.sources.metadata import read_metadata
+from shardwright.sources.metadata import has_fixed_type, read_metadata
 from shardwright.sources.stored.new_labels import relabelled
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location
@@ -40,7 +42,15 @@ LABEL_TYPE_CHANGED = Code(
     "`--labels` gives a label values of another type than the other samples have.",
     "Check the column. End its name with `:text` if its cells are text that looks like numbers.",
 )
+AMBIGUOUS_ID = Code(
+    "ambiguous-id",
+    Severity.ERROR,
+    "A row of `--labels` is for an id that samples of two splits share.",
+    "Relabel each split's folder by itself, and join the results with `merge --number-keys`.",
+)
 
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s_.-]+(?=\d)")
+_NOT_A_WORD = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?|true|false", re.IGNORECASE)
 _Rows = dict[str, dict[str, Any]]
 _FITTING = {
     pa.bool_(): (bool,),
@@ -56,8 +66,14 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location, reporter: Reporte
     if catalog.reader.members is not None and not any(map(holds_labels, catalog.reader.members)):
         raise UsageError("--members leaves out the member that --labels would change. Add json to it.")
     known = KnownIds(table)
-    metadata = read_metadata(file, resolve=known.resolve, names=known.ids)
     held, present = set(known.ids), label_names(table)
+    texts = {name for name in present if _could_be_misread(name, table[LABEL_PREFIX + name])}
+
+    def is_text(column: str) -> bool:
+        return not texts.isdisjoint(_label_for_column({column: None}, present))
+
+    metadata = read_metadata(file, resolve=known.resolve, names=known.ids, is_text=is_text)
+    _refuse_shared_ids(table, metadata.rows, file)
     unused = [name for name in metadata.rows if name not in held]
     if len(unused) == len(metadata.rows):
         cause = (
@@ -98,16 +114,36 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location, reporter: Reporte
 
 def _label_for_column(columns: Mapping[str, None], present: list[str]) -> dict[str, str]:
     """The column that gives each label. `Class Name` is the label `class_name` if the samples have that."""
-    alike = Counter(map(plain_name, present))
-    spelled = {plain_name(name): name for name in present if alike[plain_name(name)] == 1}
+    alike = Counter(map(_spelling, present))
+    spelled = {_spelling(name): name for name in present if alike[_spelling(name)] == 1}
     labels: dict[str, str] = {}
     # In a table from `stats`, `label.genus` is the label and `genus` is the measurement.
     for column in sorted(columns, key=lambda name: name.startswith(LABEL_PREFIX) or name in present):
         name = column.removeprefix(LABEL_PREFIX) if column not in present else column
-        label = name if name in present else spelled.get(plain_name(name) or name, name)
+        label = name if name in present else spelled.get(_spelling(name) or name, name)
         if not labels.get(label, "").startswith(LABEL_PREFIX):
             labels[label] = column
     return labels
+
+
+def _spelling(name: str) -> str:
+    """As `plain_name`, but `p1.0` is not `p10`. An MDS column `label` is the member `label.cls`."""
+    return "/".join(map(plain_name, _BETWEEN_DIGITS.split(name.removesuffix(".cls"))))
+
+
+def _could_be_misread(name: str, column: pa.ChunkedArray) -> bool:
+    """Whether a label is text that a table's reader would take for something else, such as `1.10`."""
+    values = pc.unique(column).drop_null().to_pylist() if column.type == pa.string() else []
+    if any(isinstance(nested_value(value), list | dict) for value in values):
+        return False
+    return any(has_fixed_type(name) or _NOT_A_WORD.fullmatch(value) for value in values)
+
+
+def _refuse_shared_ids(table: pa.Table, listed: Container[str], file: Location) -> None:
+    first: dict[str, str] = {}
+    for name, split in zip(table["id"].to_pylist(), table["split"].to_pylist(), strict=True):
+        if name in listed and first.setdefault(name, split) != split:
+            raise AMBIGUOUS_ID.error(f"both {first[name]} and {split} have it", sample=name, file=file)
 
 
 def _typed(value: Any, is_float: bool) -> Any:

@@ -40,6 +40,8 @@ _EXTENSIONS = {
     "png": ("png",),
     "pkl": ("pkl", "pickle"),
 }
+READ_ONLY = frozenset({"pil", "pkl", "str_float", "str_decimal", *_LISTS})
+"""The encodings whose members are written again in one that decodes to another type."""
 _MAX_DIMENSIONS = 32
 _PIL_HEADER = struct.Struct("<III")
 

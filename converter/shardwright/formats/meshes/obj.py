@@ -18,7 +18,8 @@ _STATEMENT = re.compile(rb"(?:[A-Za-z_]+|curv2)(?:\s|$)")
 
 def read(data: bytes) -> Mesh:
     lines = Lines(_join_continued(plain_text(data)))
-    is_vertex, is_face = lines.keywords == keyword("v"), lines.keywords == keyword("f")
+    is_vertex = lines.keywords == keyword("v")
+    is_face = (lines.keywords == keyword("f")) | (lines.keywords == keyword("fo"))  # Its old spelling.
     is_attribute = (lines.keywords == keyword("vt")) | (lines.keywords == keyword("vn"))
     _check_others(lines, ~(is_vertex | is_face | is_attribute))
 

@@ -22,7 +22,11 @@ from shardwright.formats.meshes.ply_header import parse_header
 _AXES = ("x", "y", "z")
 _NORMAL_AXES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
 _INDEX_LISTS = ("vertex_indices", "vertex_index")
-_ELEMENTS = {"vertex": "vertex", "vertices": "vertex", "face": "face", "faces": "face", "tristrips": "strip"}
+_ELEMENTS = {
+    **dict.fromkeys(["vertex", "vertices"], "vertex"),
+    **dict.fromkeys(["face", "faces", "triangle", "triangles", "polygon", "polygons"], "face"),
+    "tristrips": "strip",
+}
 
 
 def read(data: bytes) -> Mesh:

@@ -12,7 +12,7 @@ from shardwright.formats.meshes import EXTENSIONS
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed
 from shardwright.sources.sample_files import File, SampleFiles, stem
-from shardwright.storage import Location
+from shardwright.storage import Location, lost_folders
 from shardwright.text import counted
 
 UNREAD_FORMAT = Code(
@@ -44,6 +44,7 @@ class MeshFiles(SampleFiles):
     def __init__(self, folder: Location) -> None:
         self.folder, self.suffixes = folder, SUFFIXES
         listing = sorted(folder.walk())
+        self.findings = list(lost_folders(folder, listing))
         self._unread = [path for path, _ in listing if _UNREAD.search(path)]
         files = [File(path, *info) for path, info in listing if is_mesh_file(path)]
         self.layout = recognise([file.path for file in files])

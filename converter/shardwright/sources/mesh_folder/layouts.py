@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from shardwright.sources.base import Naming
 from shardwright.sources.sample_files import stem
 
+_PATHS = "paths"
 _SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "testing")
 _MODELNET = re.compile(
     rf"(?:[^/]+/)?(?P<category>[^/]+)/(?P<split>{'|'.join(_SPLIT_NAMES)})/[^/]+", re.IGNORECASE
@@ -28,12 +31,19 @@ class Layout(NamedTuple):
     name: str
     places: dict[str, Place]
     """By relative path."""
+    naming: Naming
 
 
 def recognise(paths: Sequence[str]) -> Layout:
-    return (
-        _shapenet(paths) or _modelnet(paths) or Layout("mesh folder", {path: _plain(path) for path in paths})
-    )
+    plain = _plain(paths)
+    if layout := _shapenet(paths, plain) or _modelnet(paths):
+        return layout
+    reasons = [
+        f"{misfit} does not fit the {name} layout"
+        for name, pattern, suffix in [("ShapeNet", _SHAPENET, ".obj"), ("ModelNet", _MODELNET, ".off")]
+        if (misfit := _misfit(pattern, paths, suffix))
+    ]
+    return Layout("mesh folder", plain, Naming(_PATHS, *reasons[:1]))
 
 
 def without_extension(path: str) -> str:
@@ -41,33 +51,66 @@ def without_extension(path: str) -> str:
 
 
 def _matches(pattern: re.Pattern[str], paths: Sequence[str], suffix: str) -> list[re.Match[str]]:
-    """A match for every path, or none. Some file must have the suffix that the dataset is published with."""
+    """Of the paths that fit. Some of them must have the suffix that the dataset is published with."""
     matches = [match for path in paths if (match := pattern.fullmatch(path))]
-    typical = any(path.lower().endswith(suffix) for path in paths)
-    return matches if typical and len(matches) == len(paths) else []
+    return matches if any(match.string.lower().endswith(suffix) for match in matches) else []
+
+
+def _misfit(pattern: re.Pattern[str], paths: Sequence[str], suffix: str) -> str | None:
+    """A path that does not fit, where most do."""
+    mostly = 2 * len(_matches(pattern, paths, suffix)) > len(paths)
+    return next((path for path in paths if not pattern.fullmatch(path)), None) if mostly else None
 
 
 def _modelnet(paths: Sequence[str]) -> Layout | None:
     matches = _matches(_MODELNET, paths, ".off")
+    if not matches or len(matches) < len(paths):
+        return None
     # ModelNet's own file names are unique. Those of a tree that only looks like it may not be.
-    unique = len(set(map(stem, paths))) == len(set(map(without_extension, paths)))
-    id_of = stem if unique else without_extension
+    first: dict[str, str] = {}
+    bare = ((path, without_extension(path)) for path in paths)
+    twin = next((path for path, own in bare if first.setdefault(stem(path), own) != own), None)
+    id_of = without_extension if twin else stem
     places = {m.string: Place(id_of(m.string), m["category"], m["split"].lower()) for m in matches}
-    return Layout("ModelNet layout", places) if places else None
+    naming = Naming(_PATHS, f"{twin} has the name of {first[stem(twin)]}") if twin else Naming("file names")
+    return Layout("ModelNet layout", places, naming)
 
 
-def _shapenet(paths: Sequence[str]) -> Layout | None:
+def _shapenet(paths: Sequence[str], plain: dict[str, Place]) -> Layout | None:
     places = {}
     for match in _matches(_SHAPENET, paths, ".obj"):
         # A model may be in several synsets.
         synset, model = match["category"] or match["synset"], match["model"] or match["old"]
         places[match.string] = Place(f"{synset}/{model}", synset)
-    in_split_folders = any(_plain(path).split for path in places)
-    return Layout("ShapeNet layout", places) if places and not in_split_folders else None
+    if not places or len(places) < len(paths) or any(place.split for place in plain.values()):
+        return None
+    return Layout("ShapeNet layout", places, Naming("synsets and models"))
 
 
-def _plain(path: str) -> Place:
-    folders = path.split("/")[:-1]
-    split = next((name.lower() for name in folders if name.lower() in _SPLIT_NAMES), None)
-    category = next((name for name in folders if name.lower() not in _SPLIT_NAMES), None)
-    return Place(without_extension(path), category, split)
+def _plain(paths: Sequence[str]) -> dict[str, Place]:
+    folders = {path.rpartition("/")[0]: path.split("/")[:-1] for path in paths}
+    levels = _Levels(folders.values())
+    said = {folder: levels.category_and_split(names) for folder, names in folders.items()}
+    return {path: Place(without_extension(path), *said[path.rpartition("/")[0]]) for path in paths}
+
+
+class _Levels:
+    """What a tree's folders are at each depth. `train` is also a class, so its neighbours must tell."""
+
+    def __init__(self, folders: Iterable[list[str]]) -> None:
+        self._splits, self._classes = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
+        for names in folders:
+            for depth, name in enumerate(map(str.lower, names)):
+                (self._splits if name in _SPLIT_NAMES else self._classes)[depth].add(name)
+
+    def category_and_split(self, names: list[str]) -> tuple[str | None, str | None]:
+        is_split = [
+            name.lower() in _SPLIT_NAMES and not self._is_vehicle(at) for at, name in enumerate(names)
+        ]
+        depths = [depth for depth, flag in enumerate(is_split) if flag]
+        depth = max(depths, key=lambda at: (len(self._splits[at]), not self._classes[at]), default=None)
+        classes = (n for at, n in enumerate(names) if not is_split[at] or (at != depth and self._classes[at]))
+        return next(classes, None), None if depth is None else names[depth].lower()
+
+    def _is_vehicle(self, depth: int) -> bool:
+        return self._splits[depth] == {"train"} and len(self._classes[depth]) > 1

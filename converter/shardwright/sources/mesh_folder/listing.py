@@ -73,6 +73,9 @@ def catalog(
         by_split = _split_by_folder(entries, files, findings)
         said.append("splits from folders")
 
+    if reason := files.layout.naming.reason:
+        said.append(f"ids are paths, because {reason}")
+
     reader = MeshReader(root, seed, _surface_points(points, sampling), normals, weld)
     return Catalog(
         description=f"{files.layout.name} ({'; '.join(said)})",
@@ -82,6 +85,8 @@ def catalog(
         members=reader.members,
         options={"surface_points": reader.points, "surface_seed": seed, "normals": normals, "weld": weld},
         findings=findings,
+        parts=gathered.parts,
+        naming=files.layout.naming,
     )
 
 

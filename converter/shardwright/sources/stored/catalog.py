@@ -11,8 +11,8 @@ import pyarrow as pa
 import xxhash
 
 from shardwright.dataset.refs import ShardRef
-from shardwright.dataset.rows import holds_labels
 from shardwright.findings import Code, Finding, Severity
+from shardwright.formats.sample import LABELS
 from shardwright.formats.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
 from shardwright.sources.base import Catalog, Entry, choose_members
 from shardwright.sources.split_lists import BAD_SPLIT_NAME, can_name_split
@@ -103,7 +103,7 @@ def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]
             layouts.setdefault(suffixes, suffixes),
             pack_places(members),
             pack_geometry(values) if measured or not measures else None,
-            None if any(map(holds_labels, suffixes)) else labels.of(row),
+            None if LABELS in map(str.lower, suffixes) else labels.of(row, suffixes),
         )
         # Checksums stay the same when a dataset is moved or resharded, and a file's stamp does not.
         content = [(m["suffix"], m["xxh3"] or (shard.name, shard.stamp, m["offset"])) for m in members]
@@ -116,8 +116,10 @@ class _TableLabels:
     def __init__(self, table: pa.Table) -> None:
         self._columns = {name: table[LABEL_PREFIX + name] for name in label_names(table)}
 
-    def of(self, row: int) -> dict[str, Any] | None:
-        values = ((name, column[row].as_py()) for name, column in self._columns.items())
+    def of(self, row: int, suffixes: Sequence[str]) -> dict[str, Any] | None:
+        """Those that no member holds, as a `cls` does."""
+        columns = self._columns.items()
+        values = ((name, column[row].as_py()) for name, column in columns if name not in suffixes)
         return {name: value for name, value in values if value is not None} or None
 
 

@@ -12,6 +12,7 @@ from shardwright.dataset.rows import holds_labels
 from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.json_values import parse_json
 from shardwright.formats.sample import LABELS
+from shardwright.formats.table import nested_value
 from shardwright.sources.base import Entry
 from shardwright.sources.metadata import label_order
 from shardwright.storage import Buffer
@@ -29,8 +30,13 @@ def relabelled(entry: Entry, labels: Mapping[str, Any], problems: tuple[Finding,
     return Entry(entry.id, stamp, entry.address._replace(new_labels=labels), entry.problems + problems)
 
 
-def label_members(sample_id: str, data: Mapping[str, Buffer], labels: Mapping[str, Any]) -> dict[str, Buffer]:
-    """The members that hold these labels: a `cls` member that has a label's name, and else the JSON."""
+def label_members(
+    sample_id: str, data: Mapping[str, Buffer], labels: Mapping[str, Any], table_labels: Mapping[str, Any]
+) -> dict[str, Buffer]:
+    """The members that hold these labels: a `cls` member that has a label's name, and else the JSON.
+
+    A new JSON also gets the labels that only the table had, since it will speak for the sample from now on.
+    """
     suffix = next((suffix for suffix in data if suffix.lower() == LABELS), LABELS)
     members, fields = dict[str, Buffer](), {}
     for name, value in labels.items():
@@ -41,6 +47,7 @@ def label_members(sample_id: str, data: Mapping[str, Buffer], labels: Mapping[st
         else:
             raise CANNOT_RELABEL.error(f"{json.dumps(value)[:60]} is not an integer", member=name)
     if fields:
+        fields = {name: nested_value(value) for name, value in table_labels.items()} | fields
         members[suffix] = _with_fields(sample_id, data.get(suffix), fields)
     return members
 

@@ -70,7 +70,7 @@ class StoredReader(SampleReader):
             file = str(address.shard.location)
             raise DataError(replace(one, sample=entry.id, file=file) for one in error.findings) from None
         if address.new_labels is not None:
-            data |= label_members(entry.id, data, address.new_labels)
+            data |= label_members(entry.id, data, address.new_labels, address.table_labels or {})
         return data
 
 
