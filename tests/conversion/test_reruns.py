@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import tarfile
 
 import pytest
 
@@ -8,6 +9,7 @@ import shardwright
 from shardwright.conversion import site
 from shardwright.storage import LocalLocation
 from tests.support import PER_SHARD, codes, digests
+from tests.support.shards import tetrahedra, write_tar
 from tests.support.sources import (
     all_files,
     change_cloud,
@@ -158,6 +160,41 @@ def test_other_peoples_shards_are_replaced_only_with_overwrite(
     theirs = {"train/train-00002.tar": digests(clean_shards)["train/train-00002.tar"]}
     assert digests(out) == expected(source, tmp_path, 2 * PER_SHARD) | theirs
     assert codes(result.warnings) == ["stray-file"]
+
+
+def test_a_tar_saved_over_a_stale_shard_is_left_but_a_damaged_one_goes(convert, out):
+    convert(samples_per_shard=2)
+    *_, damaged, swapped, mine = sorted((out / "train").iterdir())
+    shutil.copy(damaged, swapped)
+    damaged.write_bytes(damaged.read_bytes()[:700])
+    write_tar(mine, tetrahedra([1]))
+    saved = mine.read_bytes()
+    for _ in range(2):
+        assert [(f.code, out / f.file) for f in convert().warnings] == [("stray-file", mine)]
+        assert (mine.read_bytes(), damaged.exists(), swapped.exists()) == (saved, False, False)
+
+
+def test_a_shard_that_someone_added_to_is_replaced_only_with_overwrite(convert, refusal, out, clean_shards):
+    convert()
+    with tarfile.open(out / "train/train-00001.tar", "a") as archive:
+        archive.addfile(tarfile.TarInfo("mine.txt"))
+    before = digests(out)
+    for _ in range(2):
+        (finding,) = refusal()
+        assert (finding.code, "'mine'" in finding.cause, digests(out)) == ("foreign-file", True, before)
+    convert(overwrite=True)
+    assert digests(out) == digests(clean_shards)
+
+
+def test_mds_shards_written_over_ours_are_replaced_only_with_overwrite(convert, refusal, source, out, client):
+    convert(format="mds")
+    theirs = out.with_name("theirs")
+    shardwright.convert(source, theirs, format="mds", members="json", cluster=client)
+    shutil.copytree(theirs / "test", out / "test", dirs_exist_ok=True)
+    assert codes(refusal(format="mds")) == ["foreign-file"]
+    assert (out / "test/shard.00000.mds").read_bytes() == (theirs / "test/shard.00000.mds").read_bytes()
+    convert(format="mds", overwrite=True)
+    assert shardwright.validate(out, cluster=client).ok
 
 
 def test_a_manifest_cannot_make_us_delete_outside_the_dataset(convert, out, tmp_path):

@@ -6,7 +6,8 @@ from shardwright.conversion.holdings import Holdings
 from shardwright.conversion.plan import Plan, PlannedShard
 from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.sizes import mean_size
-from shardwright.findings import Code, Severity, UsageError
+from shardwright.conversion.usurped import Usurpers
+from shardwright.findings import Code, DataError, Severity, UsageError
 from shardwright.formats.manifest import FIELDS, RECORDS
 from shardwright.formats.object_store import is_object_store
 from shardwright.storage import Location
@@ -68,6 +69,14 @@ def refuse_mass_drop(out: Location, holdings: Holdings, held: Collection[str], k
         dropped = total - len(kept)
     if dropped * 2 > total:
         raise MASS_DROP.error(f"{dropped:,} of its {counted(total, 'sample')} would be dropped", file=out)
+
+
+def refuse_usurped(out: Location, plan: Plan, usurpers: Usurpers) -> None:
+    """Asked once the shards are built, since only those that came out different are replaced."""
+    replaced = (shard.path for shard in plan.shards if shard.receipt and shard.receipt.staged)
+    causes = {path: usurpers.evidence(path) for path in replaced}
+    if findings := [FOREIGN_FILE.finding(cause, file=out / path) for path, cause in causes.items() if cause]:
+        raise DataError(findings)
 
 
 def refuse_full_disk(out: Location, plan: Plan, holdings: Holdings, recipe: Recipe) -> None:

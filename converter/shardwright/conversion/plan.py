@@ -11,6 +11,7 @@ from shardwright.conversion.holdings import Holdings
 from shardwright.conversion.options import WriteOptions
 from shardwright.conversion.receipts import STAGED, Receipt
 from shardwright.conversion.recipe import Recipe
+from shardwright.conversion.usurped import Usurpers
 from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.manifest import ShardRecord
 from shardwright.sources.base import Entry, SampleReader
@@ -77,6 +78,7 @@ def make_plan(
     recipe: Recipe,
     options: WriteOptions,
     emptied: Mapping[str, ShardRecord],
+    usurpers: Usurpers,
 ) -> Plan:
     """`emptied` holds, by fingerprint, the groups in which every sample is known to be bad."""
     plan, numbers = Plan(), Counter[str]()
@@ -102,7 +104,7 @@ def make_plan(
         shard.receipt = shard.receipt or next(usable, None)
         plan.shards.append(shard)
         numbers[group.split] += 1
-    _sort_out_other_files(plan, holdings)
+    _sort_out_other_files(plan, holdings, usurpers)
     return plan
 
 
@@ -126,12 +128,14 @@ def _keep_standing(shard: PlannedShard, held_samples: int, holdings: Holdings) -
     return []
 
 
-def _sort_out_other_files(plan: Plan, holdings: Holdings) -> None:
+def _sort_out_other_files(plan: Plan, holdings: Holdings, usurpers: Usurpers) -> None:
     planned = {shard.path for shard in plan.shards}
     folders = {shard.split for shard in plan.shards}
     for path in sorted(holdings.files.keys() - planned):
         folder, _, name = path.rpartition("/")
-        if path in holdings.ours:
+        if evidence := usurpers.evidence(path):
+            plan.findings.append(STRAY_FILE.finding(evidence, file=path))
+        elif path in holdings.ours:
             plan.stale.append(path)
         elif folder in folders and folder != STAGED and not _is_harmless(name):
             plan.findings.append(STRAY_FILE.finding("it is not part of this dataset", file=path))

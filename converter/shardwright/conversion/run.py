@@ -26,6 +26,7 @@ from shardwright.conversion.reports import save_dropped, save_findings
 from shardwright.conversion.result import Action, Conversion, ShardSummary
 from shardwright.conversion.site import Site
 from shardwright.conversion.sizes import exact_sizes
+from shardwright.conversion.usurped import Usurpers
 from shardwright.findings import DataError, Finding, fails
 from shardwright.formats.table import concatenate
 from shardwright.sources.base import Catalog
@@ -60,6 +61,7 @@ class _Run:
         self._recipe = recipe = Recipe.of(catalog, options)
         self._holdings: Holdings = survey(out, catalog.splits)
         self._held_ids, self._was_unfinished = self._holdings.ids(), self._holdings.unfinished
+        self._usurpers = Usurpers(out, self._holdings)
         self._publisher = Publisher(out, recipe.format, self._holdings)
         self._emptied = (
             {r.fingerprint: r for r in self._holdings.manifest.emptied} if self._holdings.manifest else {}
@@ -112,6 +114,8 @@ class _Run:
             warnings = [*self._warnings, *plan.findings, *_table_findings(table)]
             self._raise_for(warnings)
             self._guard(plan)
+            if not self._options.overwrite:
+                guards.refuse_usurped(self._out, plan, self._usurpers)
             self._site.confirm_lease()
             if store:
                 store.expect(table)
@@ -142,7 +146,8 @@ class _Run:
         return result
 
     def _plan(self) -> Plan:
-        return make_plan(self._layout.groups, self._holdings, self._recipe, self._options, self._emptied)
+        groups = self._layout.groups
+        return make_plan(groups, self._holdings, self._recipe, self._options, self._emptied, self._usurpers)
 
     def _build(self, store: PointStore | None) -> Plan:
         """A plan in which every shard has its receipt."""

@@ -1,0 +1,67 @@
+"""Tells a shard of ours that was damaged from someone else's that was saved under its name."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+
+from shardwright.conversion.holdings import Holdings
+from shardwright.conversion.receipts import Receipt
+from shardwright.dataset.refs import MDS, WEBDATASET, ShardRef, format_of
+from shardwright.dataset.shards import scan_shard
+from shardwright.findings import DataError
+from shardwright.formats.mds.index import INDEX, read_index
+from shardwright.storage import FileInfo, Location
+
+
+class Usurpers:
+    """Damage only takes away, so a file that holds what no record of ours has is not ours to remove."""
+
+    def __init__(self, out: Location, holdings: Holdings) -> None:
+        self._out, self._holdings = out, holdings
+        self._claimed = set(holdings.journal.shards if holdings.journal else ())
+        self._indexed_sizes: dict[str, dict[str, int]] = {}
+
+    def evidence(self, path: str) -> str | None:
+        """Why the file under this name is not the shard that we recorded, if it is not."""
+        old, info = self._holdings.recorded.get(path), self._holdings.files.get(path)
+        if old is None or info is None or info.stamp == old.record.stamp or path in self._claimed:
+            return None
+        with suppress(DataError):
+            if format_of(path) != MDS:
+                return self._foreign_sample(old, info)
+            if info.size != old.record.size and info.size == self._indexed_size(path):
+                return "another program has written it, and its index, over ours"
+        return None
+
+    def _foreign_sample(self, old: Receipt, info: FileInfo) -> str | None:
+        path = old.record.path
+        # Every shard of a copied dataset comes here, so its two ends must do for one of those.
+        is_like_ours = info.size == old.record.size and _ends_as_recorded(self._out / path, old)
+        samples = scan_shard(ShardRef(self._out / path, path, old.record.split, WEBDATASET, *info))
+        for sample in islice(samples, 1) if is_like_ours else samples:
+            if sample.key.removeprefix("./") not in self._keys:
+                return f"it holds {sample.key!r}, which the shard that we wrote there did not"
+        return None
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        rows = (receipt.rows["key"].to_pylist() for receipt in self._holdings.recorded.values())
+        return {key.removeprefix("./") for keys in rows for key in keys}
+
+    def _indexed_size(self, path: str) -> int | None:
+        folder, _, name = path.rpartition("/")
+        if folder not in self._indexed_sizes:
+            entries = read_index(self._out / folder / INDEX) or ()
+            files = (file for entry in entries for file in (entry.raw, entry.compressed) if file)
+            self._indexed_sizes[folder] = {file.basename: file.size for file in files}
+        return self._indexed_sizes[folder].get(name)
+
+
+def _ends_as_recorded(tar: Location, old: Receipt) -> bool:
+    """A small member that is added to a tar fits into its padding, and leaves its size as it was."""
+    last = old.rows["members"][-1].as_py()[-1]
+    end = last["offset"] + last["size"]
+    with tar.open() as reader:
+        return not any(reader.read_at(end, old.record.size - end))
