@@ -44,10 +44,31 @@ def test_dasks_configuration_fills_in_what_the_flags_leave():
     )
 
 
-def test_a_dry_run_prints_the_script_and_writes_nothing(clean_source, tmp_path):
-    result = run("convert", clean_source, tmp_path / "out", "--cluster", "slurm", "--dry-run", "--json")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "convert SRC OUT",
+        "extract SHARDS OUT",
+        "reshard SHARDS OUT",
+        "validate SHARDS",
+        "stats SHARDS",
+        "diff SHARDS SHARDS",
+        "objects build SRC OUT",
+        "objects import SRC OUT",
+        "fields rechunk SRC OUT",
+    ],
+)
+def test_a_dry_run_prints_the_script_and_writes_nothing(clean_source, clean_shards, tmp_path, call):
+    places = {"SRC": clean_source, "SHARDS": clean_shards, "OUT": tmp_path / "out"}
+    words = [places.get(word, word) for word in call.split()]
+    result = run(*words, "--cluster", "slurm", "--dry-run", "--json")
     assert "#SBATCH -J shardwright" in json.loads(result.stdout)["job_script"]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_dry_run_with_no_plan_and_no_script_to_show_is_a_wrong_call(clean_shards):
+    result = run("validate", clean_shards, "--dry-run")
+    assert (result.exit_code, "--cluster slurm" in result.stderr) == (2, True)
 
 
 def test_loading_dask_jobqueue_leaves_ctrl_c_alone():

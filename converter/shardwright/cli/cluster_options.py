@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+from shardwright.cli.output import show_job_script, show_json
 from shardwright.cli.path_type import PATH
-from shardwright.cluster.options import ClusterOptions
+from shardwright.cluster import ClusterOptions, job_script
+from shardwright.findings import UsageError
 
 _COUNT = click.IntRange(min=1)
 _OPTIONS = (
@@ -48,3 +50,23 @@ def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         with_cluster = option(with_cluster)
     return with_cluster
+
+
+def cluster_options_and_dry_run(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For a command that has no plan to show, so that its `--dry-run` shows the job script alone."""
+
+    @functools.wraps(command)
+    def with_dry_run(*arguments: Any, dry_run: bool, **parameters: Any) -> Any:
+        if not dry_run:
+            return command(*arguments, **parameters)
+        script = job_script(parameters["cluster"])
+        if script is None:
+            raise UsageError(
+                "Here --dry-run prints the job script, so it needs --cluster slurm, pbs, lsf or sge."
+            )
+        return show_json({"job_script": script}) if parameters["as_json"] else show_job_script(script)
+
+    option = click.option(
+        "--dry-run", is_flag=True, help="Print the workers' job script, and do nothing else."
+    )
+    return cluster_options(option(with_dry_run))

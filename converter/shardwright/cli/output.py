@@ -46,6 +46,12 @@ def suggest(*arguments: object) -> None:
     say("Next: " + shlex.join(["shardwright", *map(str, arguments)]))
 
 
+def show_job_script(script: str) -> None:
+    say("Each worker job would run:")
+    for line in script.splitlines():
+        say(line)
+
+
 def show_findings(findings: Iterable[Finding], *, err: bool = True) -> None:
     """Print findings grouped by cause, errors first, the first few of each."""
     groups: dict[str, list[Finding]] = {}

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from shardwright.cli.output import SHOWN_PER_CODE, say, show_findings, show_json, suggest, tell
+from shardwright.cli.output import (
+    SHOWN_PER_CODE,
+    say,
+    show_findings,
+    show_job_script,
+    show_json,
+    suggest,
+    tell,
+)
 from shardwright.cluster import ClusterOptions, job_script
 from shardwright.formats.manifest import DROPPED, FINDINGS
 from shardwright.text import counted, format_duration, format_size
@@ -58,9 +66,7 @@ def _show_plan(result: Conversion, script: str | None) -> None:
             say(f"  {shard.action:6}  {shard.path:{width}}  {samples:>14}  {size:>10}")
     _show_losses(result, "Would skip", "Would drop", "Would remove")
     if script:
-        say("Each worker job would run:")
-        for line in script.splitlines():
-            say(line)
+        show_job_script(script)
     say(f"Dry run. {_totals(result, about)} in {result.out}: {_actions(result, _TO_DO)}.", bold=True)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.output import json_option, say, show_findings, show_json
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
@@ -33,7 +33,7 @@ _MARKS = {
 )
 @click.option("--read", is_flag=True, help="Read the shards even where a manifest describes them.")
 @json_option
-@cluster_options
+@cluster_options_and_dry_run
 def command(a: str, b: str, show_all: bool, as_json: bool, **options: Any) -> None:
     """List the samples that B adds to A, removes, moves to another split, and changes.
 

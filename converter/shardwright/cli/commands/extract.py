@@ -6,9 +6,10 @@ import click
 
 from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.copy_options import seed_option, selector_options
-from shardwright.cli.output import json_option, say, show_findings, show_json, suggest
+from shardwright.cli.output import json_option, say, show_findings, show_job_script, show_json, suggest
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
+from shardwright.cluster import job_script
 from shardwright.text import counted, format_duration
 
 if TYPE_CHECKING:
@@ -58,10 +59,13 @@ def command(path: str, out: str, filter_text: str | None, as_json: bool, **optio
     with TerminalReporter() as reporter:
         result = extract(path, out, where=filter_text, reporter=reporter, **options)
     show_findings(result.findings)
+    script = job_script(options["cluster"]) if result.dry_run else None
     if as_json:
-        show_json(result.to_json())
-    else:
-        _show(result)
+        show_json(result.to_json() | ({"job_script": script} if script else {}))
+        return
+    if script:
+        show_job_script(script)
+    _show(result)
 
 
 def _show(result: Extraction) -> None:

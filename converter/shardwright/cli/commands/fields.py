@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from shardwright.cli import output
-from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.findings import UsageError
@@ -26,7 +26,7 @@ def command() -> None:
 )
 @click.option("--shard-size", default="200MB", metavar="SIZE", help="The most in a file, uncompressed.")
 @click.option("--overwrite", is_flag=True, help="Replace the rechunked store that OUT holds.")
-@cluster_options
+@cluster_options_and_dry_run
 @output.json_option
 def rechunk(src: str, out: str, chunks: str, as_json: bool, **options: Any) -> None:
     """Rewrite the store SRC as OUT, from which a window is read without the rest of the globe.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shardwright.cli import output
-from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.storage import locate
@@ -34,7 +34,7 @@ def command() -> None:
 @click.option("--boxes", metavar="NAME", help="Shards: what the boxes are called.  [default: boxes]")
 @click.option("--names", metavar="NAME", help="Shards: what the class names are called.  [default: names]")
 @_overwrite_option
-@cluster_options
+@cluster_options_and_dry_run
 @output.json_option
 def build(src: str, out: str, classes: str | None, as_json: bool, **options: Any) -> None:
     """Cut the labelled objects out of the scenes in SRC, into the store OUT.
@@ -57,7 +57,7 @@ def build(src: str, out: str, classes: str | None, as_json: bool, **options: Any
 )
 @click.option("--features", type=_FEATURES, metavar="N", help="Values of a point.  [default: from the files]")
 @_overwrite_option
-@cluster_options
+@cluster_options_and_dry_run
 @output.json_option
 def import_(src: str, out: str, as_json: bool, **options: Any) -> None:
     """Pack OpenPCDet's database into the store OUT.

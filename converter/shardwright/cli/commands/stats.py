@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.output import json_option, show_findings, show_json, tell
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     help="Write a row for every sample to this file.",
 )
 @json_option
-@cluster_options
+@cluster_options_and_dry_run
 def command(
     paths: tuple[str, ...],
     split: str | None,

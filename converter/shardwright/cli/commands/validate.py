@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.output import SHOWN_PER_CODE, json_option, say, show_findings, show_json, tally
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 )
 @click.option("--output", "-o", type=PATH, metavar="FILE.csv", help="Write every finding to this file.")
 @json_option
-@cluster_options
+@cluster_options_and_dry_run
 def command(
     paths: tuple[str, ...], members: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
