@@ -120,6 +120,15 @@ def test_a_second_run_does_only_what_is_left(tmp_path, client):
     assert not build_objects(kitti, out).written
 
 
+@pytest.mark.parametrize("name", ["points.bin", "objects.parquet"])
+def test_a_second_run_mends_a_flipped_bit(kitti, tmp_path, client, name):
+    build_objects(kitti, tmp_path / "out", cluster=client)
+    whole = (file := tmp_path / "out" / name).read_bytes()
+    file.write_bytes(whole[:40] + bytes([whole[40] ^ 1]) + whole[41:])
+    assert build_objects(kitti, tmp_path / "out", cluster=client).written
+    assert file.read_bytes() == whole
+
+
 def test_another_store_is_replaced_only_when_asked(kitti, tmp_path, client):
     build_objects(kitti, tmp_path / "out", cluster=client)
     with pytest.raises(UsageError, match="--overwrite"):

@@ -30,6 +30,7 @@ TABLE = "objects.parquet"
 POINTS = "points.bin"
 BEGUN = f"{RECORDS}/objects-begun.json"
 """Claims the folder from the start of a build until the header is written."""
+_PIECE = 1 << 24
 
 SCHEMA = pa.schema(
     {
@@ -160,6 +161,21 @@ def is_object_store(root: Location) -> bool:
     return (root / BEGUN).info() is not None
 
 
+def is_whole(root: Location) -> bool:
+    """Whether every byte of the store is as it was written."""
+    try:
+        header = ObjectStore(root).header
+    except DataError as error:
+        if error.findings[0].code != DAMAGED_OBJECT_STORE.name:
+            raise
+        return False
+    digest = xxh3_64()
+    with (root / POINTS).stream() as stream:
+        while piece := stream.read(_PIECE):
+            digest.update(piece)
+    return digest.hexdigest() == header.points_xxh3
+
+
 def read_header(root: Location) -> Header:
     file = root / HEADER
     try:
@@ -225,6 +241,6 @@ def _map(file: Location) -> mmap.mmap:
             return mapped(stream)
         # The copy has no name, so the system frees it with the last process, however that ends.
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(stream, copy, 1 << 24)
+            shutil.copyfileobj(stream, copy, _PIECE)
             copy.flush()
             return mapped(copy)

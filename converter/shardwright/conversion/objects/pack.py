@@ -95,7 +95,7 @@ def _is_made(out: Location, fingerprint: str) -> bool:
         raise UsageError(
             f"{out} holds a store made from other input or options. To replace it, add --overwrite."
         )
-    return True
+    return object_store.is_whole(out)
 
 
 def _make_part(out: Location, job: tuple[str, Callable[[], list[dict[str, Any]]]]) -> tuple[Finding, ...]:
