@@ -112,6 +112,11 @@ def test_metadata_names_files_in_any_clear_way(tree):
     assert problem(found, "y/d").code == "missing-row"
 
 
+def test_a_column_of_numbered_categories_takes_no_folders_name(tree):
+    found = catalog(tree("x/a.obj", "y/b.obj", given={"metadata.csv": b"id,category\na,7\nb,\n"}))
+    assert [read(found, name).labels for name in ("x/a", "y/b")] == [{"category": 7}, {"category": None}]
+
+
 def test_a_name_that_fits_two_files_labels_neither(tree):
     found = catalog(tree("x/a.obj", "y/a.obj", given={"metadata.csv": b"id,mass\na,1\n"}))
     assert [problem(found, name).code for name in ("x/a", "y/a")] == ["missing-row"] * 2

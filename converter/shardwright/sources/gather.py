@@ -5,7 +5,7 @@ from __future__ import annotations
 import marshal
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -68,6 +68,8 @@ class Gathered(NamedTuple):
     inputs: list[Location]
     """The table and the splits folder, where there are any."""
     table: Location | None
+    rows: dict[str, dict[str, Any]]
+    """The table's labels, by id."""
     parts: list[str]
 
 
@@ -102,7 +104,9 @@ def gather(
     list_places = lists.files.values() if lists.folder == root or not lists.files else [lists.folder]
     inputs = [*filter(None, [source.table]), *list_places]
     parts = [LABEL_TABLE] * bool(source.table) + [SPLITS] * bool(lists.files)
-    return Gathered(entries, [*findings, *source.unlisted()], inputs, source.table, parts)
+    return Gathered(
+        entries, [*findings, *source.unlisted()], inputs, source.table, source.metadata.rows, parts
+    )
 
 
 def _find_table(root: Location) -> Location | None:

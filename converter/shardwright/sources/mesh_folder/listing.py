@@ -54,14 +54,18 @@ def catalog(
     files = MeshFiles(root)
     gathered = gather(root, [files], splits=splits, encoding=encoding)
     categories = {place.category for place in files.layout.places.values()} - {None}
+    # A folder's name would be the one text in a column of numbers.
+    with_category = bool(categories) and all(
+        isinstance(row.get(CATEGORY), str | None) for row in gathered.rows.values()
+    )
     by_split = {
-        split: [_completed(entry, files, with_category=bool(categories)) for entry in entries]
+        split: [_completed(entry, files, with_category=with_category) for entry in entries]
         for split, entries in gathered.splits.items()
     }
     entries = sorted((entry for members in by_split.values() for entry in members), key=lambda e: e.id)
 
     findings = [*gathered.findings, *files.unread_formats()]
-    labels = [counted(len(categories), "class folder")] if categories else []
+    labels = [counted(len(categories), "class folder")] if with_category else []
     labels += [gathered.table.name] if gathered.table else []
     said = [_formats(files), f"labels from {' and '.join(labels)}" if labels else "no labels"]
     if ratio:
