@@ -1,5 +1,8 @@
 """What shows only when samples of several shards are compared."""
 
+import io
+
+import numpy as np
 import pytest
 
 from shardwright import validate
@@ -26,6 +29,26 @@ def test_a_key_twice_is_an_error_that_names_both_shards(check):
     assert places(result.errors) == places(result.findings) == [("duplicate-key", "s1", None)]
     assert result.errors[0].file.endswith("train/1.tar")
     assert "train/0.tar" in result.errors[0].cause
+
+
+def test_keys_that_only_look_escaped_are_not_one(check):
+    keys = ["100%", "100%25", "a_b", "a%5Fb"]
+    extra = {key: tetrahedron(20 + n) | {"json": {"id": key}} for n, key in enumerate(keys)}
+    assert check("test/0.tar", extra).findings == []
+
+
+def test_an_npz_that_lacks_an_array_is_a_warning_but_an_empty_array_is_not(tmp_path):
+    def npz(**arrays):
+        np.savez(file := io.BytesIO(), **arrays)
+        return {"npz": file.getvalue()}
+
+    whole = {"depth": np.ones((2, 2)), "boxes": np.ones((1, 7), "f4")}
+    samples = {f"s{n}": npz(**whole) for n in range(4)}
+    samples |= {"none": npz(**whole | {"boxes": np.array([])}), "short": npz(depth=whole["depth"], more=[1])}
+    write_tar(tmp_path / "0.tar", samples)
+    result = validate(tmp_path)
+    assert (places(result.findings), result.ok) == ([("array-absent", "short", "npz")], True)
+    assert "'boxes'" in result.findings[0].cause
 
 
 def test_a_key_in_two_splits_names_both(check):

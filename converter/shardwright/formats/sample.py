@@ -23,8 +23,10 @@ Member: TypeAlias = "bytes | bytearray | memoryview | NDArray[Any]"
 
 # A dot would end the key early, a slash would make a folder, and Hugging Face skips a leading `__`.
 # A percent sign is escaped only where it would read as an escape, so that ordinary ids stay as they are.
-_NEEDS_ESCAPE = re.compile(r"[./\\\x00-\x1f\x7f]|^_(?=_)|%(?=2[EF5]|5[CF]|[01][0-9A-F]|7F)")
-_ESCAPE = re.compile(r"%(?:2[EF5]|5[CF]|[01][0-9A-F]|7F)")
+_ESCAPED = r"2[EF5]|5[CF]|[01][0-9A-F]|7F"
+_NEEDS_ESCAPE = re.compile(rf"[./\\\x00-\x1f\x7f]|^_(?=_)|%(?={_ESCAPED})")
+# Only what `key_for` writes, so that other people's keys `100%` and `100%25` stay two.
+_ESCAPE = re.compile(rf"%(?:2[EF]|5C|[01][0-9A-F]|7F|25(?={_ESCAPED}))|^%5F(?=_)")
 
 
 @dataclass(slots=True)

@@ -148,7 +148,9 @@ def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[Form, ...]:
     forms = []
     for (suffix, name), array in arrays.items():
         # `np.array([])` says "none of these", and nothing of dtype or columns.
-        if array.shape != (0,):
+        if array.shape == (0,):
+            forms.append(Form(suffix, name, None, (0,)))
+        else:
             is_free = array.ndim and array.shape[:1] in counts
             shape = (None, *array.shape[1:]) if is_free else array.shape
             forms.append(Form(suffix, name, _dtype_name(array.dtype), shape))

@@ -15,7 +15,8 @@ class Form(NamedTuple):
     member: str
     name: str
     """Its name inside an .npz member, or else empty."""
-    dtype: str
+    dtype: str | None
+    """None for `np.array([])`, which agrees with any dtype and shape."""
     shape: tuple[int | None, ...]
     """None stands for the number of the sample's vertices, faces or points, which may be any."""
 

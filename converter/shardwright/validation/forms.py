@@ -27,6 +27,12 @@ ODD_LENGTH = Code(
     "An array has another length along one axis than the same member has in nearly all samples.",
     "Pad or cut it, unless this member is meant to vary in size.",
 )
+ARRAY_ABSENT = Code(
+    "array-absent",
+    Severity.WARNING,
+    "An .npz member lacks an array that the same member has in most samples.",
+    "Save the member again with the array, unless it is meant to be optional.",
+)
 
 _MOST_COLUMNS = 16
 """A last axis up to this long holds coordinates or channels. A longer one may be a width or a duration."""
@@ -39,18 +45,38 @@ _Value = TypeVar("_Value", bound=Hashable)
 
 def form_findings(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
     by_array: dict[tuple[str, str], Counter[Form]] = defaultdict(Counter)
-    for forms, count in Counter(sample.forms for check in checks for sample in check.samples).items():
+    sets = Counter(sample.forms for check in checks for sample in check.samples)
+    for forms, count in sets.items():
         for form in forms:
-            by_array[form.member, form.name][form] += count
+            if form.dtype:
+                by_array[form.member, form.name][form] += count
+    lacking = _lacking_arrays(sets)
     problems = defaultdict(list)
     for counts in by_array.values():
         for form, code, cause in (*_odd_dtypes(counts), *_odd_shapes(counts)):
             problems[form].append((code, f"{form.name or 'it'} has {cause}"))
-    for check in checks if problems else ():
+    for check in checks if problems or lacking else ():
         for sample in check.samples:
+            for member, name in lacking.get(sample.forms, ()):
+                yield check.finding(ARRAY_ABSENT, f"it has no array {name!r}, though most do", sample, member)
             for form in sample.forms:
                 for code, cause in problems.get(form, ()):
                     yield check.finding(code, cause, sample, form.member)
+
+
+def _lacking_arrays(sets: Counter[tuple[Form, ...]]) -> dict[tuple[Form, ...], list[tuple[str, str]]]:
+    """For each kind of sample that lacks some: the .npz member, and the name that most others have in it."""
+    members, names = Counter[str](), Counter[tuple[str, str]]()
+    for forms, count in sets.items():
+        members.update({form.member: count for form in forms})
+        names.update({(form.member, form.name): count for form in forms if form.name})
+    usual = [array for array, count in names.items() if 2 * count > members[array[0]]]
+    lacking = {}
+    for forms in sets if usual else ():
+        held, read = {(form.member, form.name) for form in forms}, {form.member for form in forms}
+        if absent := [array for array in usual if array[0] in read and array not in held]:
+            lacking[forms] = absent
+    return lacking
 
 
 def _tally(counts: Counter[Form], value_of: Callable[[Form], _Value]) -> Counter[_Value]:
