@@ -68,19 +68,27 @@ def tmux(tmp_path):
 @pytest.fixture(scope="session")
 def client():
     """A real Dask cluster in this process. Passing it as `cluster=` spares each test the start of one."""
+    import dask.config
     from distributed import Client
     from distributed.comm.inproc import global_manager
 
+    from shardwright.cluster.servers import lean_settings
+
     # Or else Dask looks for a route to the internet, and opens its web ports on that interface.
     global_manager._ip = "127.0.0.1"
-    with Client(
-        processes=False,
-        n_workers=1,
-        threads_per_worker=2,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        set_as_default=False,
-    ) as running:
+    # Textual's pilot waits after each key until the process is idle, which Dask's monitors would prevent.
+    monitors = ("distributed.admin.", "distributed.worker.profile.")
+    quiet = {key: value for key, value in lean_settings(profile=False).items() if key.startswith(monitors)}
+    with dask.config.set(quiet):
+        running = Client(
+            processes=False,
+            n_workers=1,
+            threads_per_worker=2,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            set_as_default=False,
+        )
+    with running:
         yield running
 
 
