@@ -31,7 +31,7 @@ FLAGS = {"cores": 12, "memory": "16GiB", "queue": "short", "account": "lab", "wa
 def test_flags_reach_each_systems_script(system, directive, lines):
     script = job_script(ClusterOptions(system, **FLAGS))
     assert {f"{directive} {line}" for line in lines} <= set(script.splitlines())
-    assert all(words in script for words in (" tls://", "--tls-key", "--nthreads 6", "--nworkers 2"))
+    assert all(words in script for words in (" tls://", "--tls-key", "--nthreads 4", "--nworkers 3"))
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)
 
 

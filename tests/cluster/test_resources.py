@@ -80,7 +80,7 @@ def test_the_local_cluster_fits_cores_memory_and_tasks(monkeypatch, options, tas
 
 @pytest.mark.parametrize(
     ("samples", "size", "threads"),
-    [(500, 4000, (8,)), (50_000, 4000, (1,) * 8), (50_000, 900_000, (4, 4)), (50_000, 1_700_000, (8,))],
+    [(500, 4000, (8,)), (50_000, 4000, (1,) * 8), (50_000, 1_700_000, (4, 4)), (50_000, 9_000_000, (8,))],
 )
 def test_many_small_samples_get_more_processes(samples, size, threads):
     work = Amount(samples=samples, bytes=samples * size)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import ipaddress
-import math
 import os
 import re
 import shlex
@@ -23,7 +22,6 @@ from dask.utils import parse_bytes
 from distributed import Security
 
 from shardwright.cluster import tuning
-from shardwright.cluster.local import THREADS_A_PROCESS
 from shardwright.cluster.options import LEAST_MEMORY, ClusterOptions
 from shardwright.cluster.servers import lean_settings
 from shardwright.findings import UsageError, missing_extra
@@ -35,6 +33,8 @@ MEMORY_A_CORE = 1 << 30
 TLS_FILES = {"ca_file": "ca.pem", "cert": "worker.pem", "key": "worker.key"}
 
 _DASKS_JOB_NAME = "dask-worker"
+_THREADS_BY_CHOICE = (4, 3, 5, 6, 2, 7, 1)
+"""Of one process. Many more than four would queue for the GIL, and fewer cost memory."""
 _WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
 _DAYS_AND_HOURS = re.compile(r"(\d+)-(\d+)(?::(\d+))?()")
 # Where these are configured, dask-jobqueue asks for them instead of `cores` and `memory`.
@@ -140,8 +140,7 @@ class JobSpec:
         if configured := self.configured("processes"):
             return min(int(configured), self.cores)
         # Dask gives each process the same number of threads, and leaves the remaining cores idle.
-        fewest = math.ceil(self.cores / THREADS_A_PROCESS)
-        return next(count for count in range(fewest, self.cores + 1) if self.cores % count == 0)
+        return next(self.cores // threads for threads in _THREADS_BY_CHOICE if self.cores % threads == 0)
 
     def _walltime(self) -> str | None:
         given = self._options.walltime or ""

@@ -20,8 +20,8 @@ from shardwright.cluster.resources import usable_cores, usable_memory
 from shardwright.progress import Amount
 
 THREADS_A_PROCESS = 8
-_BYTES_TO_FEED_A_THREAD = 200_000
-"""Working through this much of a sample frees the GIL for as long as the sample's Python code holds it."""
+_BYTES_TO_FEED_A_THREAD = 400_000
+"""A sample holds the GIL for about as long as half of this takes to work through, so it stays half free."""
 _MEMORY_A_THREAD = 250_000_000
 _FAILED_STARTS_ALLOWED = 3
 
