@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from shardwright.findings import Code, DataError, Finding, Severity
-from shardwright.storage import Location
+from shardwright.storage import Location, stays_inside
 
 FORMAT_VERSION = 1
 RECORDS = ".shardwright"
@@ -194,5 +194,5 @@ def _require_types(fields: dict[str, Any], **types: type) -> None:
 
 def _require_inside(path: str) -> None:
     # Stale shards are deleted by these names.
-    if "\0" in path or {"", ".", ".."} & set(path.split("/")):
+    if not stays_inside(path):
         raise ValueError(f"{path!r} is not a path inside the dataset")

@@ -4,7 +4,7 @@ import os
 import re
 
 from shardwright.findings import UsageError
-from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter
+from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter, stays_inside
 from shardwright.storage.errors import io_finding, lost_folders
 from shardwright.storage.local import LocalLocation
 
@@ -21,6 +21,7 @@ __all__ = [
     "is_litter",
     "locate",
     "lost_folders",
+    "stays_inside",
     "without_secrets",
 ]
 

@@ -16,6 +16,11 @@ def is_litter(name: str) -> bool:
     return name.startswith("._") or name in _LITTER
 
 
+def stays_inside(path: str) -> bool:
+    """Whether a relative path from a record names something in the record's folder."""
+    return "\0" not in path and not {"", ".", ".."} & set(path.split("/"))
+
+
 class FileInfo(NamedTuple):
     size: int
     stamp: str

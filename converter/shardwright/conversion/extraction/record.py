@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from shardwright.dataset.listing import file_infos
 from shardwright.findings import Finding
 from shardwright.formats.manifest import FORMAT_VERSION, RECORDS, SCRATCH
-from shardwright.storage import Location
+from shardwright.storage import Location, stays_inside
 
 EXTRACTED = f"{RECORDS}/extracted.json"
 
@@ -42,7 +42,7 @@ class Record:
             fields = json.loads((out / EXTRACTED).read_bytes())
             record = cls(**{name: fields[name] for name in fields if name != "version"})
             # Stale files are deleted by these names.
-            leaves = any("\0" in path or {"", ".", ".."} & set(path.split("/")) for path in record.files)
+            leaves = not all(map(stays_inside, record.files))
             if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
                 return cls()
             findings = list(map(Finding.from_json, fields["findings"]))

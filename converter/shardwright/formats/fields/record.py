@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shardwright.formats.fields.problems import DAMAGED_FIELD_STORE
 from shardwright.formats.manifest import FIELDS, NEWER_RECORD, SCRATCH
-from shardwright.storage import Location
+from shardwright.storage import Location, stays_inside
 
 _VERSION = 1
 
@@ -35,7 +35,7 @@ def read_record(root: Location) -> Record:
             raise NEWER_RECORD.error(f"it has format version {version}, not {_VERSION}", file=file)
         record = Record(document["fingerprint"], list(document["arrays"]), list(document["groups"]))
         # An old store is cleared by these names.
-        if any({"", ".", ".."} & set(path.split("/")) for path in (*record.arrays, *record.groups)):
+        if not all(map(stays_inside, (*record.arrays, *record.groups))):
             raise ValueError
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         remedy = "Rechunk the source again, into a new folder."

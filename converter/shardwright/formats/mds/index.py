@@ -11,7 +11,7 @@ import xxhash
 
 from shardwright.findings import Code, DataError, Severity
 from shardwright.formats.json_values import parse_json
-from shardwright.storage import Buffer, Location
+from shardwright.storage import Buffer, Location, stays_inside
 
 INDEX = "index.json"
 VERSION = 2
@@ -142,7 +142,7 @@ def parse_entry(fields: dict[str, Any]) -> IndexEntry:
 
 def _file(fields: dict[str, Any]) -> IndexedFile:
     file = IndexedFile(fields["basename"].removeprefix("./"), fields["bytes"], dict(fields["hashes"]))
-    if "\0" in file.basename or {"", ".", ".."} & set(file.basename.split("/")):
+    if not stays_inside(file.basename):
         raise ValueError(f"{file.basename!r} is not a path inside the index's folder")
     if not _is_count(file.size):
         raise ValueError(f"{file.size!r} is not a size")
