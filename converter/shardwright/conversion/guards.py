@@ -8,7 +8,8 @@ from shardwright.conversion.recipe import Recipe
 from shardwright.conversion.sizes import mean_size
 from shardwright.conversion.usurped import Usurpers
 from shardwright.findings import Code, DataError, Severity, UsageError
-from shardwright.formats.manifest import FIELDS, RECORDS
+from shardwright.formats.fields.record import has_record
+from shardwright.formats.manifest import RECORDS
 from shardwright.formats.object_store import is_object_store
 from shardwright.storage import Location
 from shardwright.storage.errors import NO_SPACE
@@ -56,7 +57,7 @@ def refuse_nesting(out: Location, inputs: Iterable[Location]) -> None:
 
 def refuse_other_store(out: Location) -> None:
     """Readers would take the folder for the one and never look at the other."""
-    if is_object_store(out) or (out / FIELDS).info():
+    if is_object_store(out) or has_record(out):
         raise UsageError(f"{out} holds a store of objects or fields. Choose another OUT for the shards.")
 
 

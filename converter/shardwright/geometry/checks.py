@@ -37,6 +37,8 @@ INDEX_OUT_OF_RANGE = Code(
     "Check that the faces belong to these vertices, and that they count from 0.",
 )
 
+FAR = 8192
+"""From here on, a step of float32 is about a thousandth of a unit or more."""
 _INT32_INDICES = 2**31
 
 

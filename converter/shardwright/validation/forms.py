@@ -34,7 +34,7 @@ ARRAY_ABSENT = Code(
     "Save the member again with the array, unless it is meant to be optional.",
 )
 
-_MOST_COLUMNS = 16
+MOST_COLUMNS = 16
 """A last axis up to this long holds coordinates or channels. A longer one may be a width or a duration."""
 _RARE = 10
 """A length is an exception, rather than variety, if at most one sample in so many differs."""
@@ -118,7 +118,7 @@ def _usual_length(counts: Counter[Form], axis: int, dimensions: int) -> int | No
 
 
 def _holds_columns(axis: int, dimensions: int, length: int | None) -> bool:
-    return 0 < axis == dimensions - 1 and length is not None and length <= _MOST_COLUMNS
+    return 0 < axis == dimensions - 1 and length is not None and length <= MOST_COLUMNS
 
 
 def _differs(length: int | None, usual: int | None) -> bool:

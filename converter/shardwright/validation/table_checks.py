@@ -14,6 +14,7 @@ from shardwright.findings import Code, Finding, Severity
 from shardwright.formats.arrow import as_floats
 from shardwright.formats.sample import LABELS, NORMALIZATION, POINTS
 from shardwright.formats.table import LABEL_PREFIX, nested_value
+from shardwright.geometry.checks import FAR
 from shardwright.text import counted
 
 MEASURED_LABELS = ("genus", "components")
@@ -38,8 +39,6 @@ COARSE_COORDINATES = Code(
 )
 
 _THOUSANDS = re.compile(r"\d{4}\.")
-_FAR = 8192
-"""From here on, a step of float32 is about a thousandth of a unit or more."""
 _FINEST_STEP = 1e-4
 """Of a shape's size."""
 
@@ -104,7 +103,7 @@ def _far_shapes(table: pa.Table, prefix: str) -> Iterator[tuple[int, float, floa
     names = [f"{prefix}{end}_{axis}" for end in ("min", "max") for axis in "xyz"]
     bounds = np.array([as_floats(table[name]) for name in names])
     reach, size = np.abs(bounds).max(axis=0), (bounds[3:] - bounds[:3]).max(axis=0)
-    return ((row, reach[row], size[row]) for row in np.flatnonzero(reach >= _FAR).tolist())
+    return ((row, reach[row], size[row]) for row in np.flatnonzero(reach >= FAR).tolist())
 
 
 def _were_far(table: pa.Table) -> Iterator[tuple[int, float, float]]:
@@ -115,7 +114,7 @@ def _were_far(table: pa.Table) -> Iterator[tuple[int, float, float]]:
                 # Other people's labels of this name may hold anything.
                 with suppress(LookupError, TypeError, ValueError, ArithmeticError):
                     moved = nested_value(text)
-                    if (reach := max(map(abs, moved["center"]))) >= _FAR:
+                    if (reach := max(map(abs, moved["center"]))) >= FAR:
                         yield row, reach, 2 / moved["scale"]
 
 

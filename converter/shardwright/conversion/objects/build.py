@@ -14,13 +14,12 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.conversion.objects.pack import Packed, Part, pack
 from shardwright.findings import DataError, Finding, UsageError
 from shardwright.geometry.boxes import BOX_COLUMNS, points_in_boxes
+from shardwright.geometry.checks import FAR
 from shardwright.progress import Reporter
 from shardwright.sources.kitti import find_frames, kitti_scenes
 from shardwright.sources.scene_shards import SceneFields, shard_scenes
 from shardwright.sources.scenes import BAD_SCENE, DEFAULT_FEATURES, LabelledScene, SceneGroup
 from shardwright.storage import PathLike, io_finding, locate
-
-_FAR = 8192
 
 
 def build_objects(
@@ -109,6 +108,6 @@ def _cut(scene_id: str, scene: LabelledScene, classes: list[str] | None) -> Iter
 def _near_the_origin(points: NDArray[Any], boxes: NDArray[Any]) -> tuple[NDArray[np.float32], ...]:
     """Both as float32. In a map's frame that would be too coarse to tell which points are in a box."""
     origin = boxes[0, :3] if len(boxes) else np.zeros(3)
-    if points.dtype.itemsize > 4 and _FAR <= np.abs(origin).max() < np.finfo(np.float32).max:
+    if points.dtype.itemsize > 4 and FAR <= np.abs(origin).max() < np.finfo(np.float32).max:
         points, boxes = (np.hstack([rows[:, :3] - origin, rows[:, 3:]]) for rows in (points, boxes))
     return points.astype("<f4", copy=False), boxes.astype(np.float32)

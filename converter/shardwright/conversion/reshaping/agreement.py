@@ -18,6 +18,7 @@ from shardwright.formats.npy import parse_header
 from shardwright.formats.sample import MemberRecord
 from shardwright.formats.table import label_kinds
 from shardwright.text import counted
+from shardwright.validation.forms import MOST_COLUMNS
 
 MEMBERS_DISAGREE = Code(
     "members-disagree",
@@ -39,7 +40,6 @@ OPTIONS_DISAGREE = Code(
 )
 
 _LOOKS_AT_ARRAYS = 4
-_MOST_FIELDS = 16
 
 _Traits = Mapping[str, set[str]]
 """The kinds of value that were seen under each name. Empty where they are not known."""
@@ -111,6 +111,6 @@ def _members(one: Input, wanted: Callable[[str], bool]) -> _Traits:
                 shape, dtype, *_ = parse_header(data)
                 kind = f"{len(shape)}-d arrays of {'text' if dtype.kind in 'SU' else dtype.name}"
                 # A few columns are fields, such as x, y and z. Many are a size, which may vary.
-                has_fields = len(shape) == 2 and shape[1] <= _MOST_FIELDS
+                has_fields = len(shape) == 2 and shape[1] <= MOST_COLUMNS
                 traits[suffix].add(f"{kind} with {counted(shape[1], 'column')}" if has_fields else kind)
     return traits
