@@ -9,9 +9,7 @@ from itertools import islice
 from shardwright.conversion.holdings import Holdings
 from shardwright.conversion.receipts import Receipt
 from shardwright.dataset.refs import MDS, WEBDATASET, ShardRef, format_of
-from shardwright.dataset.shards import scan_shard
 from shardwright.findings import DataError
-from shardwright.formats.mds.index import INDEX, read_index
 from shardwright.storage import FileInfo, Location
 
 
@@ -36,6 +34,8 @@ class Usurpers:
         return None
 
     def _foreign_sample(self, old: Receipt, info: FileInfo) -> str | None:
+        from shardwright.dataset.shards import scan_shard  # Most runs read no shard.
+
         path = old.record.path
         # Every shard of a copied dataset comes here, so its two ends must do for one of those.
         is_like_ours = info.size == old.record.size and _ends_as_recorded(self._out / path, old)
@@ -51,6 +51,8 @@ class Usurpers:
         return {key.removeprefix("./") for keys in rows for key in keys}
 
     def _indexed_size(self, path: str) -> int | None:
+        from shardwright.formats.mds.index import INDEX, read_index
+
         folder, _, name = path.rpartition("/")
         if folder not in self._indexed_sizes:
             entries = read_index(self._out / folder / INDEX) or ()

@@ -50,7 +50,8 @@ class Run:
         absent = sum((self.site.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
         before = Record.read(self.site.out)
-        stale = self._stale(before, before.untouched(self.site.out), set(paths))
+        untouched = before.untouched(self.site.out) if self._replaces(before) else {}
+        stale = self._stale(before, untouched, set(paths))
         result = self._result(len(self._sound), len(paths), absent, problems)
         return replace(result, removed=stale, dry_run=True)
 
@@ -168,9 +169,12 @@ class Run:
             step = len(entries) if is_compressed(shard) else _SAMPLES_A_TASK
             yield from (entries[start : start + step] for start in range(0, len(entries), step))
 
+    def _replaces(self, before: Record) -> bool:
+        return self.overwrite and before.to == self.form.name == LAYOUT
+
     def _stale(self, before: Record, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
         """What we wrote for an earlier layout and nobody has edited, if this layout replaces that one."""
-        if not (self.overwrite and before.to == self.form.name == LAYOUT):
+        if not self._replaces(before):
             return []
         adopted = set(before.adopted)
         return [path for path in untouched if path not in wanted and path not in adopted]

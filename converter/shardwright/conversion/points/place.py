@@ -55,8 +55,12 @@ def choose_place(
             f"The point store {root} would mix with the files of {out}. Name another --zarr-path."
         )
     record = store.read_record(root)
-    is_own = inside or (new_link == link and not store.other_owner(root, out))
-    if record and (record.finished or store.other_owner(root, out)) and not (is_own or options.overwrite):
+    may_replace = inside or options.overwrite
+    if (
+        record
+        and not may_replace
+        and ((record.finished and new_link != link) or store.other_owner(root, out))
+    ):
         raise UsageError(f"{root} holds the point store of other shards. To replace it, add --overwrite.")
     refuse_unfit(root, catalog.inputs, "a point store", is_point_store, "--zarr-path")
     visible = inside and not new_link.startswith((".", "__"))

@@ -35,15 +35,15 @@ class Layout(NamedTuple):
 
 
 def recognise(paths: Sequence[str]) -> Layout:
-    plain = _plain(paths)
-    if layout := _shapenet(paths, plain) or _modelnet(paths):
+    shapenet, modelnet = _matches(_SHAPENET, paths, ".obj"), _matches(_MODELNET, paths, ".off")
+    if layout := _shapenet(paths, shapenet) or _modelnet(paths, modelnet):
         return layout
     reasons = [
         f"{misfit} does not fit the {name} layout"
-        for name, pattern, suffix in [("ShapeNet", _SHAPENET, ".obj"), ("ModelNet", _MODELNET, ".off")]
-        if (misfit := _misfit(pattern, paths, suffix))
+        for name, matches in [("ShapeNet", shapenet), ("ModelNet", modelnet)]
+        if (misfit := _misfit(paths, matches))
     ]
-    return Layout("mesh folder", plain, Naming(_PATHS, *reasons[:1]))
+    return Layout("mesh folder", _plain(paths), Naming(_PATHS, *reasons[:1]))
 
 
 def without_extension(path: str) -> str:
@@ -56,14 +56,15 @@ def _matches(pattern: re.Pattern[str], paths: Sequence[str], suffix: str) -> lis
     return matches if any(match.string.lower().endswith(suffix) for match in matches) else []
 
 
-def _misfit(pattern: re.Pattern[str], paths: Sequence[str], suffix: str) -> str | None:
+def _misfit(paths: Sequence[str], matches: list[re.Match[str]]) -> str | None:
     """A path that does not fit, where most do."""
-    mostly = 2 * len(_matches(pattern, paths, suffix)) > len(paths)
-    return next((path for path in paths if not pattern.fullmatch(path)), None) if mostly else None
+    if 2 * len(matches) <= len(paths):
+        return None
+    fitting = {match.string for match in matches}
+    return next((path for path in paths if path not in fitting), None)
 
 
-def _modelnet(paths: Sequence[str]) -> Layout | None:
-    matches = _matches(_MODELNET, paths, ".off")
+def _modelnet(paths: Sequence[str], matches: list[re.Match[str]]) -> Layout | None:
     if not matches or len(matches) < len(paths):
         return None
     # ModelNet's own file names are unique. Those of a tree that only looks like it may not be.
@@ -76,13 +77,13 @@ def _modelnet(paths: Sequence[str]) -> Layout | None:
     return Layout("ModelNet layout", places, naming)
 
 
-def _shapenet(paths: Sequence[str], plain: dict[str, Place]) -> Layout | None:
+def _shapenet(paths: Sequence[str], matches: list[re.Match[str]]) -> Layout | None:
     places = {}
-    for match in _matches(_SHAPENET, paths, ".obj"):
+    for match in matches:
         # A model may be in several synsets.
         synset, model = match["category"] or match["synset"], match["model"] or match["old"]
         places[match.string] = Place(f"{synset}/{model}", synset)
-    if not places or len(places) < len(paths) or any(place.split for place in plain.values()):
+    if not places or len(places) < len(paths) or any(place.split for place in _plain(paths).values()):
         return None
     return Layout("ShapeNet layout", places, Naming("synsets and models"))
 
