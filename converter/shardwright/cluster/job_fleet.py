@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from distributed import Scheduler
+from distributed import Scheduler, SchedulerPlugin
 
 from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
 from shardwright.cluster.job_folder import job_folder, last_words
@@ -36,13 +36,26 @@ class _Job:
     id: str
     name: str
     state: str = "submitted"
-    has_joined: bool = False
     times_missing: int = 0
 
     @property
     def number(self) -> str:
         """PBS adds its server's name to an id, and cuts that short in lists."""
         return self.id.partition(".")[0]
+
+
+class _Arrivals(SchedulerPlugin):
+    """The names of the jobs whose workers have ever joined. One may come and go between two looks."""
+
+    def __init__(self) -> None:
+        self.jobs: set[str] = set()
+
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+        self.jobs.add(_job_name(str(scheduler.workers[worker].name)))
+
+
+def _job_name(worker: str) -> str:
+    return worker.partition("-")[0]
 
 
 @contextmanager
@@ -74,6 +87,9 @@ class _JobFleet(Fleet):
         self._queue = QUEUES[spec.system]
         self._jobs: list[_Job] = []
         self._submitted: list[_Job] = []
+        self._arrivals = _Arrivals()
+        scheduler.add_plugin(self._arrivals)
+        self._joined: set[str] = set()
         self._failures = 0
         self._last_failure = ""
         self._error: Exception | None = None
@@ -115,12 +131,9 @@ class _JobFleet(Fleet):
         workers: set[str] = set()
         while not self._is_closing.wait(shortest / 5) and threading.main_thread().is_alive():
             now, before = time.monotonic(), workers
-            workers = {name.partition("-")[0] for name in self._connected()}
+            workers = set(map(_job_name, self._connected()))
             if workers != before:
                 changed = now
-            for job in self._jobs:
-                if job.name in workers and not job.has_joined:
-                    job.has_joined, self._failures = True, 0
             if now - looked >= min(max(shortest, (now - changed) / 4), longest):
                 self._look_for([job for job in self._jobs if job.name not in workers])
                 self._fill()
@@ -131,16 +144,18 @@ class _JobFleet(Fleet):
             states = self._queue.states() if absent else {}
         except QueueError as error:  # A busy controller says nothing about the jobs.
             states = {job.number: f"in an unknown state ({error})" for job in absent}
+        if (joined := self._arrivals.jobs.copy()) != self._joined:
+            self._joined, self._failures = joined, 0
         for job in absent:
             job.state = states.get(job.number, job.state)
             job.times_missing = 0 if job.number in states else job.times_missing + 1
             # A list may lag behind a submission.
-            if job.times_missing > (0 if job.has_joined else 1):
+            if job.times_missing > (0 if job.name in self._joined else 1):
                 self._jobs.remove(job)
                 self._mourn(job)
 
     def _mourn(self, job: _Job) -> None:
-        if job.has_joined:
+        if job.name in self._joined:
             self._reporter.note(f"Job {job.id} has ended. Another takes its place.")
             return
         logs = self._spec.log_folder(self._folder)
