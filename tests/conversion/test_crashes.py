@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 
 import shardwright
 from shardwright.sources.demo import make_dataset
-from tests.support import codes, digests
+from tests.support import codes, digests, gate
 from tests.support.sources import all_files, expected
 
 RECORDS = [".shardwright/manifest.json", ".shardwright/samples.parquet"]
@@ -65,20 +66,10 @@ def test_a_rerun_finishes_from_every_state_that_the_disk_passes_through(
         assert all_files(state) == RECORDS + list(new)
 
 
-def start(source, out, *options):
-    command = [
-        sys.executable,
-        "-m",
-        "shardwright",
-        "convert",
-        source,
-        out,
-        "--samples-per-shard",
-        "8",
-        *options,
-    ]
+def start(source, out, *options, program=("-m", "shardwright"), **environment):
     return subprocess.Popen(
-        command,
+        [sys.executable, *program, "convert", source, out, "--samples-per-shard", "8", *options],
+        env=os.environ | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -89,6 +80,14 @@ def start(source, out, *options):
 def wait_for(condition, process):
     while not condition() and process.poll() is None:
         time.sleep(0.002)
+
+
+def start_held(source, out, folder):
+    """A run that stays in its first shards until `folder/closed` is removed."""
+    (folder / "closed").touch()
+    process = start(source, out, "--workers", "2", program=["-P", gate.__file__], GATE=str(folder))
+    wait_for(lambda: any(folder.glob("holds-*")), process)
+    return process
 
 
 @pytest.fixture(scope="module")
@@ -129,10 +128,50 @@ def test_real_signals(larger, out, client, tmp_path, sign, seed):
     assert all_files(out) == RECORDS + list(new)
 
 
-def test_a_second_run_is_refused_until_the_first_is_dead(larger, out, client):
-    first = start(larger, out)
-    wait_for((out / ".shardwright/journal.json").exists, first)
-    first.send_signal(signal.SIGSTOP)
+SIGNALLED = """
+import asyncio, atexit, os, distributed
+from shardwright.cli.main import main
+
+def signalled(step):
+    async def slowed(server, *arguments, **options):
+        if not sent:
+            sent.append(os.kill(os.getpid(), 15))
+        await asyncio.sleep(0.2)
+        return await step(server, *arguments, **options)
+    return slowed
+
+sent, (kind, _, name) = [], os.environ["MOMENT"].partition(".")
+if name:
+    setattr(kind := getattr(distributed, kind), name, signalled(getattr(kind, name)))
+else:
+    atexit.register(lambda: os.kill(os.getpid(), 15) or sum(range(10**6)))
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "Worker.close",
+        *(
+            pytest.param(moment, marks=pytest.mark.slow)
+            for moment in (
+                *("Scheduler.start_unsafe", "Worker.start_unsafe", "Client._start"),
+                *("Client._close", "Scheduler.close", "exit"),
+            )
+        ),
+    ],
+)
+def test_a_signal_while_the_cluster_starts_or_stops(clean_source, out, moment):
+    process = start(clean_source, out, "--workers", "2", program=["-c", SIGNALLED], MOMENT=moment)
+    output = process.communicate()[0]
+    assert process.returncode == (-signal.SIGTERM if moment == "exit" else 128 + signal.SIGTERM), output
+    assert not re.search("Traceback|error|ERROR|Warning", output), output
+    assert not list(out.glob(".shardwright/lease/*"))
+
+
+def test_a_second_run_is_refused_until_the_first_is_dead(larger, out, client, tmp_path):
+    first = start_held(larger, out, tmp_path)
     try:
         with pytest.raises(shardwright.DataError, match=f"in use by process {first.pid}"):
             shardwright.convert(larger, out, cluster=client)
@@ -152,9 +191,9 @@ def test_a_disk_that_fills_up_on_the_way(larger, tmp_path, client):
         pytest.skip("mounting a small disk takes root")
     out, new = disk / "out", expected(larger, tmp_path, 8)
     try:
-        process = start(larger, out)
-        wait_for((out / ".shardwright/journal.json").exists, process)
+        process = start_held(larger, out, tmp_path)
         (disk / "filler").write_bytes(bytes(54 << 20))
+        (tmp_path / "closed").unlink()
         output = process.communicate()[0]
         assert (process.returncode, "no-space" in output, "Traceback" in output) == (1, True, False)
         assert_whole_and_unmixed(out, {}, new)

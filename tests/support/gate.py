@@ -1,8 +1,12 @@
-"""Preloaded into a worker, this holds each task after its second sample while $GATE/closed exists."""
+"""Holds each task after its second sample while $GATE/closed exists.
+
+Preload it into a worker, or run it in place of the `shardwright` command.
+"""
 
 import os
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from shardwright.cluster.attempt import current_attempt
 from shardwright.cluster.task import TaskMeter
@@ -19,3 +23,10 @@ def dask_setup(worker):
             advance(meter)
 
     TaskMeter.advance = held
+
+
+if __name__ == "__main__":
+    from shardwright.cli.main import main
+
+    dask_setup(SimpleNamespace(name="local"))
+    main()

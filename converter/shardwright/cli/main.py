@@ -80,4 +80,10 @@ def main() -> None:
     spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    shardwright(prog_name="shardwright")
+    try:
+        shardwright(prog_name="shardwright")
+    finally:
+        # All is done and given back. From here on, an exception could only be printed as a traceback.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)

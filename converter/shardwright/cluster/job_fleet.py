@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import signal
 import threading
 import time
 from collections import Counter
@@ -11,8 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import FrameType
-from typing import NoReturn
 
 from distributed import Scheduler, SchedulerPlugin
 
@@ -20,6 +17,7 @@ from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
 from shardwright.cluster.job_folder import job_folder, last_words
 from shardwright.cluster.job_queue import QUEUES, QueueError
 from shardwright.cluster.job_spec import JobSpec
+from shardwright.cluster.signals import signals_as_exits
 from shardwright.findings import UsageError
 from shardwright.progress import Reporter
 from shardwright.storage import Location
@@ -66,7 +64,7 @@ def job_fleet(
     if shutil.which(command) is None:
         raise UsageError(f"--cluster {spec.system} needs {command}, which is not on PATH. Use a login node.")
     tls = scheduler.security.get_tls_config_for_role("worker")
-    with _signals_as_exits(), job_folder(spec, writes, tls) as folder:
+    with signals_as_exits(), job_folder(spec, writes, tls) as folder:
         fleet = _JobFleet(scheduler, spec, count, reporter, folder)
         try:
             fleet.start()
@@ -205,21 +203,3 @@ class _JobFleet(Fleet):
         if left:
             command = " ".join([self._queue.cancel_command, *(job.id for job in left)])
             self._reporter.note(f"Some jobs may still be in the queue. If they stay there, run: {command}")
-
-
-@contextmanager
-def _signals_as_exits() -> Iterator[None]:
-    """By default these end Python on the spot, with the jobs still in the queue."""
-
-    def leave(number: int, frame: FrameType | None) -> NoReturn:
-        raise SystemExit(128 + number)
-
-    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    taken = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, leave)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

@@ -114,9 +114,7 @@ def _launch(
         fleet = ThreadFleet(scheduler)
     if size is not None:
         reporter.note(f"Local cluster: {counted(sum(size.threads), 'thread')}, {format_size(size.memory)}")
-    client = Client(scheduler.address, loop=host.loop, security=scheduler.security, set_as_default=False)
-    stack.callback(client.close)
-    return client, fleet
+    return host.connect(scheduler), fleet
 
 
 def _scheduler(host: Host, options: ClusterOptions, reporter: Reporter, /, **listening: Any) -> Scheduler:

@@ -10,10 +10,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import dask.config
-from distributed import Scheduler, Worker
+from distributed import Client, Scheduler, Worker
 from distributed.core import Server
 from distributed.utils import LoopRunner
-from tornado.ioloop import IOLoop
+
+from shardwright.cluster.signals import uninterrupted
 
 _Server = TypeVar("_Server", bound=Server)
 
@@ -61,25 +62,32 @@ class Host:
                 prefix="shardwright-", dir=dask.config.get("temporary-directory"), ignore_cleanup_errors=True
             )
         )
-        self._runner.start()
-        stack.callback(self._runner.stop)
-
-    @property
-    def loop(self) -> IOLoop:
-        return self._runner.loop  # type: ignore[no-any-return]
+        stack.callback(uninterrupted, self._runner.stop)
+        uninterrupted(self._runner.start)
 
     def start(self, make: Callable[..., _Server], *arguments: Any, **options: Any) -> _Server:
         """Make and start a server, which is closed with the stack."""
 
         async def start() -> _Server:
             server = make(*arguments, local_directory=self.scratch, **options)
-            self._stack.callback(self._runner.run_sync, server.close)
+            self._stack.callback(uninterrupted, self._runner.run_sync, server.close)
             await server
             return server
 
         with dask.config.set(self._settings), warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"Port \d+ is already in use")
-            return self._runner.run_sync(start)  # type: ignore[no-any-return]
+            return uninterrupted(self._runner.run_sync, start)  # type: ignore[no-any-return]
+
+    def connect(self, scheduler: Scheduler) -> Client:
+        """A client on the same loop, which is closed with the stack."""
+
+        def connect() -> Client:
+            loop, security = self._runner.loop, scheduler.security
+            client = Client(scheduler.address, loop=loop, security=security, set_as_default=False)
+            self._stack.callback(uninterrupted, client.close)
+            return client
+
+        return uninterrupted(connect)
 
 
 @contextmanager

@@ -1,0 +1,62 @@
+"""What Ctrl-C, SIGTERM and SIGHUP do while a cluster runs. Only the main thread has a say in that."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+from typing import NoReturn, ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+@contextmanager
+def signals_as_exits() -> Iterator[None]:
+    """By default SIGTERM and SIGHUP end Python on the spot, with nothing cleaned up."""
+
+    def leave(number: int, frame: FrameType | None) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    with _handled(leave, instead_of=lambda handler: handler is signal.SIG_DFL):
+        yield
+
+
+def uninterrupted(
+    function: Callable[_Arguments, _Result], *arguments: _Arguments.args, **options: _Arguments.kwargs
+) -> _Result:
+    """Let a signal wait for the end of the call, unless a second one follows.
+
+    A Dask server that is left half started or half closed keeps its event loop from stopping.
+    """
+    waiting: list[int] = []
+
+    def postpone(number: int, frame: FrameType | None) -> None:
+        waiting.append(number)
+        if len(waiting) > 1:
+            stack.close()
+
+    def deliver() -> None:
+        if waiting:
+            signal.raise_signal(waiting[0])
+
+    with ExitStack() as stack:
+        stack.callback(deliver)
+        stack.enter_context(_handled(postpone, instead_of=callable))
+        return function(*arguments, **options)
+
+
+@contextmanager
+def _handled(
+    handler: Callable[[int, FrameType | None], None], *, instead_of: Callable[[object], bool]
+) -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    with ExitStack() as stack:
+        for number in numbers:
+            if instead_of(before := signal.getsignal(number)):
+                stack.callback(signal.signal, number, before)
+                signal.signal(number, handler)
+        yield
