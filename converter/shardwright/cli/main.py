@@ -5,13 +5,12 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
-from types import FrameType
-from typing import NoReturn
 
 import click
 
 from shardwright._version import __version__
 from shardwright.cli import commands
+from shardwright.cli.interrupts import Interrupted, signals_as_interrupts
 from shardwright.cluster.tuning import keep_freed_memory, spare_the_collector
 from shardwright.findings import DataError, UsageError
 
@@ -47,7 +46,7 @@ class _Commands(click.Group):
             ctx.exit(1)
         except KeyboardInterrupt as interrupt:
             output.tell("Stopped. Run the same command to go on.")
-            ctx.exit(128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT))
+            ctx.exit(128 + (interrupt.number if isinstance(interrupt, Interrupted) else signal.SIGINT))
 
 
 @click.group(
@@ -62,28 +61,12 @@ def shardwright() -> None:
     """
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, raised like Ctrl-C so that worker jobs are cancelled and the lease is given back."""
-
-
-def _terminate(number: int, frame: FrameType | None) -> NoReturn:
-    raise _Terminated
-
-
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, _terminate)
     # Dask gives every core a task; a BLAS pool of its own would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
     spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
+    with signals_as_interrupts():
         shardwright(prog_name="shardwright")
-    finally:
-        # All is done and given back. From here on, an exception could only be printed as a traceback.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if callable(signal.getsignal(number)):
-                signal.signal(number, signal.SIG_DFL)
