@@ -74,7 +74,8 @@ def test_objects(stored):
     assert [len(sampler(empty_scene())["points"]) for _ in rest] == rest
 
 
-def test_fields(stored):
+def test_fields(stored, client):
+    assert shardwright.validate(stored / "fields.zarr", cluster=client).findings == []
     field = ["t", [], [137], [1, 1, 1], [4, 3, 4]]
     whole = shardwright.FieldSampler(stored / "fields.zarr", [field], [4, 270, 360], 1)
     (batch,) = whole.at([[2021, 1, 1, 3, 0, 180]])

@@ -10,7 +10,7 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright import DataError, UsageError
+from shardwright import DataError, UsageError, validate
 from shardwright.conversion.fields.rechunk import rechunk_fields
 from shardwright.conversion.fields.shapes import choose_shapes
 from tests.support import codes, run
@@ -94,6 +94,7 @@ def test_all_else_in_the_store_is_kept(tmp_path, client, zarr_format):
     group["static"].attrs["by"] = group["data_sfc"].attrs["by"] = "us"
     rechunk_fields(source, tmp_path / "out", cluster=client, **SMALL)
     assert_holds(tmp_path / "out", arrays | more)
+    assert validate(tmp_path / "out", cluster=client).findings == []
     copy = zarr.open_group(tmp_path / "out", mode="r")
     assert copy["static"].attrs["by"] == copy["data_sfc"].attrs["by"] == "us"
     assert rechunk_fields(source, tmp_path / "out", **SMALL).blocks_written == 0
@@ -116,6 +117,56 @@ def test_a_flipped_bit_is_never_sampled(out):
     fields = [["velocity_u", [], [96], [1, 1, 1], [4, 6, 6]]]
     batches = small_sampler(out, fields=fields).at([2020, 12, 31, 13, 75, 22.5])
     assert codes(failure(list, batches)) == ["damaged-field-store"]
+
+
+def test_validate_names_every_damaged_file_and_the_remedy_works(usual, out, client):
+    before, whole = files(out), validate(out, cluster=client)
+    chunks = sorted(out / name for name in before if "c" in name.parts)
+    assert (whole.ok, whole.kind, whole.shards) == (True, "fields", len(chunks))
+    assert whole.size == sum(file.stat().st_size for file in chunks)
+
+    # The first and last file of each array but the coordinates, without which the store does not open.
+    arrays = [
+        [file for file in chunks if out / name in file.parents] for name in ARRAYS if ARRAYS[name].ndim > 1
+    ]
+    lost, *flipped = damaged = sorted({file for array in arrays for file in (array[0], array[-1])})
+    lost.unlink()
+    for number, file in enumerate(flipped):
+        data = bytearray(file.read_bytes())
+        data[number * (len(data) - 1) // (len(flipped) - 1)] ^= 1
+        file.write_bytes(data)
+    assert [finding.file for finding in validate(out, quick=True).findings] == [str(lost)]
+    found = validate(out, cluster=client).findings
+    assert {(finding.code, finding.file) for finding in found} == {
+        ("damaged-field-store", str(file)) for file in damaged
+    }
+
+    for file in flipped:
+        file.unlink()
+    rechunk_fields(usual, out, cluster=client, **SMALL)
+    assert files(out) == before
+
+
+def test_validate_finds_a_flipped_bit_in_any_chunk_of_a_shard_at_the_edge(out, client):
+    shard = max((out / "data/c").glob("*/0/0/0/0"), key=lambda file: int(file.parts[-5]))
+    sound = shard.read_bytes()
+    for position in np.linspace(0, len(sound) - 1, 6, dtype=int):
+        shard.write_bytes(sound[:position] + bytes([sound[position] ^ 4]) + sound[position + 1 :])
+        assert [finding.file for finding in validate(out, cluster=client).findings] == [str(shard)]
+
+
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [
+        ("zarr.json", "unfinished-field-store"),
+        ("data_sfc/zarr.json", "bad-field-store"),
+        ("lons/c/0", "damaged-field-store"),
+        ("time/c/0", "damaged-field-store"),
+    ],
+)
+def test_validate_misses_any_kind_of_file(out, file, code):
+    (out / file).unlink()
+    assert codes(validate(out, quick=True).findings) == [code]
 
 
 def test_a_stopped_run_is_no_store_and_goes_on(usual, pair, tmp_path, client, monkeypatch):
@@ -214,6 +265,7 @@ def test_the_command(usual, tmp_path):
     call = ["fields", "rechunk", usual, tmp_path / "out", "--dashboard", "off"]
     assert "Wrote 9 arrays" in run(*call).stdout
     assert "up to date" in run(*call).stdout
+    assert "files of fields" in run("validate", tmp_path / "out", "--quick").stdout
     assert json.loads(run(*call, "--json").stdout)["blocks_written"] == 0
     for wrong in (["--chunks", "8,32"], ["--chunks", "0,1,1"], ["--shard-size", "big"]):
         assert run(*call, *wrong).exit_code == 2
@@ -228,8 +280,13 @@ def test_from_http_to_s3_and_back(usual, s3, tmp_path, client):
         rechunk_fields(f"{server.endpoint}/{usual.name}", f"{s3.url}/out", cluster=client, **SMALL)
         assert rechunk_fields(f"{server.endpoint}/{usual.name}", f"{s3.url}/out", **SMALL).blocks_written == 0
     check_case("wrap", f"{s3.url}/out")
+    assert validate(f"{s3.url}/out", cluster=client).findings == []
     rechunk_fields(f"{s3.url}/out", tmp_path, cluster=client)
     assert_holds(tmp_path, ARRAYS)
+    (lost := tmp_path / "data/c/0/0/0/0/0").unlink()
+    with web_server(tmp_path.parent) as server:
+        (finding,) = validate(f"{server.endpoint}/{tmp_path.name}", cluster=client).findings
+    assert finding.file == f"{server.endpoint}/{lost.relative_to(tmp_path.parent)}"
 
 
 def test_arrays_that_the_user_adds_are_theirs(usual, out, client):

@@ -17,7 +17,7 @@ from shardwright.formats.mds.index import INDEX
 from shardwright.storage import BROKEN, FileInfo, Location, PathLike, locate
 from shardwright.storage.errors import BROKEN_LINK
 
-__all__ = ["Paths", "ShardRef", "ShardSet", "find_shards", "path_list"]
+__all__ = ["Paths", "ShardRef", "ShardSet", "find_shards", "lone_folder", "path_list"]
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -46,6 +46,12 @@ def path_list(path: Paths) -> list[PathLike]:
     if not paths:
         raise UsageError("The list of shards is empty.")
     return paths
+
+
+def lone_folder(paths: list[PathLike]) -> Location | None:
+    """The one path of these, unless there are more or it is a shard's."""
+    root = locate(paths[0])
+    return root if len(paths) == 1 and not format_of(root.name) else None
 
 
 def find_shards(path: Paths, split: str | None = None) -> ShardSet:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from shardwright.dataset.refs import format_of
+from shardwright.dataset.discovery import lone_folder
 from shardwright.formats.object_store import ObjectStore, is_object_store
-from shardwright.storage import Location, PathLike, locate
+from shardwright.storage import Location, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,9 +16,7 @@ _BOX_COLUMNS = ("x", "y", "z", "dx", "dy", "dz", "heading")
 
 def object_store_at(paths: list[PathLike]) -> Location | None:
     """The object store that these paths name, if they name one and nothing else."""
-    root = locate(paths[0])
-    is_one_folder = len(paths) == 1 and not format_of(root.name)
-    return root if is_one_folder and is_object_store(root) else None
+    return root if (root := lone_folder(paths)) and is_object_store(root) else None
 
 
 def object_stats(root: Location) -> pd.DataFrame:

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 from shardwright.cluster import ClusterLike, WorkerLost
-from shardwright.dataset.discovery import Paths, find_shards, path_list
+from shardwright.dataset.discovery import Paths, find_shards, lone_folder, path_list
 from shardwright.dataset.index import recorded_table
 from shardwright.dataset.objects import object_store_at
 from shardwright.dataset.refs import ShardSet
 from shardwright.dataset.shard_jobs import ShardJobs
 from shardwright.findings import DataError, Finding, fails
+from shardwright.formats.fields.record import has_record
 from shardwright.progress import Reporter
 from shardwright.validation.across import findings_across
 from shardwright.validation.facts import ShardCheck
@@ -32,7 +33,10 @@ class Validation:
     """What `validate` found. It is true if `ok` is."""
 
     path: str
+    kind: Literal["shards", "objects", "fields"] = "shards"
+    """What the path holds: shards, or the store of one of the samplers."""
     shards: int
+    """In a store of fields, its files of chunks."""
     samples: int
     """Those that could be read. In an object store, its objects."""
     size: int
@@ -87,9 +91,18 @@ def validate(
         from shardwright.validation.objects import check_object_store
 
         objects, findings = check_object_store(store, quick=quick, reporter=reporter)
-        unsharded: dict[str, Any] = {"shards": 0, "size": 0, "has_manifest": False}
+        unsharded: dict[str, Any] = {"kind": "objects", "shards": 0, "size": 0, "has_manifest": False}
         seconds = time.monotonic() - started
         return result(path=str(store), samples=objects, seconds=seconds, findings=findings, **unsharded)
+    if (store := lone_folder(paths)) and has_record(store):
+        from shardwright.validation.fields import check_field_store
+
+        files, size, findings = check_field_store(
+            store, quick=quick, cluster=cluster, workers=workers, reporter=jobs.reporter
+        )
+        chunked: dict[str, Any] = {"kind": "fields", "shards": files, "samples": 0, "has_manifest": False}
+        seconds = time.monotonic() - started
+        return result(path=str(store), size=size, seconds=seconds, findings=findings, **chunked)
 
     found = find_shards(paths, split)
     orders, record_findings = shard_orders(found)

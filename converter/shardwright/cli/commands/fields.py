@@ -51,3 +51,4 @@ def rechunk(src: str, out: str, chunks: str, as_json: bool, **options: Any) -> N
     else:
         earlier = f" ({kept:,} of {counted(result.blocks, 'block')} were there already)" if kept else ""
         output.say(f"Wrote {amount} to {locate(out)}{earlier}")
+        output.suggest("validate", locate(out))

@@ -69,8 +69,11 @@ def _show(validation: Validation, output: str | None) -> None:
 
 
 def _extent(validation: Validation) -> str:
-    if validation.samples and not validation.shards:
+    if validation.kind == "objects":
         return counted(validation.samples, "object")
+    if validation.kind == "fields":
+        files = f"{counted(validation.shards, 'file')} of fields ({format_size(validation.size)})"
+        return f"the presence of {files}" if validation.quick else files
     extent = f"{counted(validation.samples, 'sample')} in {counted(validation.shards, 'shard')}"
     return (
         f"{'the headers of ' if validation.quick else ''}{extent} ({format_size(validation.size)})"

@@ -21,7 +21,6 @@ from shardwright.conversion.fields.fingerprint import fingerprint
 from shardwright.conversion.fields.shapes import Region, choose_shapes
 from shardwright.dataset.listing import can_list
 from shardwright.findings import DataError, Finding, UsageError
-from shardwright.formats.fields.chunks import ChunkReader
 from shardwright.formats.fields.problems import BAD_FIELD_STORE, reading
 from shardwright.formats.fields.record import Record, has_record, read_record
 from shardwright.formats.fields.store import AXES, COORDINATES, FieldStore
@@ -69,7 +68,7 @@ def rechunk_fields(
     size, source = parse_size(shard_size), FieldStore(root)
     nodes = _nodes(root, source, reporter)
     copies = [
-        ArrayCopy(_reader(source, path, node), target, path, choose_shapes(node, path, tuple(chunks), size))
+        ArrayCopy(source.as_stored(path), target, path, choose_shapes(node, path, tuple(chunks), size))
         for path, node in nodes.items()
         if isinstance(node, zarr.Array)
     ]
@@ -117,13 +116,6 @@ def _nodes(root: Location, source: FieldStore, reporter: Reporter) -> dict[str, 
     if "data" not in nodes and "data_sfc" not in nodes:
         raise BAD_FIELD_STORE.error("it has neither `data` nor `data_sfc`", file=source.name)
     return dict(sorted(nodes.items()))
-
-
-def _reader(source: FieldStore, path: str, array: zarr.Array[Any]) -> ChunkReader:
-    """It gives the values as they are stored, with any marker for missing ones."""
-    if path in AXES:
-        source.reader(path)  # Checks its form.
-    return ChunkReader(array, source.root, is_dense=path in source.dense)
 
 
 def _begin(out: Location, record: Record, overwrite: bool) -> None:

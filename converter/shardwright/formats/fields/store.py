@@ -66,6 +66,13 @@ class FieldStore:
                 )
         return self._readers[path]
 
+    def as_stored(self, path: str) -> ChunkReader:
+        """Any array, with its marker for missing values left in."""
+        if path in AXES:
+            self.reader(path)  # Checks its form.
+        with reading(f"{self.name}/{path}"):
+            return ChunkReader(self._array(path), self.root, is_dense=path in self.dense)
+
     def _open(self, store: StoreLike) -> zarr.Group:
         if isinstance(store, zarr.Group):
             return store
@@ -104,6 +111,9 @@ class FieldStore:
         if array.ndim != 1 or not array.size:
             raise BAD_FIELD_STORE.error(f"`{name}` has the shape {array.shape}, but must be a list of values")
         with reading(f"{self.name}/{name}"):
+            if name in self.dense:  # Zarr would give zeros for a lost chunk.
+                places = [(number,) for number in range(array.nchunks)]
+                ChunkReader(array, self.root, is_dense=True).visit(places, lambda *_: None, threads=1)
             return np.asarray(array[:])
 
     def _read_grid(self) -> Grid:
