@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.formats.extensions import SHAPE_FILES
 from shardwright.formats.npy import MAX_HEADER_BYTES, Header, decode_npy, header_for, parse_header
 from shardwright.formats.npz import Npz
 from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
@@ -46,7 +47,7 @@ _OPTIONAL_PARTS = {
     CLOUDS: ("pcd", "point clouds"),
     LABEL_TABLE: ("metadata.csv", "labels"),
 }
-_MESH_FILES = (".obj", ".off", ".ply", ".stl", ".glb", ".xyz")
+_MESH_FILES = tuple(f".{extension}" for extension in SHAPE_FILES)
 _SUFFIXES = {"obj": ".npz", "pcd": ".npy"}
 _DTYPES: dict[str, np.dtype[Any]] = {VERTICES: np.dtype("f4"), FACES: np.dtype("i4"), POINTS: np.dtype("f4")}
 

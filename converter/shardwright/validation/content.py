@@ -17,6 +17,7 @@ from xxhash import xxh3_128
 from shardwright.dataset.rows import holds_labels, labels_of
 from shardwright.findings import DataError, Finding
 from shardwright.formats.codecs import PICKLES, UNDECODABLE, decode_member, extension_of
+from shardwright.formats.extensions import MESH_FILES, OTHER_IMAGES
 from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
 from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, WRONG_SHAPE, as_coordinates, as_faces
 from shardwright.geometry.describe import describe
@@ -27,9 +28,6 @@ from shardwright.validation.on_mesh import off_mesh
 from shardwright.validation.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
 
 _GEOMETRY = (VERTICES, FACES, POINTS)
-_MESH_FILES = frozenset({"obj", "off", "ply", "stl", "glb"})
-_OTHER_IMAGES = frozenset({"webp", "gif", "bmp"})
-"""The reader leaves these as bytes, but its image decoder knows them."""
 
 
 @dataclass(slots=True)
@@ -90,9 +88,9 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
 
 def _decoded(suffix: str, file: Buffer) -> Any:
     extension = extension_of(suffix)
-    if extension in _OTHER_IMAGES:
+    if extension in OTHER_IMAGES:
         return _other_image(extension, file)
-    if extension in _MESH_FILES:
+    if extension in MESH_FILES:
         return _mesh_file(extension, file)
     if extension not in PICKLES:
         return decode_member(suffix, file, images="pil")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from shardwright.findings import DataError
 from shardwright.formats.codecs import IMAGE_FORMATS, PICKLES, decode_member, extension_of
+from shardwright.formats.extensions import OTHER_IMAGES, SHAPE_FILES
 from shardwright.formats.sample import FACES, POINTS, VERTICES
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
-_OTHER_IMAGES = ("webp", "gif", "bmp")
-_MESH_FILES = ("obj", "off", "stl", "glb", "ply", "xyz")
 _CLOUD_WORDS = ("pcd", "point", "cloud", "xyz", "vert", "pos", "coord", "lidar")
 _LARGEST_PICTURE = (1024, 1024)
 _SNIFFED_BYTES = 1 << 16
@@ -44,12 +43,12 @@ def decoded(suffix: str, data: bytearray) -> InspectedMember:
     member, extension = InspectedMember(suffix, len(data)), extension_of(suffix)
     if extension in PICKLES:
         return replace(member, kind="bytes", value=data, dtype="pickle")
-    if extension in IMAGE_FORMATS or extension in _OTHER_IMAGES:
+    if extension in IMAGE_FORMATS or extension in OTHER_IMAGES:
         # The decoder goes by an image's first bytes, whichever image extension it is given.
         return _picture(
             member, decode_member(suffix if extension in IMAGE_FORMATS else "png", data, images="pil")
         )
-    if extension in _MESH_FILES:
+    if extension in SHAPE_FILES:
         # `validate` has no opinion of these, so one that cannot be read is shown as it is.
         with suppress(DataError):
             return replace(member, kind="arrays", value=_mesh_arrays(data, extension), dtype=extension)
