@@ -8,6 +8,7 @@ from pathlib import Path
 import dask.config
 import pytest
 from distributed import Client, Security
+from tornado.tcpclient import TCPClient
 
 import shardwright
 from shardwright.cluster import connect
@@ -135,14 +136,37 @@ def test_an_unfit_worker_that_joins_late_does_no_work(cluster, tmp_path):
             list(session.run(square, [1], stage="write"))
 
 
-def test_a_scheduler_that_goes_away_is_put_into_words(cluster):
+@pytest.mark.parametrize("resets", [False, True])
+def test_a_scheduler_that_goes_away_is_put_into_words(cluster, monkeypatch, resets):
+    def reset(*_, **__):
+        # Tornado's words when a dying process accepts a connection and drops it.
+        raise ValueError("IOStream is not idle; cannot convert to SSL")
+
     cluster.add_worker("one")
+    cluster.client.close()
     with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
-        with connect(cluster.file) as session:
+        with pytest.raises(DataError) as caught, connect(cluster.file) as session:  # noqa: PT012
+            if resets:
+                monkeypatch.setattr(TCPClient, "connect", reset)
             cluster.scheduler.kill()
-            with pytest.raises(DataError) as caught:
-                list(session.run(square, range(3), stage="write"))
+            list(session.run(square, range(3), stage="write"))
         assert codes(caught.value.findings) == ["scheduler-lost"]
         with pytest.raises(DataError) as caught, connect(cluster.file):
             pass
     assert codes(caught.value.findings) == ["scheduler-unreachable"]
+
+
+def test_so_is_one_that_goes_away_before_the_first_worker_joins(cluster):
+    class Killer(shardwright.Reporter):
+        def note(self, text):
+            if text.startswith("Waiting for a worker"):
+                cluster.scheduler.kill()
+
+    cluster.client.close()
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        pytest.raises(DataError) as caught,
+        connect(cluster.file, reporter=Killer()),
+    ):
+        pass
+    assert codes(caught.value.findings) == ["scheduler-lost"]

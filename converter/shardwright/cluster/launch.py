@@ -14,6 +14,7 @@ from shardwright.cluster.checks import check_scheduler
 from shardwright.cluster.client_parts import scheduler_of
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
+from shardwright.cluster.lost import scheduler_watched
 from shardwright.cluster.options import ClusterOptions
 from shardwright.cluster.report import performance_report
 from shardwright.cluster.running import join
@@ -47,8 +48,9 @@ def open_session(
             stack.enter_context(quiet_logs())
         if client is not None or options.is_running:
             client = client or stack.enter_context(join(options.where))
-            fleet, at_once = _adopt(client), options.workers
-            has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
+            with scheduler_watched(client):
+                fleet, at_once = _adopt(client), options.workers
+                has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
         else:
             client, fleet = _launch(stack, options, demand, reporter)
             at_once = options.workers if options.submits_jobs else None
@@ -64,7 +66,8 @@ def open_session(
         )
         session.wait_until_ready()
         if report:
-            stack.enter_context(performance_report(client, report, reporter))
+            with scheduler_watched(client):
+                stack.enter_context(performance_report(client, report, reporter))
         with closing(session):
             yield session
 

@@ -22,6 +22,16 @@ UNREACHABLE = Code(
 _DASKS_TIMEOUT, _OUR_TIMEOUT = "30s", "10s"
 
 
+class _Guest(Client):
+    async def _ensure_connected(self, timeout: float | None = None) -> None:
+        # Tornado raises ValueError when a dying scheduler accepts a TLS connection and drops it.
+        # Dask expects only OSError as it reconnects, and could then never close the client.
+        try:
+            await super()._ensure_connected(timeout)  # type: ignore[no-untyped-call]
+        except ValueError as error:
+            raise OSError(str(error)) from error
+
+
 @contextmanager
 def join(where: str) -> Iterator[Client]:
     """A client of the scheduler at this address or in this scheduler file, with TLS as Dask is configured."""
@@ -34,7 +44,7 @@ def join(where: str) -> Iterator[Client]:
                 f"{address} needs a certificate. In Dask's configuration, set ca-file, client.cert "
                 "and client.key under distributed.comm.tls."
             )
-        client = Client(
+        client: Client = _Guest(  # type: ignore[no-untyped-call]
             address, timeout=_OUR_TIMEOUT if timeout == _DASKS_TIMEOUT else timeout, set_as_default=False
         )
     except UsageError:

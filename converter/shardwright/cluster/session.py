@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -18,23 +16,16 @@ from shardwright.cluster import page
 from shardwright.cluster.checks import Needs, check_workers, posted_needs
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.graph_run import GraphRun
-from shardwright.cluster.lost import WorkerLost
+from shardwright.cluster.lost import WorkerLost, scheduler_watched
 from shardwright.cluster.run import Run
 from shardwright.cluster.tally import Tally
-from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.findings import DataError, Finding
 from shardwright.progress import Amount, Reporter
 from shardwright.storage import Location
 from shardwright.text import format_duration, printable
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-SCHEDULER_LOST = Code(
-    "scheduler-lost",
-    Severity.ERROR,
-    "The Dask scheduler went away, or cancelled the run's tasks.",
-    "Check that the cluster is up, then run the same command again.",
-)
 
 _SECONDS_A_TICK = 0.5
 _SECONDS_BETWEEN_WAITING_NOTES = 60.0
@@ -134,12 +125,13 @@ class Session:
 
     def wait_until_ready(self) -> None:
         """Wait for a first worker, and check all that are there."""
-        while not self._count_threads():
-            self._tick()
-            time.sleep(0.05)
-        with self._needs() as needs:
-            if needs:
-                check_workers(self._client, needs)
+        with scheduler_watched(self._client):
+            while not self._count_threads():
+                self._tick()
+                time.sleep(0.05)
+            with self._needs() as needs:
+                if needs:
+                    check_workers(self._client, needs)
 
     def close(self) -> None:
         for results in list(self._runs):
@@ -178,14 +170,13 @@ class Session:
     def _explained(self, needs: Needs | None) -> Iterator[None]:
         """Put failures that are the cluster's doing into words."""
         try:
-            yield
+            with scheduler_watched(self._client):
+                yield
         except KilledWorker as error:
             raise DataError([WorkerLost(str(error.last_worker.name)).finding()]) from None
         except DataError:
             raise
-        except (Exception, asyncio.CancelledError) as error:
-            if self._client.status != "running" or isinstance(error, CancelledError | asyncio.CancelledError):
-                raise SCHEDULER_LOST.error("the scheduler is gone, or it cancelled our tasks") from None
+        except Exception:
             if needs:
                 check_workers(self._client, needs)
             raise
