@@ -311,6 +311,6 @@ def test_a_store_is_read_from_a_web_server(kitti, out, client):
     config = {"DB_INFO_PATH": [out.name], "SAMPLE_GROUPS": ["Car:1"], "NUM_POINT_FEATURES": 4}
     with web_server(out.parent) as server:
         assert len(shardwright.stats(f"{server.endpoint}/{out.name}")) == count
-        assert (
-            len(shardwright.ObjectSampler(server.endpoint, config, ["Car"])(empty_scene())["gt_boxes"]) == 1
-        )
+        with pytest.warns(UserWarning, match="labels with no points"):
+            sampler = shardwright.ObjectSampler(server.endpoint, config, ["Car"])
+        assert len(sampler(empty_scene())["gt_boxes"]) == 1
