@@ -14,10 +14,9 @@ from shardwright.cluster.checks import check_scheduler
 from shardwright.cluster.client_parts import scheduler_of
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
-from shardwright.cluster.lost import scheduler_watched
 from shardwright.cluster.options import ClusterOptions
 from shardwright.cluster.report import performance_report
-from shardwright.cluster.running import join
+from shardwright.cluster.running import join, scheduler_watched
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
 from shardwright.cluster.session import Session
 from shardwright.progress import Amount, Reporter
@@ -64,9 +63,9 @@ def open_session(
             at_once=at_once,
             has_page=has_page,
         )
-        session.wait_until_ready()
-        if report:
-            with scheduler_watched(client):
+        with scheduler_watched(client):
+            session.wait_until_ready()
+            if report:
                 stack.enter_context(performance_report(client, report, reporter))
         with closing(session):
             yield session

@@ -1,8 +1,10 @@
-"""Joining a cluster that is already running."""
+"""Joining a cluster that is already running, and noticing that its scheduler is gone."""
 
+import asyncio
 import json
 import os
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,19 @@ from typing import Any
 import dask.config
 from distributed import Client, Security
 
-from shardwright.findings import Code, Severity, UsageError
+from shardwright.findings import Code, Severity, ShardwrightError, UsageError
 
 UNREACHABLE = Code(
     "scheduler-unreachable",
     Severity.ERROR,
     "No Dask scheduler answered at the address, or it refused us.",
     "Check the address, that the scheduler is running, and distributed.comm.tls in Dask's configuration.",
+)
+SCHEDULER_LOST = Code(
+    "scheduler-lost",
+    Severity.ERROR,
+    "The Dask scheduler went away, or cancelled the run's tasks.",
+    "Check that the cluster is up, then run the same command again.",
 )
 
 _DASKS_TIMEOUT, _OUR_TIMEOUT = "30s", "10s"
@@ -56,6 +64,27 @@ def join(where: str) -> Iterator[Client]:
         yield client
     finally:
         client.close()
+
+
+@contextmanager
+def scheduler_watched(client: Client) -> Iterator[None]:
+    """Whatever Dask raises in the block for want of a scheduler becomes one `DataError`."""
+    try:
+        yield
+    except ShardwrightError:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        if isinstance(error, CancelledError | asyncio.CancelledError) or not _answers(client):
+            raise SCHEDULER_LOST.error("the scheduler is gone, or it cancelled our tasks") from None
+        raise
+
+
+def _answers(client: Client) -> bool:
+    """A call may fail before the client's status tells of the loss, so ask."""
+    try:
+        return client.status == "running" and client.nthreads() is not None
+    except Exception:
+        return False
 
 
 def _address_in(file: str) -> str:

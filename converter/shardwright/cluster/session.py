@@ -16,8 +16,9 @@ from shardwright.cluster import page
 from shardwright.cluster.checks import Needs, check_workers, posted_needs
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.graph_run import GraphRun
-from shardwright.cluster.lost import WorkerLost, scheduler_watched
+from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.run import Run
+from shardwright.cluster.running import scheduler_watched
 from shardwright.cluster.tally import Tally
 from shardwright.findings import DataError, Finding
 from shardwright.progress import Amount, Reporter
@@ -125,13 +126,12 @@ class Session:
 
     def wait_until_ready(self) -> None:
         """Wait for a first worker, and check all that are there."""
-        with scheduler_watched(self._client):
-            while not self._count_threads():
-                self._tick()
-                time.sleep(0.05)
-            with self._needs() as needs:
-                if needs:
-                    check_workers(self._client, needs)
+        while not self._count_threads():
+            self._tick()
+            time.sleep(0.05)
+        with self._needs() as needs:
+            if needs:
+                check_workers(self._client, needs)
 
     def close(self) -> None:
         for results in list(self._runs):
