@@ -25,8 +25,8 @@ import xxhash
 
 import shardwright
 from benchmarks.harness import SHARDWRIGHT, scratch, show_ratio
-from shardwright.formats.manifest import MANIFEST, TABLE, read_manifest
-from shardwright.formats.table import encode_table, read_table
+from shardwright.shards.manifest import MANIFEST, TABLE, read_manifest
+from shardwright.shards.table import encode_table, read_table
 from shardwright.sources.demo import make_dataset
 from shardwright.storage import locate
 

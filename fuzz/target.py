@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shardwright.findings import ShardwrightError
+from shardwright.model.findings import ShardwrightError
 
 Check = Callable[[bytes, Path], None]
 """Feeds bytes to a parser. It may write in the folder, which stays the same from one input to the next."""

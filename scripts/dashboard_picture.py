@@ -9,7 +9,7 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 import shardwright
-from shardwright.progress import Amount, Reporter
+from shardwright.model.progress import Amount, Reporter
 from shardwright.sources.demo import make_dataset
 
 PICTURE = Path(__file__).parents[1] / "docs/images/dashboard.png"

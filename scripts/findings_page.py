@@ -5,14 +5,15 @@ import pkgutil
 from pathlib import Path
 
 import shardwright
-from shardwright.findings import CODES, Severity
+from shardwright.model.findings import FINDING_KINDS, Severity
 
 INTRODUCTION = """\
 # Findings
 
 Every problem in the data is a finding: a severity, a code, the sample, file and member concerned, the
 cause, and a remedy. Codes are stable, so programs can match on them. An error fails the command with
-exit status 1; a warning does so only with `--strict`. `make docs` writes this page from the source.
+exit status 1; a warning does so only with `--strict`, and a note never does. `--on-error skip` passes only the
+errors that are marked as skippable, which are about one sample itself. `make docs` writes this page from the source.
 """
 
 
@@ -21,14 +22,14 @@ def page() -> str:
     for module in pkgutil.walk_packages([str(root)], "shardwright."):
         path = root.joinpath(*module.name.split(".")[1:])
         file = path / "__init__.py" if module.ispkg else path.with_suffix(".py")
-        if "= Code(" in file.read_text():
+        if "= FindingKind(" in file.read_text():
             importlib.import_module(module.name)
     lines = [INTRODUCTION]
-    for severity in (Severity.ERROR, Severity.WARNING):
+    for severity in Severity:
         lines += [f"## {severity.value.title()}s\n", "| Code | Meaning | Remedy |", "|---|---|---|"]
         lines += [
-            f"| `{name}` | {_cell(code.meaning)} | {_cell(code.remedy)} |"
-            for name, code in sorted(CODES.items())
+            f"| `{name}`{' (skippable)' * code.skippable} | {_cell(code.meaning)} | {_cell(code.remedy)} |"
+            for name, code in sorted(FINDING_KINDS.items())
             if code.severity is severity
         ]
         lines.append("")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import shardwright
 from tests.support import PER_SHARD, SAMPLES
 from tests.support import s3 as s3_support
 from tests.support.terminal import Tmux
@@ -115,8 +116,6 @@ def clean_shards(clean_source, tmp_path_factory):
 @pytest.fixture(scope="session")
 def clean_converted(clean_source, client, tmp_path_factory):
     """The same shards as `convert` writes them, with records. Never change them."""
-    import shardwright
-
     out = tmp_path_factory.mktemp("converted") / "out"
     shardwright.convert(clean_source, out, samples_per_shard=PER_SHARD, cluster=client)
     return out
@@ -144,3 +143,32 @@ def shared():
     if not folder.is_dir():
         pytest.skip("there is no ../shared folder")
     return folder
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def convert(source, out, client):
+    """Convert `source` into `out`, four samples a shard unless told otherwise."""
+
+    def run(**options):
+        return shardwright.convert(
+            source, out, **{"samples_per_shard": PER_SHARD, "cluster": client} | options
+        )
+
+    return run
+
+
+@pytest.fixture
+def refusal(convert):
+    """The findings of a conversion that must fail."""
+
+    def run(**options):
+        with pytest.raises(shardwright.DataError) as caught:
+            convert(**options)
+        return caught.value.findings
+
+    return run

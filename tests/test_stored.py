@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import shardwright
-from shardwright.formats.object_store import ObjectStore
 from shardwright.storage import locate
+from shardwright.stores.objects.format import ObjectStore
 from tests.support.objects import empty_scene, inside, make_scene
 
 MDS = {"format": "mds", "compression": "zstd", "hashes": ["xxh64"]}

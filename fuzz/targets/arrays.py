@@ -8,11 +8,11 @@ from contextlib import suppress
 import numpy as np
 
 from fuzz.target import Target
-from shardwright.findings import DataError
-from shardwright.formats.npy import decode_npy, member_buffers
-from shardwright.formats.npz import Npz
-from shardwright.formats.plain_pickle import load_plain
+from shardwright.codecs.npy import decode_npy, member_buffers
+from shardwright.codecs.npz import Npz
+from shardwright.codecs.plain_pickle import load_plain
 from shardwright.geometry.checks import as_coordinates, as_faces
+from shardwright.model.findings import DataError
 
 ARRAYS = [np.eye(3, dtype="f4"), np.eye(3, dtype=">i2").T, np.zeros((0, 3)), np.zeros(2, "u1,(2,)f2,U1")]
 

@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 
 from fuzz.target import Target
-from shardwright.findings import DataError
-from shardwright.formats.meshes import read_mesh
+from shardwright.codecs.meshes import read_mesh
 from shardwright.geometry.boxes import overlap_from_above, points_in_boxes
-from shardwright.geometry.chance import Chance
 from shardwright.geometry.describe import describe
 from shardwright.geometry.points import farthest_rows
 from shardwright.geometry.polygons import triangulate
 from shardwright.geometry.proximity import far_points
+from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.surface import sample_surface
 from shardwright.geometry.weld import weld
+from shardwright.model.findings import DataError
 from tests.support import meshes
 
 # A byte picks a coordinate, so that equal, collinear and extreme positions are common.
@@ -66,7 +66,7 @@ def kernels(data, _):
     assert len(set(farthest_rows(vertices, count + 2, 0).tolist())) <= count
     far_points(vertices, faces, vertices, reach)
     with suppress(DataError):
-        assert np.isfinite(sample_surface(vertices, faces, 9, Chance(0, "", ""), normals=True)[0]).all()
+        assert np.isfinite(sample_surface(vertices, faces, 9, SampleRng(0, "", ""), normals=True)[0]).all()
     polygon = corners[:200]
     assert len(triangulate(vertices, polygon, np.array([len(polygon)]))) == len(polygon) - 2
     boxes = np.resize(vertices, (1 + count // 3, 7))

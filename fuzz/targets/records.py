@@ -12,7 +12,7 @@ from pathlib import Path
 import shardwright
 from fuzz.target import Target
 from fuzz.targets.shards import validate
-from shardwright.formats.manifest import JOURNAL, MANIFEST, MERGE_JOURNAL, Journal
+from shardwright.shards.manifest import JOURNAL, MANIFEST, MERGE_JOURNAL, Journal
 from shardwright.sources.demo import make_dataset
 from tests.support import mds
 

@@ -13,8 +13,8 @@ import zstandard
 import shardwright
 from fuzz.target import Target
 from fuzz.targets.arrays import saved
-from shardwright.dataset.discovery import find_shards
-from shardwright.dataset.shards import scan_shard
+from shardwright.reading.discovery import find_shards
+from shardwright.reading.shards import scan_shard
 from tests.support import mds
 
 MEMBERS = {

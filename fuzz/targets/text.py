@@ -5,16 +5,16 @@ import json
 import pyarrow as pa
 
 from fuzz.target import Target
-from shardwright.dataset.expressions import parse_filter
-from shardwright.dataset.patterns import expand_braces
-from shardwright.formats.json_values import parse_json
-from shardwright.sources.kitti import kitti_scenes
-from shardwright.sources.metadata import parse_metadata, read_metadata
-from shardwright.sources.metadata_writer import encode_metadata
-from shardwright.sources.split_lists import read_ids
-from shardwright.sources.split_ratio import parse_split_ratio
+from shardwright.codecs.json_values import parse_json
+from shardwright.model.wording import parse_size
+from shardwright.reading.expressions import parse_filter
+from shardwright.reading.patterns import expand_braces
+from shardwright.sources.labels.metadata import parse_metadata, read_metadata
+from shardwright.sources.labels.metadata_writer import encode_metadata
+from shardwright.sources.splits.lists import read_ids
+from shardwright.sources.splits.ratio import parse_split_ratio
 from shardwright.storage import locate
-from shardwright.text import parse_size
+from shardwright.stores.objects.kitti import kitti_scenes
 
 IDS = ["a", "7", "é"]
 TABLES = [

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from shardwright.cli import progress
-from shardwright.progress import Amount
+from shardwright.model.progress import Amount
 
 
 @pytest.mark.parametrize(

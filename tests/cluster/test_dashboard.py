@@ -11,7 +11,7 @@ import pytest
 from shardwright.cluster import ClusterOptions, connect
 from shardwright.cluster.lost import WORKER_KILLED
 from shardwright.cluster.task import TaskMeter
-from shardwright.progress import Amount
+from shardwright.model.progress import Amount
 from tests.support import run
 from tests.support.tasks import Recorder, square, until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shardwright.cluster import connect
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 from tests.support import run
 
 

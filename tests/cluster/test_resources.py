@@ -4,7 +4,7 @@ import pytest
 
 from shardwright.cluster import ClusterOptions, local
 from shardwright.cluster.resources import usable_cores, usable_memory
-from shardwright.progress import Amount
+from shardwright.model.progress import Amount
 
 GIB = 1 << 30
 

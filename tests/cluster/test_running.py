@@ -12,7 +12,7 @@ from tornado.tcpclient import TCPClient
 
 import shardwright
 from shardwright.cluster import connect
-from shardwright.findings import DataError
+from shardwright.model.findings import DataError
 from shardwright.storage import locate
 from tests.support import PER_SHARD, codes, digests, gate, run
 from tests.support.tasks import square, until

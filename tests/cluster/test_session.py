@@ -14,8 +14,8 @@ from distributed.utils import key_split
 
 from shardwright.cluster import ClusterOptions, WorkerLost, connect, local, run
 from shardwright.cluster.task import TaskMeter
-from shardwright.findings import DataError
-from shardwright.progress import Amount
+from shardwright.model.findings import DataError
+from shardwright.model.progress import Amount
 from tests.support import PER_SHARD, codes, digests
 from tests.support.tasks import Recorder, die_of_poison, die_once, square, until
 

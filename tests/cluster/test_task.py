@@ -5,8 +5,8 @@ import pytest
 
 from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores
 from shardwright.cluster.tally import Tally
-from shardwright.cluster.task import MOST_AHEAD, TaskMeter, ahead
-from shardwright.progress import Amount
+from shardwright.cluster.task import MOST_AHEAD, TaskMeter, prefetch_map
+from shardwright.model.progress import Amount
 
 
 @pytest.fixture
@@ -25,23 +25,23 @@ def test_idle_threads_help_and_the_order_holds(attempt):
             together.wait(60)
         return number
 
-    assert list(ahead(meet, range(100))) == list(range(100))
+    assert list(prefetch_map(meet, range(100))) == list(range(100))
     assert attempt.cores.spare == 2
 
 
 def test_with_no_idle_thread_it_is_a_plain_loop():
-    assert set(ahead(lambda _: threading.get_ident(), range(20))) == {threading.get_ident()}
+    assert set(prefetch_map(lambda _: threading.get_ident(), range(20))) == {threading.get_ident()}
 
 
 def test_reading_ahead_is_bounded():
     started = []
-    with closing(ahead(started.append, range(10_000), waits_on_network=True)) as results:
+    with closing(prefetch_map(started.append, range(10_000), waits_on_network=True)) as results:
         next(results)
     assert len(started) <= MOST_AHEAD
 
 
 def test_an_error_comes_in_its_turn(attempt):
-    results = ahead(lambda number: 6 // number, [3, 2, 0, 1])
+    results = prefetch_map(lambda number: 6 // number, [3, 2, 0, 1])
     assert [next(results), next(results)] == [2, 3]
     with pytest.raises(ZeroDivisionError):
         next(results)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from shardwright.findings import DataError
 from shardwright.geometry.checks import as_coordinates, as_faces
+from shardwright.model.findings import DataError
 
 ROWS = np.arange(12).reshape(4, 3)
 

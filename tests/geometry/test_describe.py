@@ -7,9 +7,9 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.findings import DataError
-from shardwright.formats.table import GEOMETRY_TYPES
 from shardwright.geometry.describe import describe
+from shardwright.model.findings import DataError
+from shardwright.shards.table import GEOMETRY_TYPES
 
 TETRAHEDRON = [[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]]
 MOEBIUS = [[n, (n + 1) % 5, (n + 2) % 5] for n in range(5)]

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.geometry.chance import Chance
 from shardwright.geometry.normalize import fit
 from shardwright.geometry.points import farthest_rows, random_rows
+from shardwright.geometry.rng import SampleRng
 
 
 def by_brute_force(points, count, first):
@@ -48,19 +48,19 @@ def test_farthest_sampling_at_the_usual_size_in_any_unit(scale):
 
 
 def test_rows_repeat_only_when_all_are_used():
-    for rows in (farthest_rows(cloud("blob", 10), 25, 0), random_rows(10, 25, Chance(0, "a", "test"))):
+    for rows in (farthest_rows(cloud("blob", 10), 25, 0), random_rows(10, 25, SampleRng(0, "a", "test"))):
         assert sorted(rows[:10]) == list(range(10))
         assert sorted(np.bincount(rows)) == [2] * 5 + [3] * 5
 
 
 def test_random_rows_favour_none():
-    rows = [random_rows(16, 4, Chance(seed, "a", "test")) for seed in range(2000)]
+    rows = [random_rows(16, 4, SampleRng(seed, "a", "test")) for seed in range(2000)]
     assert np.bincount(np.ravel(rows)) == pytest.approx(500, abs=80)
 
 
 def test_chance_depends_on_each_part_of_its_name():
     names = [(0, "a", "x"), (1, "a", "x"), (0, "b", "x"), (0, "a", "y"), (1, "1", "x"), (11, "", "x")]
-    assert len({Chance(*name).fractions(1)[0] for name in names}) == len(names)
+    assert len({SampleRng(*name).fractions(1)[0] for name in names}) == len(names)
 
 
 def test_normalization_fits_all_arrays_together():

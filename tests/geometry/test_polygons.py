@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from shardwright.findings import DataError
 from shardwright.geometry.polygons import MAX_CONCAVE_CORNERS, triangulate
+from shardwright.model.findings import DataError
 
 SHAPES = {
     "dart": [(0, 0), (2, 1), (4, 0), (2, 4)],

@@ -3,14 +3,14 @@ import pytest
 import trimesh
 from scipy import stats
 
-from shardwright.findings import DataError
-from shardwright.geometry.chance import Chance
+from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.surface import sample_surface
+from shardwright.model.findings import DataError
 
 
 def draw(vertices, faces, count, normals=False):
     return sample_surface(
-        np.float32(vertices), np.int32(faces), count, Chance(0, "a", "test"), normals=normals
+        np.float32(vertices), np.int32(faces), count, SampleRng(0, "a", "test"), normals=normals
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import shardwright
-from shardwright.findings import DataError, UsageError
 from shardwright.geometry.describe import describe
+from shardwright.model.findings import DataError, UsageError
 from shardwright.sources.mesh_folder import catalog, recognises
 from shardwright.storage import locate
 from tests.support import codes, meshes, run

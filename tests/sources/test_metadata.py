@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright import DataError
-from shardwright.sources import decoding, delimited
-from shardwright.sources.metadata import parse_metadata, read_metadata
-from shardwright.sources.metadata_writer import encode_metadata
+from shardwright.codecs import text as decoding
+from shardwright.sources.labels import delimited
+from shardwright.sources.labels.metadata import parse_metadata, read_metadata
+from shardwright.sources.labels.metadata_writer import encode_metadata
 from shardwright.storage import locate
 from tests.support import codes
 

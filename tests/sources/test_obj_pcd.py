@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardwright
-from shardwright.formats.npy import member_size
+from shardwright.codecs.npy import member_size
 from shardwright.sources import obj_pcd
 from shardwright.sources.names import file_stem
 from shardwright.storage import locate

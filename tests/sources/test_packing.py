@@ -6,7 +6,7 @@ import pytest
 import tokenizers
 
 import shardwright
-from shardwright.sources import tokens
+from shardwright.sources.text import tokens
 from tests.support import codes, digests, run
 
 WORDS = ["?", "<s>", "</s>", "a", "b", "é", "椅"]
@@ -65,10 +65,10 @@ def sequences(out):
 
 @pytest.fixture
 def folder(tmp_path):
-    folder, chance = tmp_path / "texts", random.Random(0)
+    folder, rng = tmp_path / "texts", random.Random(0)
     folder.mkdir()
     for number, count in enumerate([3, 0, 41, 7, 1, 90, 16]):
-        text = "".join(chance.choice(WORDS[3:]) + chance.choice([" ", "\r\n"]) for _ in range(count))
+        text = "".join(rng.choice(WORDS[3:]) + rng.choice([" ", "\r\n"]) for _ in range(count))
         (folder / f"{number}.txt").write_bytes(text.encode())
     return folder
 
@@ -150,12 +150,12 @@ def test_a_wrong_call_is_refused(pack, options, words):
 
 @pytest.mark.slow
 def test_gpt2_gives_the_same_shards_for_any_number_of_workers(tmp_path):
-    folder, chance = tmp_path / "texts", random.Random(0)
+    folder, rng = tmp_path / "texts", random.Random(0)
     folder.mkdir()
     (folder / "0.txt").write_text("Hello world")
     words = ["The", "torus's", "genus", "is", "1.", "Grüße,", "椅子", "🙂", "\n\n", "internationalization"]
     for number, count in enumerate([400_000, 10, 250_000, 0, 90_000], 1):
-        (folder / f"{number}.txt").write_text(" ".join(chance.choices(words, k=count)), encoding="utf-8")
+        (folder / f"{number}.txt").write_text(" ".join(rng.choices(words, k=count)), encoding="utf-8")
     options = ["--tokenizer", GPT2, "--concat-tokens", 2048, "--eos-text", "<|endoftext|>"]
     for workers in (1, 3):
         result = run("convert", folder, tmp_path / str(workers), "--workers", workers, *options)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright import UsageError
-from shardwright.sources.split_lists import encode_ids, find_split_lists, read_ids
+from shardwright.sources.splits.lists import encode_ids, find_split_lists, read_ids
 from shardwright.storage import locate
 from tests.support import codes
 

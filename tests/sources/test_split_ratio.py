@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from shardwright.findings import UsageError
-from shardwright.sources.split_ratio import parse_split_ratio, split_of
+from shardwright.model.findings import UsageError
+from shardwright.sources.splits.ratio import parse_split_ratio, split_of
 
 IDS = [f"chair_{number:04d}" for number in range(5000)]
 

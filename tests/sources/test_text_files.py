@@ -4,7 +4,7 @@ import json
 import pytest
 
 import shardwright
-from shardwright.sources import text
+from shardwright.sources.text import files as text
 from tests.support import run
 from tests.support.mds import stored
 

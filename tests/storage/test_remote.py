@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 from shardwright.storage import io_finding, locate, without_secrets
 from shardwright.storage.remote import location, s3_upload, store
 from tests.support.loopback import LoopbackServer, web_server

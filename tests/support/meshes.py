@@ -6,8 +6,8 @@ import struct
 import numpy as np
 import pytest
 
-from shardwright.findings import DataError
-from shardwright.formats.meshes import read_mesh
+from shardwright.codecs.meshes import read_mesh
+from shardwright.model.findings import DataError
 
 # A square pyramid of volume 4, wound outwards.
 POSITIONS = [[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0], [1, 1.5, 3]]

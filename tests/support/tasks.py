@@ -5,8 +5,8 @@ import signal
 import time
 from pathlib import Path
 
-from shardwright.cluster.task import TaskMeter, ahead
-from shardwright.progress import Reporter
+from shardwright.cluster.task import TaskMeter, prefetch_map
+from shardwright.model.progress import Reporter
 
 
 class Recorder(Reporter):
@@ -48,7 +48,7 @@ def die_of_poison(samples):
             os.kill(os.getpid(), signal.SIGKILL)
         return sample
 
-    return list(ahead(touch, samples))
+    return list(prefetch_map(touch, samples))
 
 
 def die_once(mark):

@@ -11,7 +11,7 @@ import pytest
 
 from scripts.headless import browsing, press, screen_text, settle
 from shardwright import Inspection
-from shardwright.formats.manifest import JOURNAL, Journal
+from shardwright.shards.manifest import JOURNAL, Journal
 from shardwright_tui.app import Browser
 from tests.support.browsing import png, ring
 from tests.support.tars import npy, watch_reads, write_tar

@@ -6,7 +6,7 @@ from shardwright import Severity, printable
 
 MISSING = "·"
 LABEL_PREFIX = "label."
-MARKS = {Severity.ERROR: "✗", Severity.WARNING: "!"}
+MARKS = {Severity.ERROR: "✗", Severity.WARNING: "!", Severity.NOTE: "i"}
 
 # Short of a cell's full height, so that those of neighbouring rows do not run together.
 _LEVELS = " ▁▂▃▄▅▆"

@@ -10,7 +10,7 @@ import click
 from shardwright.cli.output import show_job_script, show_json
 from shardwright.cli.path_type import PATH
 from shardwright.cluster import ClusterOptions, job_script
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 
 _COUNT = click.IntRange(min=1)
 _OPTIONS = (

@@ -12,7 +12,7 @@ from shardwright._version import __version__
 from shardwright.cli import commands
 from shardwright.cli.interrupts import Interrupted, signals_as_interrupts
 from shardwright.cluster.tuning import keep_freed_memory, spare_the_collector
-from shardwright.findings import DataError, UsageError
+from shardwright.model.findings import DataError, UsageError
 
 
 class _Commands(click.Group):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from shardwright.cli import output
-from shardwright.text import counted, format_size, printable
+from shardwright.model.wording import counted, format_size, printable
 
 if TYPE_CHECKING:
     import pandas as pd

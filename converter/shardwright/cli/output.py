@@ -2,16 +2,18 @@
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
-from shardwright.findings import DataError, Finding, UsageError
-from shardwright.text import counted, printable
+from shardwright.model.findings import DataError, Finding, Severity, UsageError
+from shardwright.model.wording import counted, printable
 
 SHOWN_PER_CODE = 5
 _LONGEST_LINE = 600
+_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
 _JSON_WANTED = "shardwright.json"
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -55,7 +57,7 @@ def show_job_script(script: str) -> None:
 def show_findings(findings: Iterable[Finding], *, err: bool = True) -> None:
     """Print findings grouped by cause, errors first, the first few of each."""
     groups: dict[str, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: not finding.is_error):
+    for finding in sorted(findings, key=lambda finding: finding.severity.rank):
         groups.setdefault(finding.code, []).append(finding)
     for code, group in groups.items():
         count = f" ({len(group):,})" if len(group) > 1 else ""
@@ -63,7 +65,7 @@ def show_findings(findings: Iterable[Finding], *, err: bool = True) -> None:
             f"{group[0].severity}: {code}{count}",
             err=err,
             bold=True,
-            fg="red" if group[0].is_error else "yellow",
+            fg=_COLOURS[group[0].severity],
         )
         for finding in group[:SHOWN_PER_CODE]:
             say(f"  {_shortened(str(finding))}", err=err)
@@ -74,8 +76,9 @@ def show_findings(findings: Iterable[Finding], *, err: bool = True) -> None:
 
 
 def tally(findings: Iterable[Finding]) -> str:
-    kinds = [finding.is_error for finding in findings]
-    return f"{counted(sum(kinds), 'error')}, {counted(len(kinds) - sum(kinds), 'warning')}"
+    counts = Counter(finding.severity for finding in findings)
+    shown = (severity for severity in Severity if severity is not Severity.NOTE or counts[severity])
+    return ", ".join(counted(counts[severity], severity) for severity in shown)
 
 
 def show_failure(error: DataError) -> None:

@@ -9,8 +9,8 @@ from time import monotonic
 from typing import Self
 
 from shardwright.cli.output import tell
-from shardwright.progress import Amount, Reporter
-from shardwright.text import format_duration, format_size, printable
+from shardwright.model.progress import Amount, Reporter
+from shardwright.model.wording import format_duration, format_size, printable
 
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LOG_LINES = 15.0

@@ -9,7 +9,7 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from shardwright.cli.output import say
-from shardwright.text import counted, format_size, printable
+from shardwright.model.wording import counted, format_size, printable
 
 _MEASURES = ("vertices", "faces", "points", "components", "genus", "boundary_loops", "area", "volume")
 _DEFECTS = ("degenerate_faces", "duplicate_faces", "unreferenced_vertices")

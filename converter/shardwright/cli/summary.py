@@ -15,11 +15,11 @@ from shardwright.cli.output import (
     tell,
 )
 from shardwright.cluster import ClusterOptions, job_script
-from shardwright.formats.manifest import DROPPED, FINDINGS
-from shardwright.text import counted, format_duration, format_size
+from shardwright.model.wording import counted, format_duration, format_size
+from shardwright.shards.manifest import DROPPED, FINDINGS
 
 if TYPE_CHECKING:
-    from shardwright.conversion.result import Conversion
+    from shardwright.engine.result import Conversion
 
 _SHOWN_SHARDS = 12
 _DONE = {"write": "written", "verify": "verified", "keep": "already right"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from shardwright.findings import UsageError
-from shardwright.formats.csv_writer import write_csv
-from shardwright.formats.manifest import RECORDS
+from shardwright.codecs.csv_writer import write_csv
+from shardwright.model.findings import UsageError
+from shardwright.shards.manifest import RECORDS
 from shardwright.storage import Location, locate
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def output_file(path: str | None, *extensions: str) -> Location | None:
 def write_table(table: pa.Table, file: Location) -> None:
     """As Parquet or CSV, by the file's extension."""
     if file.name.lower().endswith(".parquet"):
-        from shardwright.formats.table import encode_table
+        from shardwright.shards.table import encode_table
 
         file.write_bytes(encode_table(table))
         return

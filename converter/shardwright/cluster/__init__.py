@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.options import ClusterLike, ClusterOptions, resolve
-from shardwright.progress import Amount, Reporter
+from shardwright.model.progress import Amount, Reporter
 from shardwright.storage import Location
 
 if TYPE_CHECKING:

@@ -13,16 +13,16 @@ from distributed import Client, Worker
 
 from shardwright._version import __version__
 from shardwright.cluster.client_parts import scheduler_of
-from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.storage import Location, io_finding
 
-WRONG_VERSION = Code(
+WRONG_VERSION = FindingKind(
     "worker-version",
     Severity.ERROR,
     "A worker or the scheduler has another version of shardwright, or none.",
     "Start the cluster from the same environment as this command.",
 )
-OUT_OF_REACH = Code(
+OUT_OF_REACH = FindingKind(
     "worker-cannot-reach",
     Severity.ERROR,
     "A worker cannot read the source or write the output.",

@@ -18,7 +18,7 @@ from tornado.web import Application
 
 from shardwright.cluster import page
 from shardwright.cluster.client_parts import scheduler_of
-from shardwright.progress import Reporter
+from shardwright.model.progress import Reporter
 
 
 class LazyScheduler(Scheduler):

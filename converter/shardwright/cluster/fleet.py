@@ -2,9 +2,9 @@
 
 from distributed import Client, Scheduler
 
-from shardwright.findings import Code, Severity
+from shardwright.model.findings import FindingKind, Severity
 
-WORKERS_FAILED = Code(
+WORKERS_FAILED = FindingKind(
     "workers-failed",
     Severity.ERROR,
     "The workers could not be started, or ended before they reached the scheduler.",

@@ -18,10 +18,10 @@ from shardwright.cluster.job_folder import job_folder, last_words
 from shardwright.cluster.job_queue import QUEUES, QueueError
 from shardwright.cluster.job_spec import JobSpec
 from shardwright.cluster.signals import signals_as_exits
-from shardwright.findings import UsageError
-from shardwright.progress import Reporter
+from shardwright.model.findings import UsageError
+from shardwright.model.progress import Reporter
+from shardwright.model.wording import counted
 from shardwright.storage import Location
-from shardwright.text import counted
 
 SECONDS_BETWEEN_LOOKS = (1.0, 30.0)
 """At first and at most. The queue is asked only about jobs that have no worker."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shardwright.cluster.job_spec import TLS_FILES, JobSpec
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 from shardwright.storage import Location
 
 _PREFIX = ".shardwright-jobs-"

@@ -24,8 +24,8 @@ from distributed import Security
 from shardwright.cluster import tuning
 from shardwright.cluster.options import LEAST_MEMORY, ClusterOptions
 from shardwright.cluster.servers import lean_settings
-from shardwright.findings import UsageError, missing_extra
-from shardwright.text import counted, format_size
+from shardwright.model.findings import UsageError, missing_extra
+from shardwright.model.wording import counted, format_size
 
 DEFAULT_JOBS = 4
 DEFAULT_CORES = 4

@@ -19,9 +19,9 @@ from shardwright.cluster.report import performance_report
 from shardwright.cluster.running import join, scheduler_watched
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
 from shardwright.cluster.session import Session
-from shardwright.progress import Amount, Reporter
+from shardwright.model.progress import Amount, Reporter
+from shardwright.model.wording import counted, format_size
 from shardwright.storage import Location, locate
-from shardwright.text import counted, format_size
 
 # After three deaths, a task is tried by itself.
 _ALLOWED_FAILURES = 2

@@ -17,7 +17,7 @@ from distributed import Scheduler
 from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
 from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES, ClusterOptions
 from shardwright.cluster.resources import usable_cores, usable_memory
-from shardwright.progress import Amount
+from shardwright.model.progress import Amount
 
 THREADS_A_PROCESS = 8
 _BYTES_TO_FEED_A_THREAD = 400_000

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from shardwright.findings import Code, Finding, Severity
+from shardwright.model.findings import Finding, FindingKind, Severity
 
-WORKER_KILLED = Code(
+WORKER_KILLED = FindingKind(
     "worker-killed",
     Severity.ERROR,
     "Every worker that took up this shard died, also when it had nothing else to do.",

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from shardwright.findings import UsageError
-from shardwright.text import parse_size
+from shardwright.model.findings import UsageError
+from shardwright.model.wording import parse_size
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,7 +7,7 @@ from distributed import Client, Scheduler
 from distributed.metrics import time
 
 from shardwright.cluster.client_parts import scheduler_of
-from shardwright.progress import Reporter
+from shardwright.model.progress import Reporter
 from shardwright.storage import Location
 
 

@@ -12,15 +12,15 @@ from typing import Any
 import dask.config
 from distributed import Client, Security
 
-from shardwright.findings import Code, Severity, ShardwrightError, UsageError
+from shardwright.model.findings import FindingKind, Severity, ShardwrightError, UsageError
 
-UNREACHABLE = Code(
+UNREACHABLE = FindingKind(
     "scheduler-unreachable",
     Severity.ERROR,
     "No Dask scheduler answered at the address, or it refused us.",
     "Check the address, that the scheduler is running, and distributed.comm.tls in Dask's configuration.",
 )
-SCHEDULER_LOST = Code(
+SCHEDULER_LOST = FindingKind(
     "scheduler-lost",
     Severity.ERROR,
     "The Dask scheduler went away, or cancelled the run's tasks.",

@@ -20,10 +20,10 @@ from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.run import Run
 from shardwright.cluster.running import scheduler_watched
 from shardwright.cluster.tally import Tally
-from shardwright.findings import DataError, Finding
-from shardwright.progress import Amount, Reporter
+from shardwright.model.findings import DataError, Finding
+from shardwright.model.progress import Amount, Reporter
+from shardwright.model.wording import format_duration, printable
 from shardwright.storage import Location
-from shardwright.text import format_duration, printable
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -120,7 +120,7 @@ class Session:
         """Pass findings on to the reporter and the dashboard."""
         if findings:
             self._severities.update(finding.severity.value for finding in findings)
-            kept = sorted([*self._findings, *findings], key=lambda finding: not finding.is_error)
+            kept = sorted([*self._findings, *findings], key=lambda finding: finding.severity.rank)
             self._findings = kept[:_FINDINGS_ON_THE_PAGE]
             self._reporter.found(findings)
 

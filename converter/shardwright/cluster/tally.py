@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from shardwright.cluster.attempt import ACTIVITIES
-from shardwright.progress import Amount
+from shardwright.model.progress import Amount
 
 
 class Tally:

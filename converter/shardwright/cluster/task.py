@@ -63,7 +63,7 @@ class _Stopwatch:
             self._attempt.seconds[self._activity] += seconds
 
 
-def ahead(
+def prefetch_map(
     function: Callable[[_Item], _Result], items: Iterable[_Item], *, waits_on_network: bool = False
 ) -> Generator[_Result, None, None]:
     """`map`, in order, with the help of those of the worker's threads that have no task.

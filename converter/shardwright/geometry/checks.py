@@ -9,32 +9,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, DataError, Severity
-from shardwright.text import counted
+from shardwright.model.findings import DataError, FindingKind, Severity
+from shardwright.model.wording import counted
 
-WRONG_SHAPE = Code(
+WRONG_SHAPE = FindingKind(
     "wrong-shape",
     Severity.ERROR,
     "Vertices, faces or points are not an array of three columns.",
     "Save the array with the shape (n, 3).",
+    skippable=True,
 )
-WRONG_DTYPE = Code(
+WRONG_DTYPE = FindingKind(
     "wrong-dtype",
     Severity.ERROR,
     "Vertices or points are not real numbers, or faces are not whole numbers.",
     "Save vertices and points as floats, and faces as integers.",
+    skippable=True,
 )
-NOT_FINITE = Code(
+NOT_FINITE = FindingKind(
     "not-finite",
     Severity.ERROR,
     "An array holds NaN, infinity, or a number too large for float32.",
     "Mend the values, or leave the sample out.",
+    skippable=True,
 )
-INDEX_OUT_OF_RANGE = Code(
+INDEX_OUT_OF_RANGE = FindingKind(
     "index-out-of-range",
     Severity.ERROR,
     "A face names a vertex that the mesh does not have.",
     "Check that the faces belong to these vertices, and that they count from 0.",
+    skippable=True,
 )
 
 FAR = 8192

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, Severity
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.geometry.tally import Measure, Tally
+from shardwright.model.findings import FindingKind, Severity
 
-MESH_TOO_LARGE = Code(
+MESH_TOO_LARGE = FindingKind(
     "mesh-too-large",
     Severity.ERROR,
     "A mesh has more faces than can be measured.",
     "Split the mesh, or convert with --no-geometry.",
+    skippable=True,
 )
 MAX_FACES = 700_000_000  # The kernel counts up to six times the faces in 32 bits.
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.geometry import native
-from shardwright.geometry.chance import Chance
+from shardwright.geometry.rng import SampleRng
 
 _CELL_BITS = 10
 # A cell's number with two zero bits after each of its own, so that three interleave into a Morton code.
@@ -16,9 +16,9 @@ _SPREAD = sum(
 _BLOCK_STEP = 32
 
 
-def random_rows(available: int, count: int, chance: Chance) -> NDArray[np.int64]:
+def random_rows(available: int, count: int, rng: SampleRng) -> NDArray[np.int64]:
     """Rows in random order. None comes twice until all have come once."""
-    return np.resize(chance.permutation(available), count)
+    return np.resize(rng.permutation(available), count)
 
 
 def farthest_rows(points: NDArray[np.float32], count: int, first: int) -> NDArray[np.int64]:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, Severity
 from shardwright.geometry import native
+from shardwright.model.findings import FindingKind, Severity
 
 MAX_CONCAVE_CORNERS = 20_000
 
-POLYGON_TOO_COMPLEX = Code(
+POLYGON_TOO_COMPLEX = FindingKind(
     "polygon-too-complex",
     Severity.ERROR,
     f"A concave face has more than {MAX_CONCAVE_CORNERS:,} corners, or crosses itself many times.",
     "Export the mesh with triangulated faces.",
+    skippable=True,
 )
 
 

@@ -3,28 +3,29 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, Severity
 from shardwright.geometry import native
-from shardwright.geometry.chance import Chance
 from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.text import counted
+from shardwright.geometry.rng import SampleRng
+from shardwright.model.findings import FindingKind, Severity
+from shardwright.model.wording import counted
 
-NO_SURFACE = Code(
+NO_SURFACE = FindingKind(
     "no-surface",
     Severity.ERROR,
     "No face of a mesh has any area, so no points can be drawn from it.",
     "Export the mesh again, or put a cloud file of the same name beside it.",
+    skippable=True,
 )
 
 
 def sample_surface(
-    vertices: NDArray[np.float32], faces: NDArray[np.int32], count: int, chance: Chance, *, normals: bool
+    vertices: NDArray[np.float32], faces: NDArray[np.int32], count: int, rng: SampleRng, *, normals: bool
 ) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
     """Points spread evenly by area, and if asked for, the unit normal of the triangle under each."""
     vertices, faces = as_coordinates(vertices, "vertices"), as_faces(faces, len(vertices))
     points = np.empty((count, 3), np.float32)
     directions = np.empty((count if normals else 0, 3), np.float32)
-    draws, totals = chance.fractions(3 * count), np.empty(len(faces))
+    draws, totals = rng.fractions(3 * count), np.empty(len(faces))
     if not len(faces) or native.run(
         "scatter", vertices, faces.view(np.uint32), draws, totals, points, directions
     ):

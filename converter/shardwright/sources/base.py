@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Finding, UsageError
-from shardwright.formats.sample import MemberSize, Sample, key_for
+from shardwright.model.findings import Finding, UsageError
+from shardwright.model.sample import MemberSize, Sample, key_for
 from shardwright.storage import Location
 
 MESHES, CLOUDS, LABEL_TABLE, SPLITS = "meshes", "point clouds", "metadata.csv", "splits"
@@ -48,7 +48,7 @@ class SampleReader(ABC):
 
     def sizes(self, entry: Entry) -> dict[str, MemberSize]:
         """The exact size of each member that `read` gives. Override it where headers are enough."""
-        from shardwright.formats.npy import member_size
+        from shardwright.codecs.npy import member_size
 
         return {
             suffix: MemberSize(member_size(member))

@@ -11,8 +11,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from shardwright.formats.npy import member_buffers
-from shardwright.formats.npz import encode_npz
+from shardwright.codecs.npy import member_buffers
+from shardwright.codecs.npz import encode_npz
 from shardwright.sources.demo_shapes import Mesh, surface
 from shardwright.storage import Location, PathLike, locate
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
-from shardwright.findings import Code, Severity, UsageError
+from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.sources import obj_pcd
 from shardwright.sources.base import Catalog
-from shardwright.sources.split_ratio import parse_split_ratio, split_by_ratio
+from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
 from shardwright.storage import Location
 
 OBJ_PCD, MESH_FOLDER, TEXT_FOLDER = "the obj/pcd layout", "a folder of meshes", "a folder of text files"
@@ -21,7 +21,7 @@ _OPTIONS = {
     TEXT_FOLDER: {"split_ratio", "encoding", "tokenizer", "concat_tokens", "bos_text", "eos_text", "no_wrap"},
 }
 
-UNKNOWN_SOURCE = Code(
+UNKNOWN_SOURCE = FindingKind(
     "unknown-source",
     Severity.ERROR,
     "The source folder holds nothing that can be converted.",
@@ -38,7 +38,8 @@ def detect(root: Location) -> str:
             f"The source {root} {'is a file, not a folder' if root.info() else 'does not exist'}."
         )
 
-    from shardwright.sources import mesh_folder, text
+    from shardwright.sources import mesh_folder
+    from shardwright.sources.text import files as text
 
     if mesh_folder.recognises(root):
         return MESH_FOLDER
@@ -69,7 +70,7 @@ def open_catalog(
 
         return mesh_folder.catalog(root, split_ratio=ratio, seed=seed, sampling=sampling, **given)
     if kind == TEXT_FOLDER:
-        from shardwright.sources import text
+        from shardwright.sources.text import files as text
 
         catalog = text.catalog(root, **given, **counting)
     else:

@@ -9,34 +9,37 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from shardwright.findings import Code, Finding, Severity
+from shardwright.codecs.text import check_encoding
+from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.sources.base import LABEL_TABLE, SPLITS, Entry
-from shardwright.sources.decoding import check_encoding
-from shardwright.sources.metadata import Metadata, read_metadata, sample_json
+from shardwright.sources.labels.metadata import Metadata, read_metadata, sample_json
 from shardwright.sources.names import Spellings, composed
 from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, conflict
-from shardwright.sources.split_lists import ONLY_SPLIT, UNUSED_LIST, Listed, find_split_lists, read_ids
+from shardwright.sources.splits.lists import ONLY_SPLIT, UNUSED_LIST, Listed, find_split_lists, read_ids
 from shardwright.storage import Location
 
-MISSING_FILE = Code(
+MISSING_FILE = FindingKind(
     "missing-file",
     Severity.ERROR,
     "A sample that a split list or the table names has no mesh or no point cloud.",
     "Add the file, or take the id out of its list. --on-error skip converts the rest.",
+    skippable=True,
 )
-MISSING_ROW = Code(
+MISSING_ROW = FindingKind(
     "missing-row",
     Severity.ERROR,
     "A sample has no row in the table of labels.",
     "Add a row for it; cells other than the id may be empty. --on-error skip converts the rest.",
+    skippable=True,
 )
-LISTED_TWICE = Code(
+LISTED_TWICE = FindingKind(
     "listed-twice",
     Severity.ERROR,
     "An id is in one split list twice, or in two splits, where it would leak from training into testing.",
     "Keep the id on one line of one list.",
+    skippable=True,
 )
-UNLISTED_FILE = Code(
+UNLISTED_FILE = FindingKind(
     "unlisted-file",
     Severity.WARNING,
     "No split list names a file, so it is in no shard.",

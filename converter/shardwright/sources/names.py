@@ -9,7 +9,7 @@ from functools import cached_property
 
 import xxhash
 
-from shardwright.formats.sample import key_for
+from shardwright.model.sample import key_for
 
 Resolver = Callable[[str], str | None]
 """Gives the id that some text in a table or list stands for, or None if it knows no such sample."""

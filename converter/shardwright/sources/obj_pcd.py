@@ -11,31 +11,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, DataError, Finding, Severity
-from shardwright.formats.extensions import SHAPE_FILES
-from shardwright.formats.npy import MAX_HEADER_BYTES, Header, decode_npy, header_for, parse_header
-from shardwright.formats.npz import Npz
-from shardwright.formats.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
+from shardwright.codecs.extensions import SHAPE_FILES
+from shardwright.codecs.npy import MAX_HEADER_BYTES, Header, decode_npy, header_for, parse_header
+from shardwright.codecs.npz import Npz
 from shardwright.geometry.checks import as_coordinates, as_faces
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
+from shardwright.model.wording import counted
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.sample_files import SampleFiles, read_copies
 from shardwright.storage import Location
-from shardwright.text import counted
 
-MISSING_ARRAY = Code(
+MISSING_ARRAY = FindingKind(
     "missing-array",
     Severity.ERROR,
     "A mesh's .npz file lacks the array `vertices` or `faces`.",
     "Save it with `np.savez(path, vertices=..., faces=...)`.",
+    skippable=True,
 )
-PART_ABSENT = Code(
+PART_ABSENT = FindingKind(
     "part-absent",
     Severity.WARNING,
     "The source has no obj/, no pcd/ or no metadata.csv, so no sample has a mesh, a cloud or labels.",
     "If that is not meant, check that the copy is complete and that its links lead somewhere.",
 )
-NOT_IN_LAYOUT = Code(
+NOT_IN_LAYOUT = FindingKind(
     "not-in-layout",
     Severity.WARNING,
     "A source with an obj/ or pcd/ folder lacks a part, and holds mesh or cloud files that are not read.",

@@ -6,15 +6,16 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from shardwright.findings import Code, DataError, Finding, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.names import Spellings, file_stem
 from shardwright.storage import Location, io_finding, lost_folders
 
-CONFLICTING_FILES = Code(
+CONFLICTING_FILES = FindingKind(
     "conflicting-files",
     Severity.ERROR,
     "Two different files are named for one sample, or one file for two samples.",
     "Delete or rename the wrong one.",
+    skippable=True,
 )
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter, stays_inside
 from shardwright.storage.errors import io_finding, lost_folders
 from shardwright.storage.local import LocalLocation

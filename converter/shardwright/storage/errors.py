@@ -4,40 +4,40 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 
-from shardwright.findings import Code, Finding, Severity
+from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.storage.base import BROKEN, FileInfo, Location
 
-NO_SPACE = Code(
+NO_SPACE = FindingKind(
     "no-space",
     Severity.ERROR,
     "The disk or the quota has no room for the output.",
     "Free some space or choose another OUT, then run the same command again.",
 )
-NO_ACCESS = Code(
+NO_ACCESS = FindingKind(
     "no-access",
     Severity.ERROR,
     "A file or folder may not be read or written.",
     "Check its permissions, or the credentials for its store.",
 )
-IO_FAILED = Code(
+IO_FAILED = FindingKind(
     "io-failed",
     Severity.ERROR,
     "Reading or writing a file failed.",
     "Check that the file system or store is there and sound, then run the same command again.",
 )
-NO_BUCKET = Code(
+NO_BUCKET = FindingKind(
     "no-bucket",
     Severity.ERROR,
     "The object store has no bucket of that name.",
     "Check the name and AWS_ENDPOINT_URL, or make the bucket first.",
 )
-BROKEN_LINK = Code(
+BROKEN_LINK = FindingKind(
     "broken-link",
     Severity.ERROR,
     "A file or folder that is needed is a symbolic link to something that is not there.",
     "Mount the disk or fetch the file (`git annex get`, `dvc pull`), or delete the link.",
 )
-UNFOLLOWED_LINK = Code(
+UNFOLLOWED_LINK = FindingKind(
     "unfollowed-link",
     Severity.WARNING,
     "A symbolic link that may stand for a folder of samples leads to nothing, so they would be left out.",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shardwright.cli.path_type import PATH
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 
 if TYPE_CHECKING:
     from shardwright import Inspection
@@ -36,7 +36,7 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str) -> None:
 
     PATH is a folder, a shard, a pattern or a URL, with or without a manifest. Press ? for the keys.
     """
-    from shardwright.validation.inspection.inspection import Inspection
+    from shardwright.commands.inspection.inspection import Inspection
 
     with Inspection(paths) as inspection:
         if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":

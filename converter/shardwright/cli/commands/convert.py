@@ -56,7 +56,7 @@ def command(src: str, out: str | None, as_json: bool, **options: Any) -> None:
     SRC holds obj/ and pcd/ folders with a metadata.csv, or mesh files, or text files. For the first,
     OUT defaults to SRC. Either may be a URL such as s3://bucket/shapes.
     """
-    from shardwright.conversion.convert import convert
+    from shardwright.commands.convert import convert
 
     with TerminalReporter() as reporter:
         result = convert(src, out, reporter=reporter, **options)

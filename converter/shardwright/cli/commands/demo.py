@@ -7,8 +7,8 @@ from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
 from shardwright.cli.write_options import write_options
-from shardwright.findings import UsageError
-from shardwright.progress import Amount, Reporter
+from shardwright.model.findings import UsageError
+from shardwright.model.progress import Amount, Reporter
 from shardwright.storage import Location, locate
 
 _SAMPLES, _SAMPLES_PER_SHARD, _VERTICES, _POINTS = 200, 40, 3000, 1024
@@ -20,8 +20,8 @@ _MARK = ".shardwright-demo"
 @write_options
 def command(folder: str, as_json: bool, **options: Any) -> None:
     """Make 200 shapes of known topology in DIR (by default demo), then convert and validate them there."""
-    from shardwright.conversion.convert import convert
-    from shardwright.validation.validate import validate
+    from shardwright.commands.convert import convert
+    from shardwright.commands.validate import validate
 
     if options["samples_per_shard"] is None and options["shard_size"] is None:
         options["samples_per_shard"] = _SAMPLES_PER_SHARD

@@ -10,10 +10,10 @@ from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.output import json_option, say, show_findings, show_json
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
-from shardwright.text import counted
+from shardwright.model.wording import counted
 
 if TYPE_CHECKING:
-    from shardwright.validation.diff import Diff, SampleDiff
+    from shardwright.commands.diff import Diff, SampleDiff
 
 _SHOWN = 20
 _LONGEST_VALUE = 40
@@ -39,7 +39,7 @@ def command(a: str, b: str, show_all: bool, as_json: bool, **options: Any) -> No
 
     Sharding, order, compression and format make no difference. Exit status 1 means that they differ.
     """
-    from shardwright.validation.diff import diff
+    from shardwright.commands.diff import diff
 
     with TerminalReporter() as reporter:
         result = diff(a, b, reporter=reporter, **options)

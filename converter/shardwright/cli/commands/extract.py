@@ -10,10 +10,10 @@ from shardwright.cli.output import json_option, say, show_findings, show_job_scr
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cluster import job_script
-from shardwright.text import counted, format_duration
+from shardwright.model.wording import counted, format_duration
 
 if TYPE_CHECKING:
-    from shardwright.conversion.extraction.result import Extraction
+    from shardwright.commands.extraction.result import Extraction
 
 _FORMS = {
     "layout": "the obj/pcd layout",
@@ -54,7 +54,7 @@ def command(path: str, out: str, filter_text: str | None, as_json: bool, **optio
     `layout` is the obj/pcd layout, from which convert makes the same samples again. `obj` and `ply` are a
     mesh file for each sample. `files` is every member as it is.
     """
-    from shardwright.conversion.extraction.extract import extract
+    from shardwright.commands.extraction.extract import extract
 
     with TerminalReporter() as reporter:
         result = extract(path, out, where=filter_text, reporter=reporter, **options)

@@ -8,9 +8,9 @@ from shardwright.cli import output
 from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
+from shardwright.model.wording import counted, format_size
 from shardwright.storage import locate
-from shardwright.text import counted, format_size
 
 
 @click.group("fields", short_help="Prepare a Zarr store of gridded fields for sampling.")
@@ -34,7 +34,7 @@ def rechunk(src: str, out: str, chunks: str, as_json: bool, **options: Any) -> N
     SRC is a Zarr v2 or v3 store in AtmoRep's layout. OUT is Zarr v3 with the same arrays and values, in
     sharded chunks. After a stop, the same command goes on.
     """
-    from shardwright.conversion.fields.rechunk import rechunk_fields
+    from shardwright.stores.fields.rechunk.rechunk import rechunk_fields
 
     if not re.fullmatch(r"\s*\d{1,9}(\s*[,x ]\s*\d{1,9}){2}\s*", chunks):
         raise UsageError(f"--chunks must be steps, rows and columns, like 8,32,64, not {chunks!r}.")

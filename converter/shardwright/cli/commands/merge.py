@@ -9,8 +9,8 @@ from shardwright.cli.output import SHOWN_PER_CODE, say, show_json, suggest
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
-from shardwright.findings import UsageError
-from shardwright.text import counted
+from shardwright.model.findings import UsageError
+from shardwright.model.wording import counted
 
 
 @click.command("merge", short_help="Join datasets.")
@@ -36,7 +36,7 @@ def command(
     if output is None:
         raise UsageError("Name the folder for the joined dataset: merge A B --output OUT")
 
-    from shardwright.conversion.reshaping.merge import merge
+    from shardwright.commands.reshaping.merge import merge
 
     with TerminalReporter() as reporter:
         result = merge(paths, output, reporter=reporter, **options)
@@ -52,7 +52,7 @@ def _merge_in_place(paths: tuple[str, ...], as_json: bool) -> None:
     if len(paths) != 1:
         raise UsageError("--in-place takes one folder: the one whose subfolders are the MDS datasets.")
 
-    from shardwright.conversion.merge_groups import merge_shard_groups
+    from shardwright.commands.merge_mds_groups import merge_shard_groups
 
     merged = merge_shard_groups(paths[0])
     if as_json:

@@ -9,11 +9,11 @@ from shardwright.cli import output
 from shardwright.cli.cluster_options import cluster_options_and_dry_run
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
+from shardwright.model.wording import counted
 from shardwright.storage import locate
-from shardwright.text import counted
 
 if TYPE_CHECKING:
-    from shardwright.conversion.objects.pack import Packed
+    from shardwright.stores.objects.building.pack import Packed
 
 _FEATURES = click.IntRange(min=3)
 _overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the object store that OUT holds.")
@@ -41,7 +41,7 @@ def build(src: str, out: str, classes: str | None, as_json: bool, **options: Any
 
     SRC is a KITTI folder, or shards whose samples have points, boxes and names.
     """
-    from shardwright.conversion.objects.build import build_objects
+    from shardwright.stores.objects.building.build import build_objects
 
     wanted = None if classes is None else [name.strip() for name in classes.split(",") if name.strip()]
     with TerminalReporter() as reporter:
@@ -64,7 +64,7 @@ def import_(src: str, out: str, as_json: bool, **options: Any) -> None:
 
     SRC is its pickle, such as kitti_dbinfos_train.pkl. No code in it is run.
     """
-    from shardwright.conversion.objects.openpcdet import import_objects
+    from shardwright.stores.objects.building.openpcdet import import_objects
 
     with TerminalReporter() as reporter:
         packed = import_objects(src, out, reporter=reporter, **options)

@@ -21,7 +21,7 @@ def command(path: str, out: str, as_json: bool, **options: Any) -> None:
 
     What no option names stays as it is. The source of the shards is not needed.
     """
-    from shardwright.conversion.reshaping.reshard import reshard
+    from shardwright.commands.reshaping.reshard import reshard
 
     with TerminalReporter() as reporter:
         result = reshard(path, out, reporter=reporter, **options)

@@ -9,7 +9,7 @@ from shardwright.cli.output import json_option, show_findings, show_json, tell
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.table_files import output_file, write_table
-from shardwright.text import counted
+from shardwright.model.wording import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,10 +46,10 @@ def command(
     With a manifest no shard is read. Other shards are measured once, and their folder is left as it is.
     """
     from shardwright.cli.stats_summary import show_summary
-    from shardwright.dataset.objects import object_store_at
-    from shardwright.dataset.shard_jobs import ShardJobs
-    from shardwright.dataset.stats import refuse_for_objects, survey
-    from shardwright.dataset.summary import summarize
+    from shardwright.commands.stats import refuse_for_objects, survey
+    from shardwright.commands.stats_summary import summarize
+    from shardwright.reading.shard_jobs import ShardJobs
+    from shardwright.stores.objects.stats import object_store_at
 
     file = output_file(output, ".csv", ".parquet")
     if store := object_store_at(list(paths)):
@@ -76,7 +76,7 @@ def _show_objects(store: Location, file: Location | None, as_json: bool) -> None
     import pyarrow as pa
 
     from shardwright.cli.object_summary import show_object_stats
-    from shardwright.dataset.objects import object_stats
+    from shardwright.stores.objects.stats import object_stats
 
     frame = object_stats(store)
     show_object_stats(frame, as_json=as_json)

@@ -19,7 +19,7 @@ def command(path: str, out: str, filter_text: str | None, as_json: bool, **optio
 
     --ids, --where and --take apply in that order. Samples keep their bytes, their split and their order.
     """
-    from shardwright.conversion.reshaping.subset import subset
+    from shardwright.commands.reshaping.subset import subset
 
     with TerminalReporter() as reporter:
         result = subset(path, out, where=filter_text, reporter=reporter, **options)

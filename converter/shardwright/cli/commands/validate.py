@@ -10,10 +10,10 @@ from shardwright.cli.output import SHOWN_PER_CODE, json_option, say, show_findin
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.table_files import output_file
-from shardwright.text import counted, format_duration, format_size
+from shardwright.model.wording import counted, format_duration, format_size
 
 if TYPE_CHECKING:
-    from shardwright.validation.validate import Validation
+    from shardwright.commands.validate import Validation
 
 
 @click.command("validate", short_help="Check shards, ours or anyone's.")
@@ -38,8 +38,8 @@ def command(
     PATH is a folder, a shard, a glob, a brace pattern such as 'train-{00000..00049}.tar', or a URL.
     Exit status 1 means errors, or with --strict warnings.
     """
-    from shardwright.formats.findings_csv import write_findings
-    from shardwright.validation.validate import validate
+    from shardwright.codecs.findings_csv import write_findings
+    from shardwright.commands.validate import validate
 
     file = output_file(output, ".csv")
     with TerminalReporter() as reporter:
@@ -63,7 +63,7 @@ def _show(validation: Validation, output: str | None) -> None:
         say("For all findings, add --output FILE.csv or --json.")
     say(f"Checked {_extent(validation)} in {format_duration(validation.seconds)}.")
     if validation.ok:
-        say(f"Passed: {tally(findings)}.", bold=True, fg="yellow" if findings else "green")
+        say(f"Passed: {tally(findings)}.", bold=True, fg="yellow" if validation.warnings else "green")
     else:
         say(f"Failed{'' if validation.errors else ' by --strict'}: {tally(findings)}.", bold=True, fg="red")
 

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from shardwright.findings import Code, Finding, Severity
-from shardwright.formats.meshes import EXTENSIONS
+from shardwright.codecs.meshes import EXTENSIONS
+from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.wording import counted
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed
 from shardwright.sources.sample_files import File, SampleFiles, stem
 from shardwright.storage import Location, lost_folders
-from shardwright.text import counted
 
-UNREAD_FORMAT = Code(
+UNREAD_FORMAT = FindingKind(
     "unread-format",
     Severity.WARNING,
     "The source holds meshes or clouds in a format that is not read, so they are in no shard.",

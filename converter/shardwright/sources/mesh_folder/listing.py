@@ -9,21 +9,21 @@ from collections.abc import Mapping
 
 import xxhash
 
-from shardwright.findings import Code, Finding, Severity, UsageError
-from shardwright.formats.meshes import CLOUD_EXTENSIONS
+from shardwright.codecs.meshes import CLOUD_EXTENSIONS
+from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
+from shardwright.model.wording import counted
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.gather import Address, gather
+from shardwright.sources.labels.metadata import sample_json
 from shardwright.sources.mesh_folder.files import MeshFiles, extension, is_mesh_file
 from shardwright.sources.mesh_folder.reader import DEFAULT_POINTS, MeshAddress, MeshReader, two_of_a_kind
-from shardwright.sources.metadata import sample_json
-from shardwright.sources.split_lists import ONLY_SPLIT, find_split_lists
-from shardwright.sources.split_ratio import parse_split_ratio, split_by_ratio
+from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
+from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
 from shardwright.storage import Location
-from shardwright.text import counted
 
 CATEGORY = "category"
 
-OUTSIDE_SPLITS = Code(
+OUTSIDE_SPLITS = FindingKind(
     "outside-splits",
     Severity.WARNING,
     f"Some meshes lie in split folders and others do not. Those go into `{ONLY_SPLIT}`.",

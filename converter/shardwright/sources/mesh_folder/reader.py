@@ -11,32 +11,34 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.findings import Code, DataError, Finding, Severity
-from shardwright.formats.meshes import Mesh, read_mesh
-from shardwright.formats.sample import FACES, LABELS, NORMALS, POINTS, VERTICES, Member, Sample
-from shardwright.geometry.chance import Chance
+from shardwright.codecs.meshes import Mesh, read_mesh
 from shardwright.geometry.checks import as_coordinates
+from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.surface import sample_surface
 from shardwright.geometry.weld import weld, without_collapsed
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.sample import FACES, LABELS, NORMALS, POINTS, VERTICES, Member, Sample
+from shardwright.model.wording import counted
 from shardwright.sources.base import Entry, SampleReader
 from shardwright.sources.mesh_folder.files import extension
 from shardwright.sources.sample_files import CONFLICTING_FILES, read_copies
 from shardwright.storage import Location
-from shardwright.text import counted
 
 DEFAULT_POINTS = 8192
 
-NO_NORMALS = Code(
+NO_NORMALS = FindingKind(
     "no-normals",
     Severity.ERROR,
     "--normals was given, and a cloud file holds no normals.",
     "Export the cloud with nx, ny and nz, or convert without --normals.",
+    skippable=True,
 )
-COLLAPSED_BY_WELD = Code(
+COLLAPSED_BY_WELD = FindingKind(
     "collapsed-by-weld",
     Severity.ERROR,
     "Welding left no triangle of a mesh.",
     "Give --weld a smaller tolerance. It is in the file's own units.",
+    skippable=True,
 )
 
 
@@ -78,8 +80,8 @@ class MeshReader(SampleReader):
         with self._blaming(shape.path, entry.id):
             vertices, faces = self._welded(shape.content)
             if cloud is None:
-                chance = Chance(self.seed, entry.id, "surface")
-                points, normals = sample_surface(vertices, faces, self.points, chance, normals=self.normals)
+                rng = SampleRng(self.seed, entry.id, "surface")
+                points, normals = sample_surface(vertices, faces, self.points, rng, normals=self.normals)
         if cloud is not None:
             with self._blaming(cloud.path, entry.id):
                 points, normals = cloud.content.vertices, _normals(cloud.content) if self.normals else None

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from shardwright.dataset.refs import ShardRef
-from shardwright.formats.manifest import RECORDS
-from shardwright.formats.sample import MemberRecord
-from shardwright.formats.table import GEOMETRY_TYPES
+from shardwright.model.sample import MemberRecord
+from shardwright.reading.refs import ShardRef
+from shardwright.shards.manifest import RECORDS
+from shardwright.shards.table import GEOMETRY_TYPES
 from shardwright.storage import Location
 
 _GEOMETRY = struct.Struct(f"{len(GEOMETRY_TYPES)}d")

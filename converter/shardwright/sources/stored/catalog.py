@@ -10,21 +10,22 @@ from typing import Any
 import pyarrow as pa
 import xxhash
 
-from shardwright.dataset.refs import ShardRef
-from shardwright.findings import Code, Finding, Severity
-from shardwright.formats.sample import LABELS
-from shardwright.formats.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.sample import LABELS
+from shardwright.reading.refs import ShardRef
+from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
 from shardwright.sources.base import Catalog, Entry, choose_members
-from shardwright.sources.split_lists import BAD_SPLIT_NAME, can_name_split
+from shardwright.sources.splits.lists import BAD_SPLIT_NAME, can_name_split
 from shardwright.sources.stored.address import Address, pack_geometry, pack_places
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location
 
-AMBIGUOUS_SAMPLE = Code(
+AMBIGUOUS_SAMPLE = FindingKind(
     "ambiguous-sample",
     Severity.ERROR,
     "A key occurs twice in a split, or a member twice in a sample, so a copy could not tell them apart.",
     "Give each sample a key of its own. Skipping bad samples keeps the first of each key.",
+    skippable=True,
 )
 
 _ROWS_A_BATCH = 4096

@@ -8,20 +8,21 @@ from typing import Any
 
 import xxhash
 
-from shardwright.dataset.rows import holds_labels
-from shardwright.findings import Code, Finding, Severity
-from shardwright.formats.json_values import parse_json
-from shardwright.formats.sample import LABELS
-from shardwright.formats.table import nested_value
+from shardwright.codecs.json_values import parse_json
+from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.sample import LABELS
+from shardwright.reading.rows import holds_labels
+from shardwright.shards.table import nested_value
 from shardwright.sources.base import Entry
-from shardwright.sources.metadata import label_order
+from shardwright.sources.labels.metadata import label_order
 from shardwright.storage import Buffer
 
-CANNOT_RELABEL = Code(
+CANNOT_RELABEL = FindingKind(
     "cannot-relabel",
     Severity.ERROR,
     "A sample has no place for a label: its JSON is not an object, or its `cls` member needs an integer.",
     "Mend the sample's row in the file of labels, or take it out.",
+    skippable=True,
 )
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from shardwright.dataset.rows import geometry_of, holds_labels, labels_of
-from shardwright.findings import DataError
-from shardwright.formats.sample import Member, MemberSize, Sample
+from shardwright.model.findings import DataError
+from shardwright.model.sample import Member, MemberSize, Sample
+from shardwright.reading.rows import geometry_of, holds_labels, labels_of
 from shardwright.sources.base import Entry, SampleReader
 from shardwright.sources.stored.address import Address
 from shardwright.sources.stored.new_labels import label_members

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import xxhash
 
-from shardwright.dataset.refs import MDS, ShardRef, format_of, stem_of
-from shardwright.dataset.shards import ShardReader
-from shardwright.formats.archive import SHARD_CHANGED
-from shardwright.formats.content import StoredFile
-from shardwright.formats.mds.reader import mds_content
-from shardwright.formats.tar_reader import tar_content
+from shardwright.reading.refs import MDS, ShardRef, format_of, stem_of
+from shardwright.reading.shards import ShardReader
+from shardwright.shards.archive import SHARD_CHANGED
+from shardwright.shards.content import StoredFile
+from shardwright.shards.mds.reader import mds_content
+from shardwright.shards.tar.reader import tar_content
 from shardwright.storage import Location
 
 _CHUNK = 1 << 22

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from typing import IO, Any, BinaryIO
 
-from shardwright.findings import UsageError, missing_extra
+from shardwright.model.findings import UsageError, missing_extra
 from shardwright.storage.base import FileInfo, Location, Reader, Sink, is_litter
 from shardwright.storage.remote.store import NoRanges, Store, replaced
 from shardwright.storage.remote.url import WEB, Url

@@ -11,7 +11,7 @@ from typing import Any
 
 import fsspec
 
-from shardwright.findings import UsageError
+from shardwright.model.findings import UsageError
 from shardwright.storage.base import Buffer, FileInfo, Sink
 from shardwright.storage.remote.store import Store, Transient, not_found, replaced
 from shardwright.storage.remote.url import Url

@@ -1,0 +1,1 @@
+"""Checks of samples, of shards and of whole datasets. Each yields findings."""

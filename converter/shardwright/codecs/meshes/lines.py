@@ -1,0 +1,109 @@
+"""A text file as lines of numbers, which the readers pick from with NumPy."""
+
+from __future__ import annotations
+
+import codecs
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, quoted, runs
+from shardwright.geometry import native
+from shardwright.model.findings import DataError
+
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+JOINED_LINE = b"\x1f"
+"""A blank that stands for a line end which was taken out, so that messages still count it."""
+
+_USUAL_DOUBTS = 16
+
+
+def plain_text(data: bytes) -> bytes:
+    """Text without its byte order mark or end-of-file byte, and in UTF-8 if it was in UTF-16."""
+    if data.startswith(UTF16_MARKS):
+        data = data.decode("utf-16", "replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a").removesuffix(b"\0")
+    if b"\0" in data:
+        raise DAMAGED_MESH.error("the file should be text, but it holds zero bytes")
+    return data
+
+
+def keyword(word: str) -> int:
+    """How `Lines.keywords` spells a word: its first seven letters in lower case."""
+    return int.from_bytes(bytes(letter | 0x20 for letter in word.encode()[:7]))
+
+
+class Lines:
+    """The lines that hold more than blanks and `#` comments, from byte `start` on."""
+
+    values: NDArray[np.float64]
+    """Every token. Words are NaN, and a number's float32 is that of `float(text)`."""
+    starts: NDArray[np.int64]
+    """Each line's first token."""
+    widths: NDArray[np.int64]
+    """Each line's count of tokens."""
+    keywords: NDArray[np.int64]
+    """Each line's first word, or 0 if it starts with a number."""
+
+    def __init__(self, text: bytes, start: int = 0, *, original: bytes | None = None) -> None:
+        """Messages quote `original`, which has the same lines as `text`."""
+        self._text, self._original = text, original
+        body = np.frombuffer(text + b"\n", np.uint8)[start:]
+        values = np.empty(np.count_nonzero(body <= ord(" ")))
+        lines = np.empty((3, np.count_nonzero(body <= ord("\r"))), np.int64)
+        doubts = np.empty((_USUAL_DOUBTS, 3), np.int64)
+        counts = np.empty(3, np.int64)
+        native.run("text", body, values, lines, doubts, counts)
+        value_count, line_count, doubt_count = counts.tolist()
+        if doubt_count > len(doubts):
+            doubts = np.empty((doubt_count, 3), np.int64)
+            native.run("text", body, values, lines, doubts, counts)
+        for index, first, end in doubts[:doubt_count].tolist():
+            values[index] = float(body[first:end].tobytes().partition(b"/")[0].replace(b",", b"."))
+
+        self.values = values[:value_count]
+        self.starts, self._offsets, self.keywords = lines[:, :line_count]
+        self._offsets += start
+        self.widths = np.diff(self.starts, append=value_count)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def text(self, line: int) -> bytes:
+        """The start of a line, from its first token."""
+        offset = self._offsets[line]
+        return self._text[offset : offset + 200].splitlines()[0].replace(JOINED_LINE, b" ")
+
+    def error(self, line: int, problem: str) -> DataError:
+        above = self._text[: self._offsets[line]]
+        index = above.count(b"\n") + above.count(b"\r") - above.count(b"\r\n")
+        shown = self._original.splitlines()[index] if self._original else self.text(line)
+        return DAMAGED_MESH.error(f"line {index + above.count(JOINED_LINE) + 1:,} {problem}: {quoted(shown)}")
+
+    def require(self, sound: NDArray[np.bool_], lines: NDArray[np.int64], problem: str) -> None:
+        """Raise for the first of these lines that is not sound."""
+        if not sound.all():
+            raise self.error(lines[sound.argmin()], problem)
+
+    def positions(self, lines: NDArray[np.int64], columns: tuple[int, ...] = (0, 1, 2)) -> NDArray[Any]:
+        """These columns of these lines, which must be numbers."""
+        self.require(self.widths[lines] > max(columns), lines, "has fewer than three coordinates")
+        starts = self.starts[lines]
+        picked = np.stack([self.values[starts + column] for column in columns], axis=1)
+        if np.isnan(picked).any():
+            self.require(~np.isnan(picked).ravel(), lines.repeat(3), "has a coordinate that is not a number")
+        return picked
+
+    def triples(self, lines: NDArray[np.int64], first: int) -> NDArray[np.float64]:
+        """Three tokens of each line, from this column on. The lines must have them."""
+        return self.values.take(self.starts[lines][:, None] + np.arange(first, first + 3))
+
+    def corners(self, lines: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The `sizes` whole numbers after the first token of these lines, joined."""
+        self.require(sizes >= 3, lines, "has a face of fewer than three corners")
+        corners = self.values[runs(self.starts[lines] + 1, sizes)]
+        whole = corners == np.floor(corners)
+        if not whole.all():
+            self.require(whole, np.repeat(lines, sizes), "has a corner that is not a whole number")
+        return corners

@@ -1,0 +1,81 @@
+"""Stanford PLY: text or binary in either byte order, with polygons, triangle strips or points alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.codecs.meshes.lines import UTF16_MARKS, plain_text
+from shardwright.codecs.meshes.mesh import (
+    DAMAGED_MESH,
+    UNSUPPORTED_MESH,
+    Mesh,
+    cloud,
+    polygon_mesh,
+    strip_triangles,
+)
+from shardwright.codecs.meshes.ply_body import Body, Column
+from shardwright.codecs.meshes.ply_header import parse_header
+
+_AXES = ("x", "y", "z")
+_NORMAL_AXES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
+_INDEX_LISTS = ("vertex_indices", "vertex_index")
+_ELEMENTS = {
+    **dict.fromkeys(["vertex", "vertices"], "vertex"),
+    **dict.fromkeys(["face", "faces", "triangle", "triangles", "polygon", "polygons"], "face"),
+    "tristrips": "strip",
+}
+
+
+def read(data: bytes) -> Mesh:
+    if data.startswith(UTF16_MARKS) or parse_header(data).byte_order is None:
+        data = plain_text(data)
+    header = parse_header(data)
+    body = Body(data, header)
+    found: dict[str, dict[str, Column]] = {}
+    for element in header.elements:
+        kind = _ELEMENTS.get(element.name) if element.rows else None
+        if kind in found:
+            raise UNSUPPORTED_MESH.error(f"the header states the element {element.name!r} twice")
+        wanted = {*_AXES, *_NORMAL_AXES[0], *_NORMAL_AXES[1], *_INDEX_LISTS} if kind else set()
+        columns = body.read(element, wanted)
+        if kind:
+            found[kind] = columns
+    body.finish()
+
+    if "vertex" not in found:
+        return cloud(np.empty((0, 3)))
+    positions = _triples(found["vertex"], _AXES)
+    if positions is None:
+        raise UNSUPPORTED_MESH.error("the vertices do not have the properties x, y and z")
+    polygons = [_indices(found["face"])] if "face" in found else []
+    if "strip" in found:
+        polygons.append(_strips(*_indices(found["strip"])))
+    if len(polygons) == 1:
+        return polygon_mesh(positions, *polygons[0])
+    if polygons:
+        return polygon_mesh(positions, *map(np.concatenate, zip(*polygons, strict=True)))
+    normals = [_triples(found["vertex"], axes) for axes in _NORMAL_AXES]
+    return cloud(positions, normals[0] if normals[1] is None else normals[1])
+
+
+def _triples(columns: dict[str, Column], axes: tuple[str, ...]) -> NDArray[Any] | None:
+    if not all(axis in columns and columns[axis].sizes is None for axis in axes):
+        return None
+    return np.stack([columns[axis].values for axis in axes], axis=1)
+
+
+def _indices(columns: dict[str, Column]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    for name in _INDEX_LISTS:
+        if name in columns and (sizes := columns[name].sizes) is not None:
+            return columns[name].values, sizes
+    raise DAMAGED_MESH.error("the faces have no list called `vertex_indices`")
+
+
+def _strips(indices: NDArray[Any], sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Each row is a strip, and so is what follows each -1."""
+    indices = np.insert(indices.astype(np.float64), np.cumsum(sizes), -1)
+    triangles = strip_triangles(indices, breaks=indices == -1)
+    return triangles.reshape(-1), np.full(len(triangles), 3)

@@ -1,0 +1,165 @@
+"""XYZ: a point a line, as scanners, scripts and spreadsheets save it."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.codecs.meshes.lines import Lines, plain_text
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, UNSUPPORTED_MESH, Mesh, cloud, unit_vectors_or_none
+from shardwright.codecs.meshes.npy import MAX_COLUMNS
+
+MAX_LINES_BEFORE_POINTS = 100
+
+_LINE = re.compile(rb"[^\r\n]+")
+_NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_FLOAT = re.compile(rb"\d(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)")
+_DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")
+_DECIMAL_POINT = re.compile(rb"\.(?<=\d\.)\d")
+_COMMENT = re.compile(rb"(?://|%|#(?<!\.#))[^\r\n]*")
+_SPREADSHEET_ERROR = re.compile(rb"#(?=N/A\b|NAME\?|[A-Z]{3,8}(?:/0)?!(?:[,;|\t]| +[-+.\d]))")
+_UNIT = re.compile(rb"\s*[(\[][^()\[\],;|]*[)\]]")
+_NAME_PREFIX = re.compile(rb"^[#/%\s]*(?:(?:points?|pos|position|vertex|coord)[_.: ]?)?")
+_NUMBERED_AXES = [b"0", b"1", b"2"]
+_AXES = (
+    [b"x", b"y", b"z"],
+    _NUMBERED_AXES,
+    [b"v1", b"v2", b"v3"],
+    *([b"easting", b"northing", up] for up in (b"elevation", b"height", b"z")),
+)
+_FEWEST_COUNTED_ROWS = 4
+_NORMAL_AXES = ([b"nx", b"ny", b"nz"], [b"normal_x", b"normal_y", b"normal_z"])
+# Spreadsheets and word processors put these in place of a space or a minus.
+_LOOKALIKES = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", '"': ""}
+
+
+def read(data: bytes) -> Mesh:
+    original = text = plain_text(data)
+    for lookalike, plain in _LOOKALIKES.items():
+        text = text.replace(lookalike.encode(), plain.encode())
+    text = _SPREADSHEET_ERROR.sub(b"?", text)  # Or its row would pass for a comment.
+    preamble, start, separator = _find_first_point(text)
+    lines = Lines(text[:start] + _with_blanks(text[start:], separator), start, original=original)
+    rows = np.arange(len(lines))
+    width = int(lines.widths[0]) if len(lines) else 0
+    is_counted = width > 3 and _counts_up(lines.values[lines.starts])
+    names = _column_names(preamble, separator, width, is_counted)
+    if not names:
+        _refuse_ambiguous(len(lines), width, is_counted)
+
+    positions = lines.positions(rows, _columns(names, _AXES) or (0, 1, 2))
+    lines.require(lines.widths == width, rows, f"does not have {width} columns like the first point")
+    stated = next((int(line) for line in preamble if line.isdigit() and len(line) < 19), len(rows))
+    if stated != len(rows):
+        raise DAMAGED_MESH.error(f"the file states {stated:,} points, but it holds {len(rows):,}")
+    table = lines.values.reshape(len(rows), width)
+    named = _columns(names, _NORMAL_AXES)
+    normals = table[:, list(named)] if named else None if names else unit_vectors_or_none(table[:, 3:6])
+    return cloud(positions, normals)
+
+
+def _find_first_point(text: bytes) -> tuple[list[bytes], int, bytes | None]:
+    """The lines above the first point, where it starts, and its separator, which is None for blanks."""
+    preamble: list[bytes] = []
+    for match in _LINE.finditer(text):
+        line = match[0][:4096]
+        content = _COMMENT.sub(b"", line)
+        separator = _separator(content)
+        fields = [field.strip() for field in content.split(separator)]
+        numeric = [bool(_NUMBER.fullmatch(field)) for field in fields]
+        # A mangled first point must not pass for a title. `,0,1,2` is the header that pandas writes.
+        mostly_numbers = sum(numeric) >= 2 and (
+            any(numeric[:2]) and 2 * sum(numeric) > sum(map(bool, fields))
+        )
+        if (mostly_numbers or (all(numeric[:3]) and len(fields) >= 3)) and not _is_pandas_header(
+            fields, text, match.end()
+        ):
+            return preamble, match.start(), separator
+        if line.strip(b" \t,;|"):
+            preamble.append(line.strip() if sum(map(bool, fields)) > 1 else line.strip(b" \t,;|"))
+        if len(preamble) > MAX_LINES_BEFORE_POINTS:
+            break
+    raise DAMAGED_MESH.error("no line near the start of the file holds the three coordinates of a point")
+
+
+def _is_pandas_header(fields: list[bytes], text: bytes, end: int) -> bool:
+    """`,0,1,2`, or `0,1,2` above a row of three floats."""
+    if fields[:4] == [b"", *_NUMBERED_AXES]:
+        return True
+    below = _LINE.search(text, end) if fields[:3] == _NUMBERED_AXES else None
+    return below is not None and len(_FLOAT.findall(below[0][:4096])) >= max(3, len(fields))
+
+
+def _counts_up(column: NDArray[np.float64]) -> bool:
+    return bool(column[0] in (0, 1) and (np.diff(column) == 1).all())
+
+
+def _refuse_ambiguous(rows: int, width: int, is_counted: bool) -> None:
+    if is_counted and rows >= _FEWEST_COUNTED_ROWS:
+        raise UNSUPPORTED_MESH.error(
+            "the first column counts the rows, so it is not clear whether it is x",
+            remedy="Add a header line such as `n x y z`, or save the file without row numbers.",
+        )
+    if width > MAX_COLUMNS and rows in (3, 6):
+        raise UNSUPPORTED_MESH.error(
+            f"its {rows} lines of {width:,} numbers look like a transposed cloud",
+            remedy="Save the cloud with a point on each line.",
+        )
+
+
+def _separator(line: bytes) -> bytes | None:
+    for separator in (b";", b"|"):
+        if separator in line:
+            return separator
+    # `1,5 2,5 3,5` has decimal commas, and `1, 2, 3` and `1,2,3` do not.
+    fields = line.split()
+    commas_inside = len(fields) >= 3 and all(f.count(b",") <= 1 and f == f.strip(b",") for f in fields)
+    return b"," if b"," in line and not commas_inside else None
+
+
+def _with_blanks(body: bytes, separator: bytes | None) -> bytes:
+    """The same lines with one token a cell, and blanks between."""
+    if any(mark in body for mark in (b"#", b"/", b"%")):
+        body = _COMMENT.sub(b"", body)
+    if separator != b"," and b"," in body and _DECIMAL_COMMA.search(body) and _DECIMAL_POINT.search(body):
+        raise DAMAGED_MESH.error(
+            "numbers hold both `.` and `,`, so it is not clear which one is the decimal mark",
+            remedy="Save the file with one separator between columns, and none between thousands.",
+        )
+    if separator is None and b"\t" in body and b" " not in body and b"\t\t" in body:
+        separator = b"\t"
+    if separator is None:
+        return body
+    # Blanks around a cell go, and those inside it make it a word.
+    mark = re.escape(separator)
+    body = b"\n" + body + b"\n"
+    if separator != b"\t" and (b" " in body or b"\t" in body):
+        body = re.sub(rb"[ \t](?<=[^\s%b][ \t])[ \t]*+(?=[^\s%b])" % (mark, mark), b"_", body)
+        body = body.translate(None, b" \t")
+    # An empty cell must keep the later ones in their columns, but a row of them is a blank line.
+    for end in (b"\r", b"\n"):
+        if end + separator in body:
+            body = re.sub(rb"%b%b++(?=[\r\n])" % (end, mark), end, body)
+    for edge in (b"\r", b"\n", separator):
+        for before, after in ((edge, separator), (separator, edge)):
+            body = body.replace(before + after, before + b"?" + after)
+    return body[1:].replace(separator, b" ")
+
+
+def _column_names(
+    preamble: list[bytes], separator: bytes | None, width: int, is_counted: bool
+) -> list[bytes]:
+    for line in reversed(preamble):
+        cells = _UNIT.sub(b"", line.lower()).lstrip(b"#/% ").split(separator)
+        names = [_NAME_PREFIX.sub(b"", cell).strip() for cell in cells]
+        if is_counted and len(names) == width - 1:
+            names.insert(0, b"")  # R and pandas give row numbers no name.
+        if _columns(names[:width], _AXES):
+            return names[:width]
+    return []
+
+
+def _columns(names: list[bytes], spellings: tuple[list[bytes], ...]) -> tuple[int, ...] | None:
+    return next((tuple(map(names.index, axes)) for axes in spellings if set(axes) <= set(names)), None)

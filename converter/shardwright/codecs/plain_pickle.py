@@ -1,0 +1,128 @@
+"""Reads pickles that hold only containers, numbers, text and NumPy arrays, and runs none of their code.
+
+NumPy's own constructors are never handed to the pickle: with an object dtype they turn bytes into pointers.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import pickle
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.codecs.pickle_bounds import overreach
+from shardwright.model.findings import DataError, FindingKind, Severity
+
+UNSAFE_PICKLE = FindingKind(
+    "unsafe-pickle",
+    Severity.ERROR,
+    "A pickle holds more than plain containers and arrays, so loading it could run code.",
+    "If you trust the file, load it yourself and save it again as dicts, lists, numbers, text and arrays.",
+    skippable=True,
+)
+DAMAGED_PICKLE = FindingKind(
+    "damaged-pickle",
+    Severity.ERROR,
+    "A file is no pickle, or is cut short or damaged.",
+    "Check the path, or copy or make the file again.",
+    skippable=True,
+)
+
+_PLAIN_DTYPE = re.compile(r"[biufcSU]\d{1,7}")
+
+
+def load_plain(data: bytes) -> Any:
+    """What a pickle holds. Raises `DataError` for anything but plain data."""
+    if problem := overreach(data):
+        raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {problem}")
+    try:
+        return _Unpickler(io.BytesIO(data), encoding="latin1").load()
+    except DataError:
+        raise
+    except Exception as error:  # The pickle module documents no limit to what damage may raise.
+        raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {type(error).__name__}") from None
+
+
+class _Dtype:
+    __slots__ = ("real",)
+
+    def __init__(self, code: str, *_: object) -> None:
+        if not _PLAIN_DTYPE.fullmatch(code):
+            raise UNSAFE_PICKLE.error(f"it holds an array of dtype {code[:20]!r}, not of numbers or text")
+        self.real = np.dtype(code)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        if state[1] in ("<", ">"):
+            self.real = self.real.newbyteorder(state[1])
+
+
+class _Array(np.ndarray[Any, Any]):
+    """A pickle makes an array empty and fills it afterwards, so the check has to sit in the array."""
+
+    __slots__ = ()
+
+    def __setstate__(self, state: Any) -> None:
+        _, shape, dtype, fortran, data = state
+        data = _checked_bytes(data, dtype, shape)
+        super().__setstate__((1, shape, dtype.real, bool(fortran), data))  # type: ignore[arg-type]
+        self.setflags(write=False)
+
+
+def _checked_bytes(data: object, dtype: object, shape: tuple[int, ...]) -> bytes:
+    if isinstance(data, str):  # Python 2 had one type for text and bytes.
+        data = data.encode("latin1")
+    if not (isinstance(dtype, _Dtype) and isinstance(data, bytes | bytearray) and len(shape) <= 32):
+        raise TypeError
+    if not all(type(side) is int and 0 <= side < 2**31 for side in shape):
+        raise TypeError
+    if len(data) != math.prod(shape) * dtype.real.itemsize or (shape and not dtype.real.itemsize):
+        raise ValueError
+    return bytes(data)
+
+
+def _scalar(dtype: _Dtype, data: object) -> object:
+    data = _checked_bytes(data, dtype, ())
+    if dtype.real.kind == "U":
+        return data.decode("utf-32-be" if dtype.real.byteorder == ">" else "utf-32-le")
+    return np.frombuffer(data, dtype.real).item() if data else b""
+
+
+def _from_buffer(data: object, dtype: _Dtype, shape: tuple[int, ...], order: Any) -> NDArray[Any]:
+    return (
+        np.frombuffer(_checked_bytes(data, dtype, shape), dtype.real).reshape(shape, order=order).view(_Array)
+    )
+
+
+def _only_named(*_: object) -> None:
+    raise UNSAFE_PICKLE.error("it calls a type that plain data only names")
+
+
+_STAND_INS: dict[str, Callable[..., object]] = {
+    "numpy.dtype": _Dtype,
+    "numpy.ndarray": _only_named,
+    "numpy.core.multiarray._reconstruct": lambda *_: _Array(0),
+    "numpy.core.multiarray.scalar": _scalar,
+    "numpy.core.numeric._frombuffer": _from_buffer,
+    "_codecs.encode": lambda text, _: str.encode(text, "latin1"),
+    "builtins.bytes": lambda: b"",
+    "builtins.frozenset": frozenset,
+    "builtins.list": _only_named,
+    "builtins.set": set,
+    "collections.OrderedDict": dict,
+    "collections.defaultdict": lambda *_: {},
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
+        known = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
+        stand_in = _STAND_INS.get(f"{known}.{name}")
+        if stand_in is None:
+            raise UNSAFE_PICKLE.error(f"it asks for {module[:80]}.{name[:80]}, which is not plain data")
+        # A pickle can set attributes on whatever it is given, so it gets a wrapper of its own.
+        return lambda *arguments: stand_in(*arguments)

@@ -1,0 +1,1 @@
+"""What each command does, as a Python function. `cli` parses, calls these and prints."""

@@ -1,0 +1,51 @@
+"""`OUT/.shardwright/extracted.json`: the manifest of an extraction. See docs/datasets.md."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+
+from shardwright.model.findings import Finding
+from shardwright.reading.listing import file_infos
+from shardwright.shards.manifest import FORMAT_VERSION, RECORDS, SCRATCH
+from shardwright.storage import Location, stays_inside
+
+EXTRACTED = f"{RECORDS}/extracted.json"
+
+
+@dataclass(frozen=True)
+class Record:
+    to: str = ""
+    fingerprint: str = ""
+    """A digest of the samples and options."""
+    finished: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    """Each file's stamp when it was last known to be right, by relative path."""
+    findings: list[Finding] = field(default_factory=list)
+    adopted: list[str] = field(default_factory=list)
+    """Those of `files` that were there already, and so are never ours to delete."""
+
+    def untouched(self, out: Location) -> dict[str, str]:
+        """Those of `files` that are as they were left."""
+        infos = file_infos([out / path for path in self.files])
+        pairs = zip(self.files.items(), infos, strict=True)
+        return {path: stamp for (path, stamp), info in pairs if info and info.stamp == stamp}
+
+    def write(self, out: Location) -> None:
+        fields = {"version": FORMAT_VERSION, **asdict(self)}
+        (out / EXTRACTED).write_bytes(json.dumps(fields, indent=1).encode() + b"\n", out / SCRATCH)
+
+    @classmethod
+    def read(cls, out: Location) -> Record:
+        """A lost or damaged record only costs a comparison of the files with the shards."""
+        try:
+            fields = json.loads((out / EXTRACTED).read_bytes())
+            record = cls(**{name: fields[name] for name in fields if name != "version"})
+            # Stale files are deleted by these names.
+            leaves = not all(map(stays_inside, record.files))
+            if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
+                return cls()
+            findings = list(map(Finding.from_json, fields["findings"]))
+            return replace(record, findings=findings, adopted=list(map(str, record.adopted)))
+        except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            return cls()

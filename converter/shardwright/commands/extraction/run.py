@@ -1,0 +1,203 @@
+"""From a catalog to a folder of files."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Any
+
+import xxhash
+
+from shardwright.cluster import WorkerLost
+from shardwright.commands.extraction.forms import LAYOUT, Form
+from shardwright.commands.extraction.paths import collisions, folders_of, links_out
+from shardwright.commands.extraction.record import Record
+from shardwright.commands.extraction.result import Extraction
+from shardwright.commands.extraction.tables import METADATA, label_table, split_lists
+from shardwright.commands.extraction.task import Extracted, ExtractJob, extract_samples, place_file
+from shardwright.engine.context import RunContext
+from shardwright.engine.guards import NO_SAMPLES
+from shardwright.engine.task import NEVER_SKIPPED
+from shardwright.model.findings import DataError, Finding, fails
+from shardwright.model.progress import Amount
+from shardwright.model.sample import LABELS
+from shardwright.shards.manifest import SCRATCH
+from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.stored.reader import StoredReader
+from shardwright.sources.stored.unpacking import is_compressed
+
+_SAMPLES_A_TASK = 200
+
+
+@dataclass
+class Run:
+    catalog: Catalog
+    form: Form
+    context: RunContext
+    convert_options: dict[str, Any]
+    skips: bool
+    overwrite: bool
+    started: float = field(default_factory=time.monotonic)
+
+    def dry_run(self) -> Extraction:
+        self._refuse_bad_plan()
+        has_table = self.form.has_labels and LABELS in self.form.members
+        paths = [*(path for path, _ in self._paths), *self._planned_lists, *[METADATA] * has_table]
+        absent = sum((self.context.out / path).info() is None for path in paths)
+        problems = [problem for entry in self._entries for problem in entry.problems]
+        before = Record.read(self.context.out)
+        untouched = before.untouched(self.context.out) if self._replaces(before) else {}
+        stale = self._stale(before, untouched, set(paths))
+        result = self._result(len(self._sound), len(paths), absent, problems)
+        return replace(result, removed=stale, dry_run=True)
+
+    def perform(self) -> Extraction:
+        self._refuse_bad_plan()
+        out, before = self.context.out, Record.read(self.context.out)
+        untouched = before.untouched(out)
+        if before.finished and before.fingerprint == self._fingerprint and untouched == before.files:
+            return self._result(len(self._entries), len(before.files), 0, before.findings)
+        (out / SCRATCH).remove_tree()
+        replace(before, finished=False).write(out)
+        extracted = self._write_files()
+        removed = self._remove(self._stale(before, untouched, extracted.files))
+        ours = untouched.keys() - before.adopted
+        adopted = [path for path, placed in extracted.files.items() if not (placed.written or path in ours)]
+        stamps = {path: placed.stamp for path, placed in extracted.files.items()}
+        # A skipped sample is looked at again by the next run.
+        fingerprint = "" if extracted.bad else self._fingerprint
+        Record(self.form.name, fingerprint, True, stamps, extracted.findings, adopted).write(out)
+        (out / SCRATCH).remove_tree()
+        written = sum(placed.written for placed in extracted.files.values())
+        findings = [*extracted.bad, *extracted.findings]
+        return replace(self._result(len(extracted.samples), len(stamps), written, findings), removed=removed)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return list(chain.from_iterable(self.catalog.splits.values()))
+
+    @cached_property
+    def _sound(self) -> list[Entry]:
+        return [entry for entry in self._entries if not entry.problems]
+
+    @cached_property
+    def _paths(self) -> list[tuple[str, str]]:
+        return [(path, entry.id) for entry in self._sound for path in self.form.paths(entry)]
+
+    @cached_property
+    def _planned_lists(self) -> dict[str, bytes]:
+        return self._lists((entry.address.shard.split, entry.id) for entry in self._sound)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        settings = self.form.name, sorted(self.form.members), self.convert_options
+        digest = xxhash.xxh3_128(ascii(settings).encode())
+        for entry in self._entries:
+            digest.update(ascii((entry.address.shard.split, entry.stamp, bool(entry.problems))).encode())
+        return digest.hexdigest()
+
+    def _lists(self, samples: Iterable[tuple[str, str]]) -> dict[str, bytes]:
+        seed = self.convert_options.get("seed", 0)
+        return split_lists(self.catalog.splits, samples, seed) if self.form.name == LAYOUT else {}
+
+    def _refuse_bad_plan(self) -> None:
+        problems = [] if self.skips else [problem for entry in self._entries for problem in entry.problems]
+        links = links_out(self.context.out, chain((path for path, _ in self._paths), self._planned_lists))
+        if fails(findings := [*self.catalog.findings, *problems, *collisions(self._paths), *links]):
+            raise DataError(findings)
+
+    def _write_files(self) -> Extracted:
+        out, extracted = self.context.out, Extracted()
+        # The lists go first, so that `convert` sees what an unfinished layout lacks.
+        for path, data in self._planned_lists.items():
+            # Where samples may yet be skipped, a list that is there may turn out to be right.
+            if not (self.skips and (out / path).info()):
+                extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite)
+        for part in self._execute():
+            extracted.add(part)
+        self._raise_for(extracted)
+        self.context.confirm_lease()
+        for path, data in self._lists(extracted.samples).items():
+            if path not in extracted.files or data != self._planned_lists[path]:
+                is_ours = (out / path).read_bytes() == self._planned_lists[path]
+                extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite or is_ours)
+        if any(labels is not None for labels in extracted.samples.values()):
+            table = label_table(extracted.samples)
+            extracted.files[METADATA] = place_file(out, METADATA, table, overwrite=self.overwrite)
+        return extracted
+
+    def _raise_for(self, extracted: Extracted) -> None:
+        findings = [*extracted.bad, *extracted.findings, *self.catalog.findings]
+        if fails(extracted.findings) or any(one.code in NEVER_SKIPPED for one in extracted.bad):
+            raise DataError(findings)
+        if extracted.bad and not self.skips:
+            error = DataError(findings)
+            error.add_note("To extract the other samples, add --on-error skip.")
+            raise error
+        if not extracted.samples:
+            raise DataError([NO_SAMPLES.finding("no sample is sound"), *findings])
+
+    def _execute(self) -> list[Extracted]:
+        reader, out = self.catalog.reader, self.context.out
+        assert isinstance(reader, StoredReader)
+        jobs = [ExtractJob(self.form, reader, out, self.overwrite, entries) for entries in self._runs()]
+        session = self.context.session(len(jobs))
+        results = session.run(
+            extract_samples,
+            jobs,
+            stage="extract",
+            groups=[job.entries[0].address.shard.split for job in jobs],
+            total=Amount(shards=len(jobs), samples=len(self._entries)),
+        )
+        parts: dict[int, Extracted] = {}
+        with closing(results):
+            for number, result in results:
+                if isinstance(result, WorkerLost):
+                    result = Extracted(findings=[result.finding(jobs[number].entries[0].address.file)])
+                session.found([*result.bad, *result.findings])
+                parts[number] = result
+        return [parts[number] for number in range(len(jobs))]
+
+    def _runs(self) -> Iterator[list[Entry]]:
+        """Neighbours in one shard. A compressed shard is one task's, so that it is inflated once."""
+        for shard, group in groupby(self._entries, lambda entry: entry.address.shard):
+            entries = list(group)
+            step = len(entries) if is_compressed(shard) else _SAMPLES_A_TASK
+            yield from (entries[start : start + step] for start in range(0, len(entries), step))
+
+    def _replaces(self, before: Record) -> bool:
+        return self.overwrite and before.to == self.form.name == LAYOUT
+
+    def _stale(self, before: Record, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
+        """What we wrote for an earlier layout and nobody has edited, if this layout replaces that one."""
+        if not self._replaces(before):
+            return []
+        adopted = set(before.adopted)
+        return [path for path in untouched if path not in wanted and path not in adopted]
+
+    def _remove(self, paths: Iterable[str]) -> list[str]:
+        out = self.context.out
+        inside = [path for path in paths if out.contains(out / path)]
+        for path in inside:
+            (out / path).remove()
+        for folder in sorted(folders_of(inside), reverse=True):
+            (out / folder).remove_if_empty()
+        return inside
+
+    def _result(self, samples: int, files: int, written: int, findings: Sequence[Finding]) -> Extraction:
+        return Extraction(
+            out=str(self.context.out),
+            to=self.form.name,
+            samples=samples,
+            files=files,
+            written=written,
+            removed=[],
+            skipped=[finding for finding in findings if finding.is_error],
+            warnings=[*self.catalog.findings, *(finding for finding in findings if not finding.is_error)],
+            convert_options=self.convert_options,
+            seconds=time.monotonic() - self.started,
+        )

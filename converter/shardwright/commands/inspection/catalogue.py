@@ -1,0 +1,148 @@
+"""The shards of a dataset with what is known of each. Threads add to it, and take snapshots of it."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+
+import pyarrow as pa
+
+from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.snapshot import ShardStatus, Snapshot
+from shardwright.model.findings import DataError, Finding
+from shardwright.reading.index import Detail, recorded_table
+from shardwright.reading.refs import ShardRef, ShardSet
+from shardwright.reading.shards import ShardReader
+from shardwright.shards.table import concatenate
+from shardwright.storage import io_finding
+
+_OPEN_SHARDS = 4
+
+
+class Catalogue:
+    def __init__(self, found: ShardSet) -> None:
+        self.found = found
+        self.shards = {ref.name: KnownShard(ref) for ref in found.shards}
+        self.across: Sequence[Finding] = ()
+        """From comparing the samples of the shards that have been validated."""
+        self.revision = 0
+        self._lock, self._reading_records = threading.Lock(), threading.Lock()
+        self._records_read: ShardSet | None = None
+        self._record_findings: Sequence[Finding] = ()
+        self._open = lru_cache(_OPEN_SHARDS)(ShardReader)
+        self._joined = _Joined([], concatenate([]))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+            self.revision += 1
+
+    def update(self, found: ShardSet) -> bool:
+        """Take a new look at the dataset, and say whether it differs from the last."""
+        if found == self.found:
+            return False
+        with self.changing():
+            before, self.found = self.shards, found
+            self.shards = {ref.name: _carried_over(before.get(ref.name), ref) for ref in found.shards}
+            if any(known.check and self.shards.get(name) is not known for name, known in before.items()):
+                self.across = ()
+        return True
+
+    def read_records(self) -> None:
+        """Give each shard its rows of the manifest's table. If that is damaged, they are left to a scan."""
+        with self._reading_records:
+            with self._lock:
+                found, shards = self.found, [known for known in self.shards.values() if known.ref.record]
+            if found is self._records_read:
+                return
+            self._records_read, table, findings = found, None, list[Finding]()
+            try:
+                table = recorded_table(found, [known.ref for known in shards]) if shards else None
+            except DataError as error:
+                findings += error.findings
+            except OSError as error:
+                findings.append(io_finding(error))
+            with self.changing():
+                self._record_findings, start = findings, 0
+                if table is not None:
+                    parts = []
+                    for known in shards:
+                        parts.append(table.slice(start, known.ref.samples))
+                        known.take_record(parts[-1])
+                        start += len(parts[-1])
+                    self._joined = _Joined(parts, table)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            revision, found, joined = self.revision, self.found, self._joined
+            shards = [replace(known, found=list(known.found)) for known in self.shards.values()]
+            first, last = [*found.findings, *self._record_findings], self.across
+        parts = [known.rows for known in shards if known.rows is not None]
+        if not joined.is_of(parts):
+            joined = self._joined = _Joined(parts, concatenate(parts))
+        findings = self.relative([*first, *(f for known in shards for f in known.findings), *last])
+        return Snapshot(
+            revision,
+            list(_statuses(shards, findings)),
+            joined.table,
+            findings,
+            found.journal is not None,
+            joined.members,
+            self._open,
+        )
+
+    def relative(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Each once, and with a shard's path from the root as its file."""
+        names = {str(ref.location): ref.name for ref in self.found.shards}
+        return [
+            replace(finding, file=names[finding.file]) if finding.file in names else finding
+            for finding in dict.fromkeys(findings)
+        ]
+
+    def close(self) -> None:
+        self._open.cache_clear()
+
+
+class _Joined:
+    """The shards' rows as one table, kept for as long as none of them changes."""
+
+    def __init__(self, parts: Sequence[pa.Table], whole: pa.Table) -> None:
+        self._parts = parts
+        self.table, self.members = whole.drop_columns("members"), whole["members"]
+
+    def is_of(self, parts: Sequence[pa.Table]) -> bool:
+        return list(map(id, parts)) == list(map(id, self._parts))
+
+
+def _carried_over(known: KnownShard | None, ref: ShardRef) -> KnownShard:
+    if known and known.ref == ref:
+        return known
+    # When a run ends, its shards get records. Their rows stay in view until those are read.
+    is_same_file = known is not None and (known.ref.size, known.ref.stamp) == (ref.size, ref.stamp)
+    return KnownShard(ref, known.rows if known and is_same_file else None)
+
+
+def _statuses(shards: Sequence[KnownShard], findings: Sequence[Finding]) -> Iterator[ShardStatus]:
+    about = defaultdict(list)
+    for finding in findings:
+        about[finding.file].append(finding)
+    rows = range(0)
+    for known in shards:
+        ref, is_listed = known.ref, not known.lacks(Detail.OFFSETS)
+        rows = range(rows.stop, rows.stop + (0 if known.rows is None else len(known.rows)))
+        yield ShardStatus(
+            ref.name,
+            ref.split,
+            ref.size,
+            len(rows) if is_listed else ref.samples or len(rows) or None,
+            rows,
+            known.state(about[ref.name]),
+            is_listed,
+            ref,
+            known.is_recorded,
+        )

@@ -1,0 +1,173 @@
+"""A dataset that is open for looking at."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Self
+
+from shardwright.commands.inspection.catalogue import Catalogue
+from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.snapshot import Snapshot
+from shardwright.commands.inspection.sweep import Advance, Sweep
+from shardwright.model.findings import DataError, Finding, UsageError
+from shardwright.model.progress import Reporter
+from shardwright.reading.discovery import NO_SHARDS, Paths, find_shards, path_list
+from shardwright.reading.index import Detail, ShardIndex, cached_index, remember, scan_index
+from shardwright.shards.table import Row, shard_table
+from shardwright.stores.objects.stats import object_store_at
+
+_FIRST_ROWS = 64
+
+
+class Inspection:
+    """Opens whatever `validate` opens, and reads no shard until asked to.
+
+    `load` and `validate` take long. Run them in threads, and look at `snapshot()` whenever `revision` has
+    grown. Damage is never raised: it is in the snapshot's findings.
+    """
+
+    def __init__(self, path: Paths) -> None:
+        self._paths = path_list(path)
+        if store := object_store_at(self._paths):
+            raise UsageError(
+                f"{store} is an object store, and holds no shards. See it with `shardwright stats`."
+            )
+        found = find_shards(self._paths)
+        if any(finding.code == NO_SHARDS.name for finding in found.findings):
+            raise DataError(found.findings)
+        self.name = str(found.root)
+        self.is_local = found.root.is_local
+        self._catalogue = Catalogue(found)
+        self._preferred: str | None = None
+
+    @property
+    def revision(self) -> int:
+        """Grows with everything that is learnt."""
+        return self._catalogue.revision
+
+    def snapshot(self) -> Snapshot:
+        return self._catalogue.snapshot()
+
+    def refresh(self) -> bool:
+        """Look for shards that have come, gone or changed. If there are any, `load` has more to do."""
+        return self._catalogue.update(find_shards(self._paths))
+
+    def prefer(self, shard: str | None) -> None:
+        """Let long work turn to this shard next."""
+        self._preferred = shard
+
+    def load_records(self) -> None:
+        """The first step of `load`: list the samples that the manifest has. No shard is opened."""
+        self._catalogue.read_records()
+
+    def load(
+        self,
+        *,
+        measure: bool = False,
+        reporter: Reporter | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        """List the samples with their labels, from the manifest or by a scan. Then `measure` their geometry.
+
+        The shards of an unfinished dataset are not measured, since its manifest will bring their geometry.
+        """
+        self.load_records()
+        stages = {"listing": Detail.LABELS}
+        if measure and not self._catalogue.found.journal:
+            stages["measuring"] = Detail.GEOMETRY
+        for stage, detail in stages.items():
+            shards = [known for known in self._catalogue.shards.values() if known.lacks(detail)]
+            Sweep(stage, shards, reporter, cancel, lambda: self._preferred).run(partial(self._scan, detail))
+
+    def validate(
+        self,
+        shards: Collection[str] | None = None,
+        *,
+        reporter: Reporter | None = None,
+        cancel: threading.Event | None = None,
+    ) -> list[Finding]:
+        """Check the shards with these paths, or all, in this process. Returns the findings about them.
+
+        Their samples are compared with those of every shard that has been validated so far.
+        """
+        from shardwright.checks.across import findings_across
+        from shardwright.checks.names import numbering_findings
+
+        catalogue = self._catalogue
+        catalogue.read_records()
+        known = catalogue.shards
+        if unknown := [path for path in shards or () if path not in known]:
+            raise UsageError(f"{self.name} has no shard {unknown[0]!r}.")
+        chosen = [
+            known[path] for path in (known if shards is None else shards) if not known[path].ref.missing
+        ]
+        Sweep("validating", chosen, reporter, cancel, lambda: self._preferred).run(self._check)
+        across = findings_across([each.check for each in catalogue.shards.values() if each.check])
+        found = catalogue.found
+        if not found.journal:
+            across += numbering_findings(found)
+        is_whole = shards is None and not (found.selection or found.journal or (cancel and cancel.is_set()))
+        if is_whole and found.manifest and found.manifest.points:
+            from shardwright.stores.points.checks import check_point_store  # Zarr is slow to import.
+
+            across += check_point_store(found.root, found.manifest, quick=False)
+        with catalogue.changing():
+            catalogue.across = across
+        paths = set(shards or ())
+        return [finding for finding in self.snapshot().findings if shards is None or finding.file in paths]
+
+    def close(self) -> None:
+        self._catalogue.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _scan(self, detail: Detail, known: KnownShard, advance: Advance) -> None:
+        ref = known.ref
+
+        def take_first(rows: Sequence[Row]) -> None:
+            advance(rows[-1])
+            # Each time four times as many, so that all these tables cost less than the whole one.
+            if known.detail is None and len(rows) >= max(_FIRST_ROWS, 4 * len(known.rows or ())):
+                table = shard_table(rows, ref.split, ref.name)
+                with self._catalogue.changing():
+                    known.rows = table if known.detail is None else known.rows
+
+        if known.lacks(detail):
+            index = cached_index(ref, detail) or remember(scan_index(ref, detail, on_rows=take_first))
+            with self._catalogue.changing():
+                known.take_scan(index)
+
+    def _check(self, known: KnownShard, advance: Advance) -> None:
+        from shardwright.checks.recorded import RecordedRows
+        from shardwright.checks.shard_check import ShardOrder, check_shard
+
+        ref, measure = known.ref, known.lacks(Detail.GEOMETRY)
+        rows: list[Row] = []
+        found: list[Finding] = []
+
+        def take_row(row: Row) -> None:
+            advance(row)
+            if measure:
+                rows.append(row)
+
+        def take_findings(findings: Sequence[Finding]) -> None:
+            with self._catalogue.changing():
+                found.extend(findings)
+                # An earlier result stands until this one is whole.
+                known.found = max(known.found, found, key=len)
+
+        recorded = (
+            None if known.recorded is None else RecordedRows.of(known.recorded.select(["key", "members"]))
+        )
+        order = ShardOrder(ref, recorded)
+        check = check_shard(order, measure=measure, on_sample=take_row, on_findings=take_findings)
+        index = ShardIndex(ref, Detail.GEOMETRY, shard_table(rows, ref.split, ref.name))
+        with self._catalogue.changing():
+            known.found, known.check = found, check
+            known.take_scan(index)

@@ -1,0 +1,45 @@
+"""Files that the user asks for. None of them replaces another."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from shardwright.codecs.csv_writer import write_csv
+from shardwright.model.findings import UsageError
+from shardwright.storage import Location
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ROWS_AT_ONCE = 2048
+_LONGEST_STEM = 50
+"""In characters, of up to four bytes each."""
+
+
+def export_table(table: pa.Table, file: Location, *, ids: bool) -> None:
+    if file.exists():
+        raise UsageError(f"{file} exists already. Choose another name.")
+    if not ids:
+        write_csv(file, table.column_names, _rows(table))
+        return
+    names = table["id"].to_pylist()
+    if broken := next((name for name in names if "\n" in name or "\r" in name), None):
+        raise UsageError(f"The id {broken!r} holds a line break, so a list cannot hold it. Export CSV.")
+    file.write_bytes("".join(f"{name}\n" for name in names).encode())
+
+
+def save_under_free_name(folder: Location, key: str, extension: str, data: bytes) -> Location:
+    """The key cannot lead out of the folder, hide the file or read as an option."""
+    stem = re.sub(r"[^\w+=,@%-]+", "_", key).lstrip("-_")[-_LONGEST_STEM:].lstrip("-") or "sample"
+    files = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.{extension}" for number in count(1))
+    file = next(file for file in files if not file.exists())
+    file.write_bytes(data)
+    return file
+
+
+def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches(_ROWS_AT_ONCE):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

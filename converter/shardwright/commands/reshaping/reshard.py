@@ -1,0 +1,37 @@
+"""`shardwright.reshard`."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
+from shardwright.commands.reshaping.copying import catalog_of, write_copy
+from shardwright.commands.reshaping.inputs import find_input, index_input, places_of
+from shardwright.commands.reshaping.relabel import relabel
+from shardwright.engine.result import Conversion
+from shardwright.model.findings import UsageError
+from shardwright.reading.discovery import Paths
+from shardwright.reading.index import Detail
+from shardwright.sources.stored.catalog import Stored
+from shardwright.storage import PathLike, locate
+
+
+def reshard(
+    path: Paths, out: PathLike, *, labels: PathLike | None = None, **arguments: Unpack[WriteArguments]
+) -> Conversion:
+    """Copy the shards at `path` into a new dataset of another shard size, order or format, or relabelled.
+
+    Each argument is the option of that name in `shardwright reshard --help`. Raises `DataError` and
+    `UsageError` as `convert` does.
+    """
+    context, file = context_for(out, arguments), None if labels is None else locate(labels)
+    if file and file.info() is None:
+        raise UsageError(f"--labels {file} is not a file. Name a table with a column of ids.")
+    found = find_input(path, context.out)
+    options = options_for(arguments, found)
+    with context.opened(places_of(found), dry_run=options.dry_run):
+        table = index_input(found, Detail.LABELS if file else Detail.OFFSETS, context).table
+        catalog = catalog_of([found], [Stored(found.shards, table)], options)
+        if file:
+            relabel(catalog, table, file, context.reporter)
+        return write_copy(catalog, found, context, options)

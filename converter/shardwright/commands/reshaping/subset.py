@@ -1,0 +1,39 @@
+"""`shardwright.subset`."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
+from shardwright.commands.reshaping.copying import catalog_of, write_copy
+from shardwright.commands.reshaping.inputs import find_input, places_of
+from shardwright.commands.reshaping.selection import Ids, Selection
+from shardwright.engine.result import Conversion
+from shardwright.reading.discovery import Paths
+from shardwright.sources.stored.catalog import Stored
+from shardwright.storage import PathLike
+
+
+def subset(
+    path: Paths,
+    out: PathLike,
+    *,
+    where: str | None = None,
+    ids: Ids | None = None,
+    take: int | None = None,
+    stratify: str | None = None,
+    **arguments: Unpack[WriteArguments],
+) -> Conversion:
+    """Copy some samples of the shards at `path` into a new dataset, keeping their splits and order.
+
+    Each argument is the option of that name in `shardwright subset --help`. `ids` is a file, or the ids
+    themselves. Raises `DataError` and `UsageError` as `convert` does.
+    """
+    context, selection = context_for(out, arguments), Selection(where, ids, take, stratify)
+    found = find_input(path, context.out)
+    options = options_for(arguments, found, seed_shuffles=False)
+    with context.opened(places_of(found), dry_run=options.dry_run):
+        table, warnings = selection.rows(found, context, seed=options.seed, skips=options.skips)
+        catalog = catalog_of([found], [Stored(found.shards, table)], options)
+        catalog.findings += warnings
+        return write_copy(catalog, found, context, options)

@@ -1,1 +1,0 @@
-"""Everything that writes shards: the plan, the shard task and the run."""

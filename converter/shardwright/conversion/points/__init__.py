@@ -1,1 +1,0 @@
-"""Writing the Zarr point store beside the shards."""

@@ -1,1 +1,0 @@
-"""Existing shards: finding, indexing, reading and summing them up."""

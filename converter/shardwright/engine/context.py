@@ -1,0 +1,70 @@
+"""Where a run works: its output folder, held by a lease, and a cluster that starts only if there is work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from shardwright.cluster import ClusterLike, connect
+from shardwright.cluster.options import resolve
+from shardwright.engine.lease import Lease
+from shardwright.model.findings import DataError, UsageError
+from shardwright.model.progress import Amount, Reporter
+from shardwright.storage import Location, io_finding
+
+if TYPE_CHECKING:
+    from shardwright.cluster.session import Session
+
+
+class RunContext:
+    def __init__(
+        self,
+        out: Location,
+        cluster: ClusterLike = None,
+        workers: int | None = None,
+        reporter: Reporter | None = None,
+    ) -> None:
+        resolve(cluster, workers)  # Raises for a wrong call, even if no cluster will be needed.
+        self.out, self.reporter = out, reporter or Reporter()
+        self._cluster, self._workers = cluster, workers
+        self._lease = Lease(out)
+        self._session: Session | None = None
+
+    @contextmanager
+    def opened(self, reads: Sequence[Location], *, dry_run: bool = False) -> Iterator[None]:
+        """A dry run takes no lease and submits no job."""
+        with io_errors_as_findings(self.out), ExitStack() as self._stack:
+            if self.out.info() is not None:
+                raise UsageError(f"{self.out} is a file. OUT must be a folder.")
+            if not dry_run:
+                self._stack.enter_context(self._lease)
+            where, self._writes = (None, []) if dry_run else (self._cluster, [self.out])
+            self._connect = partial(
+                connect, where, workers=self._workers, reporter=self.reporter, reads=reads
+            )
+            yield
+
+    def also_writes(self, place: Location) -> None:
+        """Name another place that the workers must be able to write to."""
+        self._writes.append(place)
+
+    def session(self, tasks: int, work: Amount | None = None) -> Session:
+        if self._session is None:
+            # If a sample killed the last run, this time it kills only a worker, and is named.
+            apart = self._lease.follows_a_death
+            connecting = self._connect(tasks=tasks, work=work, writes=self._writes, apart=apart)
+            self._session = self._stack.enter_context(connecting)
+        return self._session
+
+    def confirm_lease(self) -> None:
+        self._lease.confirm()
+
+
+@contextmanager
+def io_errors_as_findings(place: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError([io_finding(error).located(file=place)]) from error

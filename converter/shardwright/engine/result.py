@@ -1,0 +1,83 @@
+"""What a run did, or with `dry_run` would do."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from shardwright.model.findings import Finding
+
+Action = Literal["write", "verify", "keep"]
+
+
+@dataclass(frozen=True, slots=True)
+class ShardSummary:
+    path: str
+    """Relative to the output folder."""
+    split: str
+    samples: int
+    size: int
+    action: Action
+    """`verify` is a comparison with the source. In a dry run it may still end in a replacement."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversion:
+    out: str
+    source: str
+    """What the source was recognised as."""
+    format: str
+    shards: list[ShardSummary]
+    removed: list[str]
+    """Stale files of ours."""
+    dropped: list[str]
+    """The ids that the output held before and no longer does."""
+    skipped: list[Finding]
+    """Why `on_error="skip"` left samples out."""
+    warnings: list[Finding]
+    seconds: float
+    dry_run: bool = False
+    sizes_estimated: bool = False
+    resumed: bool = False
+    """Whether an earlier run had left the dataset unfinished."""
+    point_store: str | None = None
+    """Where the Zarr point store is, if the dataset has one."""
+
+    @property
+    def samples(self) -> int:
+        return sum(shard.samples for shard in self.shards)
+
+    @property
+    def size(self) -> int:
+        return sum(shard.size for shard in self.shards)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.skipped, *self.warnings]
+
+    @property
+    def splits(self) -> dict[str, list[ShardSummary]]:
+        splits: dict[str, list[ShardSummary]] = {}
+        for shard in self.shards:
+            splits.setdefault(shard.split, []).append(shard)
+        return splits
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": True,
+            "dry_run": self.dry_run,
+            "out": self.out,
+            "source": self.source,
+            "format": self.format,
+            "samples": self.samples,
+            "size": self.size,
+            "sizes_estimated": self.sizes_estimated,
+            "resumed": self.resumed,
+            "seconds": round(self.seconds, 3),
+            "point_store": self.point_store,
+            "shards": [asdict(shard) for shard in self.shards],
+            "removed": self.removed,
+            "dropped": self.dropped,
+            "skipped": list(dict.fromkeys(finding.sample for finding in self.skipped)),
+            "findings": [finding.to_json() for finding in self.findings],
+        }

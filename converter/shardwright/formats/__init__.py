@@ -1,1 +1,0 @@
-"""The bytes of every file format that shardwright reads or writes."""

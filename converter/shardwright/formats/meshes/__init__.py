@@ -1,7 +1,0 @@
-"""Ordinary mesh and point-cloud files. See docs/mesh-folders.md."""
-
-from shardwright.formats.meshes.decode import CLOUD_EXTENSIONS, EXTENSIONS, read_mesh
-from shardwright.formats.meshes.encode import encode_mesh
-from shardwright.formats.meshes.mesh import Mesh
-
-__all__ = ["CLOUD_EXTENSIONS", "EXTENSIONS", "Mesh", "encode_mesh", "read_mesh"]

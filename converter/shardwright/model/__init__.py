@@ -1,0 +1,1 @@
+"""The ideas that every other package shares: samples, schemas, findings and options."""

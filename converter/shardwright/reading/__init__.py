@@ -1,0 +1,1 @@
+"""Existing shards: finding, indexing, reading and batching them."""

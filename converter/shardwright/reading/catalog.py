@@ -1,0 +1,118 @@
+"""A dataset's index: from a position to a sample's place, and from there to its bytes."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, chain, pairwise, starmap
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.model.findings import Finding
+from shardwright.reading.index import Detail, is_recorded, recorded_table, regrouped, sample_table
+from shardwright.reading.places import COLUMNS, Places
+from shardwright.reading.reading import Fetched, Place, Reading
+from shardwright.reading.refs import ShardRef, ShardSet
+from shardwright.shards.mds.index import DAMAGED_INDEX
+
+
+class Catalog:
+    def __init__(self, found: ShardSet, reading: Reading) -> None:
+        self.found, self.shards, self.reading = found, found.shards, reading
+        self._recorded: Places | None = None
+        self._scanned: dict[ShardRef, Places] = {}
+        # An MDS index has the counts, so a length needs no scan, and a position that of one shard.
+        self._is_counted = not reading.rename and all(one.indexed and not one.record for one in found.shards)
+        # Now, while it is the table of the manifest that was just read.
+        if shards := [shard for shard in found.shards if is_recorded(shard)]:
+            table = recorded_table(found, shards, COLUMNS)
+            if reading.rename:
+                table = regrouped(table, shards, reading.rename)
+            self._recorded = Places(table, [one.name for one in shards])
+
+    @cached_property
+    def places(self) -> Places:
+        if self._recorded is not None and all(map(is_recorded, self.shards)):
+            return self._recorded
+        table = sample_table(self.found, Detail.OFFSETS, COLUMNS, rename=self.reading.rename)
+        return self._checked(Places(table, [shard.name for shard in self.shards]), self.shards)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The position of each shard's first sample, and then the number of samples."""
+        if not self._is_counted:
+            return self.places.starts
+        return list(accumulate((shard.samples or 0 for shard in self.shards), initial=0))
+
+    def place(self, position: int) -> Place:
+        return next(self._run(position, position + 1))
+
+    def table(self, *, geometry: bool) -> tuple[pa.Table, list[Finding]]:
+        """A row for each position, and why some have no labels or no geometry."""
+        detail, unreadable = Detail.GEOMETRY if geometry else Detail.LABELS, list[Finding]()
+        return sample_table(self.found, detail, rename=self.reading.rename, unreadable=unreadable), unreadable
+
+    def sizes(self) -> NDArray[np.int64]:
+        """The bytes that are read for each position."""
+        return self.places.sizes(self.reading.wants)
+
+    def fetch(self, positions: Sequence[int], reading: Reading | None = None) -> list[Fetched]:
+        """These samples in this order, though they are read in stored order."""
+        order = sorted(range(len(positions)), key=positions.__getitem__)
+        places = chain.from_iterable(starmap(self._run, self._runs(positions[slot] for slot in order)))
+        fetched = (reading or self.reading).fetch(places)
+        by_slot = dict(zip(order, fetched, strict=True))
+        return [by_slot[slot] for slot in range(len(positions))]
+
+    def parts(self) -> Iterator[tuple[ShardRef, Iterator[Place] | None]]:
+        """Each shard, with its samples where the manifest has them and their checksums."""
+        number = 0
+        for shard in self.shards:
+            if self._recorded is not None and is_recorded(shard):
+                yield shard, _placed(shard, self._recorded, *self._recorded.starts[number : number + 2])
+                number += 1
+            else:
+                yield shard, None
+
+    def _run(self, start: int, end: int) -> Iterator[Place]:
+        number = bisect_right(self.starts, start) - 1
+        shard, first = self.shards[number], self.starts[number]
+        if self._is_counted and "places" not in vars(self):
+            return _placed(shard, self._places_in(shard), start - first, end - first)
+        return _placed(shard, self.places, start, end)
+
+    def _places_in(self, shard: ShardRef) -> Places:
+        if shard not in self._scanned:
+            table = sample_table(replace(self.found, shards=[shard]), Detail.OFFSETS, COLUMNS)
+            self._scanned[shard] = self._checked(Places(table, [shard.name]), [shard])
+        return self._scanned[shard]
+
+    def _checked(self, places: Places, shards: Sequence[ShardRef]) -> Places:
+        """Positions that were worked out from counts must not come to mean other samples."""
+        for shard, (start, end) in zip(shards, pairwise(places.starts), strict=True):
+            if self._is_counted and end - start != shard.samples:
+                raise DAMAGED_INDEX.error(
+                    f"it gives {end - start:,} samples, and its index says {shard.samples:,}",
+                    file=shard.location,
+                )
+        return places
+
+    def _runs(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """Ascending positions as ranges of neighbours, each within one shard."""
+        start = end = shard_end = 0
+        for position in positions:
+            if not position == end < shard_end:
+                if start < end:
+                    yield start, end
+                start, shard_end = position, self.starts[bisect_right(self.starts, position)]
+            end = position + 1
+        if start < end:
+            yield start, end
+
+
+def _placed(shard: ShardRef, places: Places, start: int, end: int) -> Iterator[Place]:
+    return (Place(shard, key, members) for key, members in places.samples(start, end))

@@ -1,0 +1,147 @@
+"""Samples whose arrays differ in length, as one batch: padded with masks, or packed with offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.model.findings import UsageError
+from shardwright.model.sample import FACES, VERTICES
+from shardwright.reading.decoding import KEY
+
+Batch = dict[str, Any]
+
+_Arrays = list[NDArray[Any]]
+_Join = Callable[[dict[str, _Arrays]], Batch]
+
+_VERTICES_OF = {FACES: VERTICES, "faces": "vertices"}
+
+
+def collate_padded(samples: Sequence[Mapping[str, Any]], *, fill: float = 0) -> Batch:
+    """Stack each array, padded along its first axis. `<name>.mask` is True for the rows that are real.
+
+    Numbers become arrays, dicts are collated field by field, and all else becomes a list.
+    """
+    return _collated(samples, _names(samples), partial(_padded, fill=fill))
+
+
+def collate_packed(samples: Sequence[Mapping[str, Any]]) -> Batch:
+    """Join each array along its first axis. Sample `i` has the rows `<name>.offsets[i : i + 2]` spans.
+
+    Faces are renumbered to index the joined vertices. Other values are as in `collate_padded`.
+    """
+    return _collated(samples, _names(samples), _packed)
+
+
+def _names(samples: Sequence[Mapping[str, Any]]) -> list[str]:
+    if isinstance(samples, Mapping) or not all(isinstance(sample, Mapping) for sample in samples):
+        raise UsageError("Collation takes a list of samples, each of them a dict.")
+    return [str(sample.get(KEY, f"sample {number}")) for number, sample in enumerate(samples)]
+
+
+def _collated(samples: Sequence[Mapping[str, Any]], names: list[str], join: _Join) -> Batch:
+    batch: Batch = {}
+    arrays: dict[str, _Arrays] = {}
+    for field in dict.fromkeys(field for sample in samples for field in sample):
+        values = [sample.get(field) for sample in samples]
+        present = [value for value in values if value is not None]
+        if present and all(isinstance(value, Mapping) for value in present):
+            batch[field] = _collated([value or {} for value in values], names, join)
+        elif present and all(getattr(value, "ndim", 0) for value in present):
+            arrays[field] = _alike(field, values, names)
+        else:
+            batch[field] = _numbers_or_list(values)
+    joined = join(arrays)
+    if clashes := joined.keys() & batch.keys():
+        raise _clash(min(clashes))
+    return batch | joined
+
+
+def _numbers_or_list(values: list[Any]) -> Any:
+    if all(isinstance(value, int | float) or getattr(value, "ndim", None) == 0 for value in values):
+        array = np.array(values)
+        # NumPy would round an integer that is too large to a float.
+        if array.dtype.kind in "biufc" and (array == np.array(values, object))[array == array].all():
+            return array
+    return values
+
+
+def _alike(field: str, values: list[Any], names: list[str]) -> _Arrays:
+    """The arrays, with an empty one for a sample that has none. They may differ in length alone."""
+    arrays = {number: np.asarray(value) for number, value in enumerate(values) if value is not None}
+    model = max(arrays, key=lambda number: len(arrays[number]) > 0)
+    for number, array in arrays.items():
+        if len(array) and array.shape[1:] != arrays[model].shape[1:]:
+            raise UsageError(
+                f"{field} has the shape {arrays[model].shape} in {names[model]} and {array.shape} in"
+                f" {names[number]}. Only the first axis may differ: resize them in a transform."
+            )
+    empty = arrays[model][:0]
+    return [array if len(array := arrays.get(number, empty)) else empty for number in range(len(values))]
+
+
+def _common_dtype(arrays: _Arrays) -> np.dtype[Any]:
+    dtypes = {array.dtype for array in arrays}
+    common = np.result_type(*dtypes)
+    # NumPy joins uint64 and a signed type as floats, which are no use as indices.
+    is_widened = common.kind == "f" and all(dtype.kind in "iu" for dtype in dtypes)
+    if is_widened and all(int(array.max(initial=0)) < 2**63 for array in arrays):
+        return np.dtype(np.int64)
+    return common
+
+
+def _padded(fields: dict[str, _Arrays], fill: float) -> Batch:
+    batch: Batch = {}
+    for field, arrays in fields.items():
+        lengths = np.array([len(array) for array in arrays])
+        dtype = _common_dtype(arrays)
+        # A fill such as NaN is meant for coordinates, and would turn into nonsense as an index.
+        filler = fill if _holds(dtype, fill) else np.zeros((), dtype)
+        stacked = np.empty((len(arrays), lengths.max(), *arrays[0].shape[1:]), dtype)
+        for row, array in zip(stacked, arrays, strict=True):
+            row[: len(array)], row[len(array) :] = array, filler
+        batch[field] = stacked
+        batch[_beside(field, "mask", fields)] = np.arange(lengths.max()) < lengths[:, None]
+    return batch
+
+
+def _holds(dtype: np.dtype[Any], value: float) -> bool:
+    if dtype.kind in "iu":
+        return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    return dtype.kind in "fc"
+
+
+def _packed(fields: dict[str, _Arrays]) -> Batch:
+    offsets = {field: np.cumsum([0, *map(len, arrays)], dtype=np.int64) for field, arrays in fields.items()}
+    batch: Batch = {}
+    for field, arrays in fields.items():
+        batch[field] = np.concatenate(arrays, dtype=_common_dtype(arrays))
+        if (vertices := _VERTICES_OF.get(field)) in fields and batch[field].dtype.kind in "iu":
+            batch[field] = _renumbered(batch[field], offsets[field], offsets[vertices])
+        batch[_beside(field, "offsets", fields)] = offsets[field]
+    return batch
+
+
+def _renumbered(faces: NDArray[Any], starts: NDArray[np.int64], shifts: NDArray[np.int64]) -> NDArray[Any]:
+    narrow = np.can_cast(faces.dtype, np.int32) and shifts[-1] <= np.iinfo(np.int32).max
+    faces = faces.astype(np.int32 if narrow else np.int64, copy=False)
+    # Polygons of differing sizes are padded with -1.
+    padding = faces < 0 if faces.min(initial=0) < 0 else None
+    for start, end, shift in zip(starts.tolist(), starts[1:].tolist(), shifts.tolist(), strict=False):
+        part = faces[start:end]
+        np.add(part, shift, out=part, where=True if padding is None else ~padding[start:end])
+    return faces
+
+
+def _beside(field: str, role: str, fields: Mapping[str, object]) -> str:
+    if (name := f"{field}.{role}") in fields:
+        raise _clash(name)
+    return name
+
+
+def _clash(name: str) -> UsageError:
+    return UsageError(f"The samples have a {name!r}, a name that collation needs. Rename it in a transform.")

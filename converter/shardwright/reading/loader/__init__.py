@@ -1,0 +1,1 @@
+"""Batches for training, shared out among ranks and workers."""

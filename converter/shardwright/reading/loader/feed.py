@@ -1,0 +1,85 @@
+"""Fetches the samples of one worker's batches: ahead of their use, and in stored order."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+
+import numpy as np
+
+from shardwright.reading.catalog import Catalog
+from shardwright.reading.loader.order import Plan
+from shardwright.reading.reading import Fetched
+from shardwright.reading.visit import Visit
+
+READ_AHEAD_BYTES = 32_000_000
+"""What is fetched in one go, unless one batch is larger. Two such lots are in memory."""
+
+
+def feed(catalog: Catalog, plan: Plan, window: int, steps: range) -> Iterator[tuple[int, list[Fetched]]]:
+    """Each of these steps with its samples, not yet decoded. No other step's samples are read."""
+    route = _Route(catalog, plan, window)
+    visit = Visit(catalog.reading, revisits=bool(plan.astray.any()))
+    pool = ThreadPoolExecutor(1, thread_name_prefix="shardwright-feed")
+
+    def fetch(lot: list[int]) -> list[tuple[int, list[Fetched]]]:
+        now, soon = route.shards_at(lot[0])
+        visit.move_to([catalog.shards[n] for n in now], [catalog.shards[n] for n in soon])
+        fetched = iter(catalog.fetch(plan.positions[lot].ravel().tolist(), visit.reading))
+        return [(step, [next(fetched) for _ in plan.positions[step]]) for step in lot]
+
+    try:
+        ready = None
+        for lot in _lots(catalog, plan, window, steps):
+            ready, previous = pool.submit(fetch, lot), ready
+            if previous:
+                yield from previous.result()
+        if ready:
+            yield from ready.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        visit.close()
+
+
+def _lots(catalog: Catalog, plan: Plan, window: int, steps: range) -> Iterator[list[int]]:
+    """Steps to fetch together. Small samples come a whole window at once, which is one run of each stream."""
+    sizes = catalog.sizes()
+    for _, in_window in groupby(steps, lambda step: step // window):
+        lot: list[int] = []
+        held = 0
+        for step in in_window:
+            size = int(sizes[plan.positions[step]].sum())
+            if lot and held + size > READ_AHEAD_BYTES:
+                yield lot
+                lot, held = [], 0
+            lot.append(step)
+            held += size
+        yield lot
+
+
+class _Route:
+    """Which shards a rank's streams run through, window by window."""
+
+    def __init__(self, catalog: Catalog, plan: Plan, window: int) -> None:
+        self._window = window
+        self._shards: list[list[int]] = []
+        self._arrivals: list[int] = []
+        self._arrival_windows: list[int] = []
+        starts = np.array(catalog.starts)
+        for first in range(0, len(plan.positions), window):
+            rows = slice(first, first + window)
+            numbers = starts.searchsorted(plan.positions[rows][~plan.astray[rows]], "right") - 1
+            before = set(self._shards[-1] if self._shards else ())
+            shards = list(dict.fromkeys(numbers.tolist()))
+            arriving = [number for number in shards if number not in before]
+            self._arrivals += arriving
+            self._arrival_windows += [len(self._shards)] * len(arriving)
+            self._shards.append(shards)
+
+    def shards_at(self, step: int) -> tuple[list[int], list[int]]:
+        """Those in use, and as many of those that come next."""
+        window = step // self._window
+        now, first = self._shards[window], bisect_right(self._arrival_windows, window)
+        return now, self._arrivals[first : first + len(now)]

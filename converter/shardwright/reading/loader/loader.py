@@ -1,0 +1,244 @@
+"""`Loader`: batches for training, on any number of ranks and workers, resumable. See docs/training.md."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import xxhash
+
+from shardwright.model.findings import FindingKind, Severity, UsageError, missing_extra
+from shardwright.model.wording import counted
+from shardwright.reading.collate import collate_padded
+from shardwright.reading.decoding import SampleDict
+from shardwright.reading.loader import order
+from shardwright.reading.loader.cursor import Cursor
+from shardwright.reading.loader.feed import feed
+from shardwright.reading.loader.ranks import Ranks, Seat, generator, loader_worker, whole_number
+from shardwright.reading.loader.selection import select
+from shardwright.reading.reader import Dataset, catalog_of
+
+if TYPE_CHECKING:
+    _Base = object
+else:
+    try:
+        from torch.utils.data import IterableDataset as _Base
+    except ImportError:
+        _Base = object
+
+PADDING = "__padding__"
+
+NOTHING_TO_LOAD = FindingKind(
+    "nothing-to-load",
+    Severity.ERROR,
+    "Every sample that a rank of the loader was given is skipped or dropped, so it cannot make a batch.",
+    "Open the dataset with `on_error='fail'` to see why, or check what the decoders return.",
+)
+
+_TRANSFORM_STREAM = 100
+
+
+class Loader(_Base):
+    """This rank's batches of one epoch. Iterate it, or give it to a `DataLoader` with `batch_size=None`.
+
+    Args:
+        dataset: From `open_dataset`, which chooses members, decoding and the cache.
+        batch_size: Of one rank.
+        shuffle: False gives the stored order.
+        seed: With the epoch, it sets the order. Every rank must have the same.
+        remainder: What becomes of the samples that do not fill the last global batch. "pad" fills it
+            with repeats, whose `__padding__` is True.
+        where: A filter on labels and geometry, such as `genus >= 2 and watertight`.
+        balance: A label or column, each of whose values gets an equal share of the epoch.
+        transform: Called with each sample and a NumPy generator that is the same after a resume.
+        collate: Makes a batch of a list of samples. `list` leaves them as they are.
+        shards_at_once: From how many places in the dataset the ranks together are reading.
+        rank, world_size: By default from torch.distributed, torchrun or srun.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        remainder: Literal["pad", "drop"] = "pad",
+        where: str | None = None,
+        balance: str | None = None,
+        transform: Callable[[SampleDict, np.random.Generator], SampleDict] | None = None,
+        collate: Callable[[list[SampleDict]], Any] = collate_padded,
+        shards_at_once: int = 16,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        if not isinstance(dataset, Dataset):
+            raise UsageError(f"A Loader takes what `open_dataset` returns, not a {type(dataset).__name__}.")
+        if remainder not in ("pad", "drop"):
+            raise UsageError(f"remainder= takes 'pad' or 'drop', not {remainder!r}.")
+        if balance is not None and not shuffle:
+            raise UsageError("balance= draws at random, so it needs shuffle=True.")
+        if not callable(collate) or not (transform is None or callable(transform)):
+            raise UsageError("transform= and collate= take functions.")
+        self.dataset = dataset
+        self.batch_size = whole_number("batch_size", batch_size, least=1)
+        seed, streams = whole_number("seed", seed), whole_number("shards_at_once", shards_at_once, least=1)
+        self._transform, self._collate = transform, collate
+        self._ranks, self._cursor = Ranks(rank, world_size), Cursor()
+        positions, classes = select(dataset, where, balance)
+        starts = np.array(dataset.shard_starts)
+        self._order = order.Order(
+            positions, starts, classes, seed, bool(shuffle), streams, remainder == "pad"
+        )
+
+    @property
+    def epoch(self) -> int:
+        """That of the pass which is going, or else of the next."""
+        return self._cursor.epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next pass's epoch. Naming that of a state which was just loaded keeps its place."""
+        self._cursor.set_epoch(whole_number("epoch", epoch))
+
+    def state_dict(self, batches: int | None = None) -> dict[str, Any]:
+        """Where the epoch has come to, as plain values. It is the same on every rank.
+
+        A plain `DataLoader`'s workers read ahead unseen. There, give the `batches` taken in this pass.
+        """
+        step = self._cursor.step if batches is None else self._cursor.start + whole_number("batches", batches)
+        if step is None:
+            raise UsageError(
+                "The loader cannot see how many batches were taken from a DataLoader's workers."
+                " Make it with `loader.dataloader(num_workers=...)`, or call `state_dict(batches=N)`."
+            )
+        return self._settings() | {"epoch": self.epoch, "step": self._checked_step(step)}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Have the next pass go on from there. The numbers of ranks and workers may have changed."""
+        settings = self._settings()
+        if not isinstance(state, Mapping) or not state.keys() >= {"epoch", "step", *settings}:
+            raise UsageError("This is not what `Loader.state_dict()` returns.")
+        differences = [
+            "other samples, or the same in other shards or classes"
+            if name == "selection"
+            else f"{name} {state[name]!r}, not {value!r}"
+            for name, value in settings.items()
+            if state[name] != value
+        ]
+        if differences:
+            raise UsageError(
+                f"The epoch cannot go on in the same order, since the state has {'; '.join(differences)}."
+                " Use the settings that it was saved with, or start an epoch afresh with `set_epoch`."
+            )
+        epoch, step = whole_number("epoch", state["epoch"]), whole_number("step", state["step"])
+        self._cursor.move(epoch, self._checked_step(step))
+
+    def dataloader(self, **options: Any) -> Any:
+        """A PyTorch `DataLoader` with these options that keeps `state_dict()` and the epoch up to date."""
+        if _Base is object:
+            raise missing_extra("Loader.dataloader()", "torch")
+        from shardwright.reading.loader.torch_loader import CountingDataLoader
+
+        return CountingDataLoader(self, **options)
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, which are as many on every rank."""
+        return self._order.steps(self._width())
+
+    def __iter__(self) -> Iterator[Any]:
+        seat = self._ranks.seat()
+        if not len(self):
+            raise UsageError(
+                f"{counted(len(self._order.positions), 'sample')} cannot fill one global batch of"
+                f" {self._width():,}. Use a smaller batch_size, or remainder='pad'."
+            )
+        if not loader_worker():
+            return self._cursor.counting(lambda: self._batches(seat, self.epoch, self._cursor.start))
+        if seat.worker == 0:
+            try:
+                self._cursor.begin_in_first_worker(shuffled=self._order.shuffle)
+            except UsageError as error:
+                return _failing(error)
+        return self._batches(seat, self.epoch, self._cursor.start)
+
+    def _width(self) -> int:
+        return self.batch_size * self._ranks.seat().world_size
+
+    def _checked_step(self, step: int) -> int:
+        if step > len(self):
+            raise UsageError(f"An epoch has {counted(len(self), 'batch', 'batches')}, not {step:,}.")
+        return step
+
+    def _settings(self) -> dict[str, Any]:
+        """All that the order depends on."""
+        return {
+            "version": order.VERSION,
+            "global_batch_size": self._width(),
+            "seed": self._order.seed,
+            "shuffle": self._order.shuffle,
+            "shards_at_once": self._order.streams,
+            "selection": self._selection_digest,
+        }
+
+    @cached_property
+    def _selection_digest(self) -> str:
+        digest = xxhash.xxh3_64(catalog_of(self.dataset).places.digest_of_keys())
+        for numbers in (self._order.shard_starts, self._order.positions, self._order.classes):
+            digest.update(b"" if numbers is None else numbers.astype("<i8").tobytes())
+        return digest.hexdigest()
+
+    def _batches(self, seat: Seat, epoch: int, start: int) -> Iterator[Any]:
+        width, first_slot = self.batch_size * seat.world_size, self.batch_size * seat.rank
+        plan = self._order.plan(epoch, width, slice(first_slot, first_slot + self.batch_size))
+        # A DataLoader asks its workers in turn, beginning with the first.
+        steps = range(start + seat.worker, len(plan.positions), seat.workers)
+        catalog = catalog_of(self.dataset)
+        for step, fetched in feed(catalog, plan, self._order.window(width), steps):
+            decoded = [catalog.reading.decode(one) for one in fetched]
+            fetched.clear()
+            samples = self._filled(decoded, plan, step)
+            if self._transform:
+                samples = [
+                    self._transformed(sample, epoch, step, slot)
+                    for slot, sample in enumerate(samples, first_slot)
+                ]
+            yield self._collate(samples)
+
+    def _filled(self, decoded: list[SampleDict | None], plan: order.Plan, step: int) -> list[SampleDict]:
+        """A sample that was skipped or dropped gives way to padding, so that the ranks stay in step."""
+        good = [slot for slot, sample in enumerate(decoded) if sample is not None]
+        return [
+            self._stand_in(plan, step, good[slot % len(good)] if good else len(decoded)) | {PADDING: True}
+            if sample is None
+            else sample | {PADDING: bool(plan.padding[step, slot])}
+            for slot, sample in enumerate(decoded)
+        ]
+
+    def _stand_in(self, plan: order.Plan, step: int, slot: int) -> SampleDict:
+        """The rank's first sound sample from this slot on. It is read anew, so as to share no array."""
+        catalog, positions = catalog_of(self.dataset), plan.positions.ravel()
+        for ahead in range(len(positions)):
+            position = positions[(step * self.batch_size + slot + ahead) % len(positions)]
+            (fetched,) = catalog.fetch([int(position)])
+            if (sample := catalog.reading.decode(fetched, tell=False)) is not None:
+                return sample
+        raise NOTHING_TO_LOAD.error(f"none of this rank's {counted(len(positions), 'sample')} can be used")
+
+    def _transformed(self, sample: SampleDict, *place: int) -> SampleDict:
+        assert self._transform is not None
+        padding = sample[PADDING]
+        result = self._transform(sample, generator(self._order.seed, _TRANSFORM_STREAM, *place))
+        if not isinstance(result, dict):
+            raise UsageError(
+                f"transform= must return a dict, not {type(result).__name__}."
+                " To leave samples out, use where= or a decoder."
+            )
+        return result | {PADDING: padding}
+
+
+def _failing(error: Exception) -> Iterator[Any]:
+    """An error in `__iter__` kills a persistent worker, but one in a batch reaches the training loop."""
+    yield from ()
+    raise error

@@ -1,0 +1,73 @@
+"""A task for each of some existing shards: on Dask, unless a cluster would take longer to start."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from shardwright.cluster import ClusterLike, ClusterOptions, WorkerLost, connect
+from shardwright.cluster.options import resolve
+from shardwright.model.findings import Finding
+from shardwright.model.progress import Amount, Reporter
+from shardwright.reading.refs import ShardRef
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+SMALL_JOB_BYTES = 32_000_000
+SMALL_JOB_SAMPLES = 10_000
+"""For a job that reads only headers."""
+
+
+class ShardJobs:
+    def __init__(
+        self, cluster: ClusterLike = None, workers: int | None = None, reporter: Reporter | None = None
+    ) -> None:
+        self._options, self._client = resolve(cluster, workers)
+        self.reporter = reporter or Reporter()
+
+    def run(
+        self,
+        function: Callable[[_Item], _Result],
+        items: Sequence[_Item],
+        shards: Sequence[ShardRef],
+        *,
+        stage: str,
+        findings_of: Callable[[_Result], Sequence[Finding]],
+        headers_only: bool = False,
+    ) -> Generator[tuple[int, _Result | WorkerLost], None, None]:
+        """Yield (index, result) as tasks end. `shards` has the shard that each item stands for."""
+        counts = [shard.samples for shard in shards]
+        samples = 0 if None in counts else sum(filter(None, counts))
+        total = Amount(len(shards), samples, 0 if headers_only else sum(shard.size for shard in shards))
+        if not items or self._is_small(shards, samples if headers_only else 0):
+            self.reporter.progress(stage, Amount(), Amount(shards=len(items)))
+            for index, item in enumerate(items):
+                result = function(item)
+                if findings := findings_of(result):
+                    self.reporter.found(findings)
+                self.reporter.progress(stage, Amount(shards=index + 1), Amount(shards=len(items)))
+                yield index, result
+            return
+        reads = list({shard.split: shard.location for shard in shards}.values())
+        cluster, workers = self._client or self._options, self._options.workers
+        with connect(
+            cluster, workers=workers, tasks=len(items), work=total, reporter=self.reporter, reads=reads
+        ) as session:
+            groups = [shard.split for shard in shards]
+            with closing(session.run(function, items, stage=stage, groups=groups, total=total)) as results:
+                for index, outcome in results:
+                    if isinstance(outcome, WorkerLost):
+                        session.found([outcome.finding(shards[index].location)])
+                    else:
+                        session.found(findings_of(outcome))
+                    yield index, outcome
+
+    def _is_small(self, shards: Sequence[ShardRef], headers: int) -> bool:
+        """Whoever says anything about the cluster gets one. Remote shards gain from waiting side by side."""
+        if self._client or self._options != ClusterOptions() or not all(s.location.is_local for s in shards):
+            return False
+        if 0 < headers <= SMALL_JOB_SAMPLES and all(s.name.endswith((".tar", ".mds")) for s in shards):
+            return True
+        return sum(shard.size for shard in shards) <= SMALL_JOB_BYTES

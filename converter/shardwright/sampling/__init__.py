@@ -1,1 +1,0 @@
-"""Drawing training data from shards and stores."""

@@ -1,0 +1,1 @@
+"""The shard formats, and the records that describe a dataset."""

@@ -1,0 +1,1 @@
+"""WebDataset shards, which are tar files."""

@@ -1,0 +1,281 @@
+"""A table of labels, a row a sample: `metadata.csv`. See docs/input.md."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+from shardwright.codecs.text import read_saved_text
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.sources.labels import column_types as types
+from shardwright.sources.labels.delimited import BAD_TABLE, Header, Record, body, plain_name, require_header
+from shardwright.sources.names import Resolver
+from shardwright.storage import Location
+
+BAD_CELL = FindingKind(
+    "bad-cell",
+    Severity.ERROR,
+    "A cell does not hold what its column must: an integer for genus and components, JSON for sample_code.",
+    "Mend the cell, or leave it empty for null.",
+    skippable=True,
+)
+BAD_ROW = FindingKind(
+    "bad-row",
+    Severity.ERROR,
+    "A row has more cells than the header has names, or the file ends in the middle of it.",
+    "Put double quotes round any cell that holds the separator. If the file was cut, copy it again.",
+    skippable=True,
+)
+CONFLICTING_ROWS = FindingKind(
+    "conflicting-rows",
+    Severity.ERROR,
+    "A table has two rows for one id, and they differ.",
+    "Delete the wrong row.",
+    skippable=True,
+)
+ODD_ROW = FindingKind(
+    "odd-row",
+    Severity.WARNING,
+    "A row has no id and is left out, or has too few cells and the last ones are taken as empty.",
+    "Complete the row or delete it.",
+)
+ODD_COLUMN = FindingKind(
+    "odd-column",
+    Severity.WARNING,
+    "A column has no name and is left out, or looks like numbers, booleans or JSON and is kept as text.",
+    "Mend the cell named, or end the column's name with `:text` to say that it is text.",
+)
+
+ALL_LABELS = "*"
+"""A column `*:json` holds each sample's labels as one object."""
+
+_KNOWN: dict[str, tuple[str, types.Parser]] = {
+    "genus": ("genus", types.integer),
+    "components": ("components", types.integer),
+    "samplecode": ("sample_code", types.standard_json),
+}
+_FIRST = [name for name, _ in _KNOWN.values()]
+_DECLARED: dict[str, types.Parser] = {"json": types.json_value, "text": types.verbatim}
+_UNNAMED = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?)?", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Metadata:
+    rows: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each id's labels, in the order of the sample's JSON. Equal cells share one value: change none."""
+    problems: dict[str, tuple[Finding, ...]] = field(default_factory=dict)
+    """Errors that make an id's row unusable. These ids are in `rows` too."""
+    findings: list[Finding] = field(default_factory=list)
+    """Warnings."""
+
+    def rule_out(self, sample_id: str, problem: Finding) -> None:
+        known = self.problems.get(sample_id, ())
+        if not any(other.code == problem.code != BAD_CELL.name for other in known) and len(known) < 100:
+            self.problems[sample_id] = (*known, problem)
+
+
+class _Column(NamedTuple):
+    name: str
+    cells: list[str]
+    values: dict[str, Any]
+    """By cell. A `ValueError` stands for a cell that has none."""
+
+
+def read_metadata(
+    file: Location,
+    *,
+    encoding: str | None = None,
+    resolve: Resolver | None = None,
+    names: Iterable[str] = (),
+    is_text: Callable[[str], bool] | None = None,
+) -> Metadata:
+    """Read a table of labels. Raises `DataError` if none of it can be trusted.
+
+    `resolve` recognises ids that are written as file names. `names` help to tell an old encoding.
+    A column whose name `is_text` stays text, unless the name declares another type.
+    """
+    text, findings = read_saved_text(file, encoding, names)
+    metadata = parse_metadata(text, file, resolve, is_text)
+    metadata.findings += findings
+    return metadata
+
+
+def parse_metadata(
+    text: str, file: object, resolve: Resolver | None = None, is_text: Callable[[str], bool] | None = None
+) -> Metadata:
+    try:
+        return _Table(text, file, resolve, is_text).metadata
+    except DataError as error:
+        raise error.located(file=file) from None
+
+
+def label_order(name: str) -> tuple[int, str]:
+    """The known labels first and the rest by name, so that moving a column changes no shard."""
+    return (_FIRST.index(name) if name in _FIRST else len(_FIRST)), name
+
+
+def has_fixed_type(name: str) -> bool:
+    return plain_name(name) in _KNOWN
+
+
+def sample_json(sample_id: str, labels: Mapping[str, Any]) -> bytes:
+    return json.dumps({"id": sample_id, **labels}).encode()
+
+
+class _Table:
+    def __init__(
+        self, text: str, file: object, resolve: Resolver | None, is_text: Callable[[str], bool] | None
+    ) -> None:
+        self.metadata = Metadata()
+        self._file, self._resolve, self._is_text = file, resolve, is_text
+        header = require_header(text)
+        rows = list(body(text, header))
+        self._header = _with_row_names(header, rows)
+        last = rows[-1] if rows and not text.endswith(("\n", "\r")) else None
+        self._ids: list[str] = []
+        self._rows = [row for row in rows if self._admit(row, is_cut=row is last)]
+        cells = chain.from_iterable(row.cells for row in self._rows)
+        self._decimal_commas = header.separator != "," and types.has_decimal_commas(cells)
+        self._fill(sorted(self._columns(), key=lambda column: label_order(column.name)))
+
+    def _admit(self, row: Record, *, is_cut: bool) -> bool:
+        """Note the row's id, and say whether its cells line up with the header."""
+        width, cells = len(self._header.names), row.cells
+        sample_id = self._id_of(row)
+        if sample_id is None:
+            self._warn(ODD_ROW, f"line {row.line:,} has no id")
+            return False
+        if len(cells) != width:
+            cause = f"line {row.line:,} has {len(cells)} cells, and the header has {width}"
+            if any(map(str.strip, cells[width:])) or (is_cut and len(cells) < width):
+                self.metadata.rows.setdefault(sample_id, {})
+                self.metadata.rule_out(sample_id, BAD_ROW.finding(cause, sample=sample_id, file=self._file))
+                return False
+            if any(self._header.names[len(cells) :]):
+                if cells[0].startswith("#"):
+                    return False
+                self._warn(ODD_ROW, cause, sample_id)
+        self._ids.append(sample_id)
+        return True
+
+    def _id_of(self, row: Record) -> str | None:
+        column = self._header.id_column
+        cell = row.cells[column] if column < len(row.cells) else ""
+        if not cell.strip():
+            return None
+        if not self._header.names[column].endswith(":json"):
+            found = self._resolve and (self._resolve(cell) or self._resolve(cell.strip()))
+            return found or cell.strip()
+        try:
+            value = types.json_value(cell)
+        except ValueError:
+            return None
+        return value if isinstance(value, str) else None
+
+    def _columns(self) -> Iterator[_Column]:
+        titles = self._header.names
+        width = len(titles)
+        if width * len(self._rows) > 100 * sum(len(row.cells) for row in self._rows) + 1_000_000:
+            raise BAD_TABLE.error(f"the header has {width:,} names, and the rows have hardly any cells")
+        seen = {"id": [*self._ids]}
+        labels = _label_names(titles, self._is_text)
+        for place, (title, (name, parse)) in enumerate(zip(titles, labels, strict=True)):
+            if place == self._header.id_column:
+                continue
+            cells = [row.cells[place] if place < len(row.cells) else "" for row in self._rows]
+            if _UNNAMED.fullmatch(title):
+                self._leave_out(place, cells)
+            elif name not in seen:
+                seen[name] = cells
+                yield _Column(name, cells, _values(cells, parse or self._infer(name, cells)))
+            elif list(map(str.strip, seen[name])) != list(map(str.strip, cells)):
+                raise BAD_TABLE.error(
+                    f"line {self._header.line:,} names two columns {name!r}, and they differ",
+                    remedy="Rename or delete one of them.",
+                )
+
+    def _leave_out(self, place: int, cells: list[str]) -> None:
+        filled = [cell for cell in map(str.strip, cells) if cell]
+        is_index = all(cell.removesuffix(".0").isdigit() for cell in filled) and (
+            len(set(filled)) == len(cells) or not any(self._header.names[: place + 1])
+        )
+        if filled and not is_index and filled != self._ids:
+            cause = f"column {place + 1} has no name, so its values, such as {filled[0][:40]!r}, are left out"
+            self._warn(ODD_COLUMN, cause, remedy="Name the column to keep it, or delete it.")
+
+    def _infer(self, name: str, cells: list[str]) -> types.Parser:
+        parse, doubt = types.infer(
+            cells, comma_separated=self._header.separator == ",", decimal_commas=self._decimal_commas
+        )
+        if doubt:
+            self._warn(ODD_COLUMN, f"the column {name!r} is kept as text: {doubt}")
+        return parse
+
+    def _fill(self, columns: Sequence[_Column]) -> None:
+        first_lines: dict[str, int] = {}
+        for number, (sample_id, (line, _)) in enumerate(zip(self._ids, self._rows, strict=True)):
+            labels = {}
+            for name, cells, values in columns:
+                value = values[cells[number]]
+                if isinstance(value, ValueError):
+                    cause = f"line {line:,}: {name} is {cells[number][:60]!r}: {value}"
+                    self.metadata.rule_out(
+                        sample_id, BAD_CELL.finding(cause, sample=sample_id, file=self._file)
+                    )
+                elif name == ALL_LABELS and isinstance(value, dict) and "id" not in value:
+                    labels.update(value)
+                else:
+                    labels[name] = value
+            first = first_lines.setdefault(sample_id, line)
+            if first == line:
+                self.metadata.rows[sample_id] = labels
+            elif json.dumps(labels) != json.dumps(self.metadata.rows[sample_id]):
+                cause = f"lines {first:,} and {line:,} give this id different labels"
+                conflict = CONFLICTING_ROWS.finding(cause, sample=sample_id, file=self._file)
+                self.metadata.rule_out(sample_id, conflict)
+
+    def _warn(
+        self, code: FindingKind, cause: str, sample: str | None = None, remedy: str | None = None
+    ) -> None:
+        self.metadata.findings.append(code.finding(cause, sample=sample, file=self._file, remedy=remedy))
+
+
+def _with_row_names(header: Header, rows: Sequence[Record]) -> Header:
+    """R numbers its rows in a first column that has no place in the header."""
+    width = len(header.names) + 1
+    if rows and all(len(cells) == width and cells[0] == str(n) for n, (_, cells) in enumerate(rows, 1)):
+        ends_with_separator = not any(row.cells[-1] for row in rows)
+        if not ends_with_separator:
+            return header._replace(names=["", *header.names], id_column=header.id_column + 1)
+    return header
+
+
+def _label_names(
+    titles: Sequence[str], is_text: Callable[[str], bool] | None
+) -> Iterator[tuple[str, types.Parser | None]]:
+    """Each column's label, and its type if that is fixed. Case counts only where it tells two apart."""
+    spaced = [" ".join(title.split()) for title in titles]
+    spellings = Counter(title.lower() for title in set(spaced))
+    for title in spaced:
+        name, colon, declared = title.rpartition(":")
+        if colon and declared in _DECLARED:
+            yield name, _DECLARED[declared]
+            continue
+        name = title.lower() if spellings[title.lower()] == 1 or title.lower() == "id" else title
+        name, parse = _KNOWN.get(plain_name(title), (name, None))
+        yield name, types.text if is_text and is_text(name) else parse
+
+
+def _values(cells: Iterable[str], parse: types.Parser) -> dict[str, Any]:
+    values = {}
+    for cell in set(cells):
+        try:
+            values[cell] = parse(cell)
+        except ValueError as error:
+            values[cell] = error.with_traceback(None)
+    return values

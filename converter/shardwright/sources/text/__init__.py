@@ -1,0 +1,1 @@
+"""Folders of text files, as they are or packed into token sequences."""

@@ -1,0 +1,1 @@
+"""The stores beside shards. Each folder holds one store's format, writer, checks and reader."""

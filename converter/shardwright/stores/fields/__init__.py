@@ -1,0 +1,1 @@
+"""Weather fields in Zarr: the format, rechunking, checks and the window sampler."""

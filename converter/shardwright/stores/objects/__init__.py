@@ -1,0 +1,1 @@
+"""Labelled LiDAR objects: the store, its builders, checks and the pasting sampler."""

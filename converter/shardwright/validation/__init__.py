@@ -1,1 +1,0 @@
-"""Checks that yield findings, and the comparison of datasets."""

@@ -1,0 +1,107 @@
+import contextlib
+import pickle
+from collections import OrderedDict, defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shardwright import DataError
+from shardwright.codecs.plain_pickle import load_plain
+from tests.support import codes
+
+SHARED = np.arange(7.0)
+PLAIN = {
+    np.str_("Fußgänger"): [
+        np.float32(1.5),
+        np.int64(-3),
+        np.bool_(True),
+        np.str_(""),
+        None,
+        2**70,
+        b"\xff",
+        b"",
+    ],
+    "arrays": (
+        SHARED,
+        SHARED,
+        np.asfortranarray(np.arange(6, dtype=">i2").reshape(2, 3)),
+        np.zeros((0, 4), "f4"),
+    ),
+    "text": np.array(["Car", "Van"]),
+    "containers": [OrderedDict(a=1), defaultdict(list, b=[2]), {3}, frozenset([4]), ()],
+}
+
+
+def refusal(data):
+    with pytest.raises(DataError) as caught:
+        load_plain(data)
+    return codes(caught.value.findings)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_plain_data_comes_back(protocol):
+    np.testing.assert_equal(load_plain(pickle.dumps(PLAIN, protocol)), PLAIN)
+
+
+def test_pickles_of_numpy_1_are_read():
+    data = pickle.dumps(PLAIN, 2).replace(b"numpy._core", b"numpy.core")
+    assert b"numpy.core" in data
+    np.testing.assert_equal(load_plain(data), PLAIN)
+
+
+class Calls:
+    def __init__(self, function, *arguments):
+        self.reduced = function, arguments
+
+    def __reduce__(self):
+        return self.reduced
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+def test_no_code_is_run(tmp_path, protocol):
+    data = pickle.dumps({"Car": [Calls(open, str(tmp_path / "made"), "w")]}, protocol)
+    assert refusal(data) == ["unsafe-pickle"]
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "value", [np.array([1, "a"], object), np.zeros(1, "i4,O"), Calls(np.ndarray, (2**40,))]
+)
+def test_numpy_is_not_asked_for_objects_or_raw_memory(value):
+    assert refusal(pickle.dumps(value)) == ["unsafe-pickle"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"version https",
+        b"\x80\x04]r\xff\xff\xff\x7f.",
+        b"\x80\x05\x96" + (2**40).to_bytes(8, "little") + b".",
+        b"\x80\x04\x95" + (2**40).to_bytes(8, "little") + b"N.",
+        b"\x80\x04})" + b"\x85" * 1_000_000 + b"Ns.",
+        b"\x80\x04})\x94" + b"".join(b"h%c\x86\x94" % n for n in range(100)) + b"Ns.",
+    ],
+    ids=["empty", "text", "memo index", "length", "frame", "deep tuple", "doubling tuple"],
+)
+def test_damage_that_would_exhaust_the_unpickler_is_refused(data):
+    assert refusal(data) == ["damaged-pickle"]
+
+
+def test_every_truncation_is_refused():
+    data = pickle.dumps(PLAIN)
+    assert {code for size in range(len(data)) for code in refusal(data[:size])} == {"damaged-pickle"}
+
+
+@settings(max_examples=300)
+@given(
+    st.integers(0, 5), st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 255)), min_size=1, max_size=3)
+)
+def test_changed_bytes_raise_nothing_but_findings(protocol, changes):
+    data = bytearray(pickle.dumps(PLAIN, protocol))
+    for place, value in changes:
+        data[place % len(data)] = value
+    with contextlib.suppress(DataError):
+        load_plain(bytes(data))

@@ -1,0 +1,75 @@
+import pickle
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from shardwright import UsageError
+from shardwright.reading.loader.ranks import Ranks, Seat, generator, whole_number
+
+STEP = {"SLURM_PROCID": "3", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_TASKS": "4"}
+
+
+@pytest.fixture(autouse=True)
+def alone(monkeypatch):
+    for name in ("RANK", "WORLD_SIZE", "SLURM_PTY_PORT", *STEP):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({}, (0, 1)),
+        ({"RANK": "2", "WORLD_SIZE": "16"} | STEP, (2, 16)),
+        ({"WORLD_SIZE": "16"}, (0, 1)),
+        (STEP, (3, 4)),
+        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "8"}, (0, 1)),
+        (STEP | {"SLURM_PTY_PORT": "4000"}, (0, 1)),
+    ],
+    ids=["alone", "torchrun under srun", "half of a pair", "srun", "batch script", "interactive shell"],
+)
+def test_rank_from_the_environment(monkeypatch, environment, expected):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert Ranks().seat() == Seat(*expected)
+    assert Ranks(1, 2).seat() == Seat(1, 2)
+
+
+def test_a_copy_remembers_the_process_group_that_it_cannot_see(monkeypatch):
+    group = SimpleNamespace(
+        is_available=lambda: True, is_initialized=lambda: True, get_rank=lambda: 5, get_world_size=lambda: 6
+    )
+    ranks = Ranks()
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "torch.distributed", group)
+        sent = pickle.dumps(ranks)
+    assert pickle.loads(sent).seat() == Seat(5, 6)
+
+
+@pytest.mark.parametrize("arguments", [(1, None), (None, 2), (2, 2), (-1, 2), (0.5, 2)])
+def test_impossible_ranks_are_refused(arguments):
+    with pytest.raises(UsageError, match="rank"):
+        Ranks(*arguments)
+
+
+def test_a_garbled_environment_is_named(monkeypatch):
+    monkeypatch.setenv("RANK", "first")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UsageError, match="RANK and WORLD_SIZE"):
+        Ranks().seat()
+
+
+def test_every_seed_epoch_rank_and_worker_has_its_own_stream():
+    def first(seed, epoch, rank, worker):
+        return Seat(rank, 2, worker, 2).generator(seed, epoch).integers(2**62)
+
+    combinations = [(n >> 3, n >> 2 & 1, n >> 1 & 1, n & 1) for n in range(16)]
+    assert len({first(*numbers) for numbers in combinations}) == 16
+    assert first(1, 0, 1, 0) == first(1, 0, 1, 0)
+    assert generator(1, 0).random() != generator(1, 0, 0).random()
+
+
+@pytest.mark.parametrize("value", [-1, 1.0, "1", True, None])
+def test_whole_number_refuses_all_else(value):
+    with pytest.raises(UsageError, match="seed must be"):
+        whole_number("seed", value)
