@@ -95,7 +95,7 @@ def test_both_pages_work_in_a_browser(tab):
         tab.get_by_role("link", name="Shardwright").click()
         tab.get_by_text("750 of 1,000").wait_for()
         text = tab.inner_text("body")
-        for words in ("3 of 4", "15.0 MB", "MB/s", "Time left", "writing 100%", "1 error", MARKUP):
+        for words in ("3 of 4", "15.0 MB", "MB/s", "Time left", "writing\t100%", "1 error", MARKUP):
             assert words in text
         assert tab.locator("img").count() == 0
         with pytest.raises(HTTPError, match="404"):

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores
+from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores, Counts
 from shardwright.cluster.tally import Tally
 from shardwright.cluster.task import MOST_AHEAD, TaskMeter, prefetch_map
 from shardwright.model.progress import Amount
@@ -58,10 +58,23 @@ def test_a_cancelled_run_stops_the_task_at_its_next_count(attempt):
 
 def test_a_retry_or_a_late_report_counts_nothing_twice():
     tally = Tally("write", Amount(2, 20))
-    tally.update(0, [7, 70, 0, 0, 0])
-    tally.update(0, [2, 20, 0, 0, 0])
-    tally.update(1, [1, 10, 0, 0, 0])
+    tally.update(0, Counts(7, 70, {}))
+    tally.update(0, Counts(2, 20, {}))
+    tally.update(1, Counts(1, 10, {}))
     assert tally.done == Amount(0, 8, 80)
-    tally.finish(0, [10, 100, 0, 0, 0])
-    tally.update(0, [9, 90, 0, 0, 0])
+    tally.finish(0, Counts(10, 100, {}))
+    tally.update(0, Counts(9, 90, {}))
     assert tally.done == Amount(1, 11, 110)
+
+
+def test_time_is_added_up_under_any_name(attempt):
+    meter = TaskMeter()
+    for name in ("reading", "my_steps.py:curvature", "reading"):
+        with meter.timing(name):
+            pass
+    assert list(attempt.counts().seconds) == ["reading", "my_steps.py:curvature"]
+    tally = Tally("write", Amount(2))
+    tally.update(0, Counts(1, 0, {"reading": 1.0}))
+    tally.finish(0, Counts(2, 0, {"reading": 2.0, "sdf": 5.0}))
+    tally.update(1, Counts(1, 0, {"sdf": 4.0}))
+    assert tally.to_json(is_over=False)["activities"] == {"reading": 2.0, "sdf": 9.0}

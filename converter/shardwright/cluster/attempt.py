@@ -6,10 +6,16 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import NamedTuple
 
-Activity = Literal["reading", "measuring", "writing"]
-ACTIVITIES: tuple[Activity, ...] = get_args(Activity)
+
+class Counts(NamedTuple):
+    """What a task has done so far."""
+
+    samples: int
+    bytes: int
+    seconds: dict[str, float]
+    """By the names given to `TaskMeter.timing`, in the order of their first use."""
 
 
 class Cancelled(BaseException):
@@ -44,20 +50,19 @@ class Attempt:
 
     cores: Cores = field(default_factory=lambda: Cores(lambda: 0))
     cancelled: threading.Event = field(default_factory=threading.Event)
-    tell_counts: Callable[[list[float]], None] | None = None
+    tell_counts: Callable[[Counts], None] | None = None
     seconds_between_counts: float = 0.0
     tell_sample: Callable[[str], None] | None = None
     """Set when the task is suspected of killing its worker."""
 
     samples: int = 0
     bytes: int = 0
-    seconds: dict[Activity, float] = field(default_factory=lambda: dict.fromkeys(ACTIVITIES, 0.0))
+    seconds: dict[str, float] = field(default_factory=dict)
     told_at: float = 0.0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def counts(self) -> list[float]:
-        """Samples, bytes, then the seconds of each activity."""
-        return [self.samples, self.bytes, *self.seconds.values()]
+    def counts(self) -> Counts:
+        return Counts(self.samples, self.bytes, dict(self.seconds))
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary, proxy
 from distributed import Worker, get_worker
 from distributed.utils import sync
 
-from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores
+from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores, Counts
 from shardwright.cluster.checks import Needs
 
 _RUNS_REMEMBERED = 1000
@@ -38,7 +38,7 @@ class Order:
 @dataclass(frozen=True)
 class Outcome:
     result: Any
-    counts: list[float]
+    counts: Counts
 
 
 @dataclass
@@ -66,7 +66,7 @@ def perform(order: Order) -> list[Outcome]:
     attempt = Attempt(
         cores,
         run.cancelled,
-        tell_counts=lambda counts: worker.log_event(order.run, [order.index, counts]),
+        tell_counts=lambda counts: worker.log_event(order.run, [order.index, list(counts)]),
         seconds_between_counts=order.seconds_between_counts,
         tell_sample=(lambda sample: _tell_now(worker, order, sample)) if order.is_suspect else None,
         told_at=time.perf_counter(),

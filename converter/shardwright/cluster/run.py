@@ -17,6 +17,7 @@ from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker
 from distributed.protocol.pickle import dumps
 
+from shardwright.cluster.attempt import Counts
 from shardwright.cluster.checks import Needs
 from shardwright.cluster.client_parts import loop_of
 from shardwright.cluster.lost import WorkerLost
@@ -97,7 +98,7 @@ class Run:
         elif isinstance(message[1], str):
             self._last_sample[message[0]] = message[1]
         else:
-            self._tally.update(*message)
+            self._tally.update(message[0], Counts(*message[1]))
 
     def close(self) -> None:
         """Stop the tasks that are left, and wait until none of them can write any more."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from shardwright.cluster.attempt import ACTIVITIES
+from shardwright.cluster.attempt import Counts
 from shardwright.model.progress import Amount
 
 
@@ -16,25 +15,33 @@ class Tally:
 
     def __init__(self, stage: str, total: Amount) -> None:
         self.stage, self.total = stage, total
-        self._sums = [0.0] * (2 + len(ACTIVITIES))
-        self._running: dict[int, Sequence[float]] = {}
+        self._samples = self._bytes = 0
+        self._seconds: dict[str, float] = {}
+        self._running: dict[int, Counts] = {}
         self._finished: set[int] = set()
         self._estimate: Amount | None = None
         self._started = self._updated = time.monotonic()
 
     @property
     def done(self) -> Amount:
-        return self._estimate or Amount(len(self._finished), round(self._sums[0]), round(self._sums[1]))
+        return self._estimate or Amount(len(self._finished), self._samples, self._bytes)
 
-    def update(self, index: int, counts: Sequence[float]) -> None:
+    def update(self, index: int, counts: Counts) -> None:
         if index in self._finished:
             return
-        before = self._running.get(index) or [0.0] * len(counts)
-        self._running[index] = now = list(map(max, before, counts))
-        self._sums = [total + new - old for total, new, old in zip(self._sums, now, before, strict=True)]
+        before = self._running.get(index) or Counts(0, 0, {})
+        seconds = dict(before.seconds)
+        for name, spent in counts.seconds.items():
+            more = max(0.0, spent - seconds.get(name, 0.0))
+            seconds[name] = seconds.get(name, 0.0) + more
+            self._seconds[name] = self._seconds.get(name, 0.0) + more
+        now = Counts(max(before.samples, counts.samples), max(before.bytes, counts.bytes), seconds)
+        self._running[index] = now
+        self._samples += now.samples - before.samples
+        self._bytes += now.bytes - before.bytes
         self._updated = time.monotonic()
 
-    def finish(self, index: int, counts: Sequence[float] | None) -> None:
+    def finish(self, index: int, counts: Counts | None) -> None:
         if counts:
             self.update(index, counts)
         self._running.pop(index, None)
@@ -61,5 +68,5 @@ class Tally:
             "shards": [done.shards, total.shards],
             "samples": [done.samples, total.samples],
             "bytes": [done.bytes, total.bytes],
-            "activities": dict(zip(ACTIVITIES, self._sums[2:], strict=True)),
+            "activities": dict(self._seconds),
         }

@@ -12,7 +12,7 @@ from itertools import islice
 from time import perf_counter
 from typing import Generic, TypeVar
 
-from shardwright.cluster.attempt import Activity, Attempt, Cores, current_attempt
+from shardwright.cluster.attempt import Attempt, Cores, current_attempt
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -38,9 +38,9 @@ class TaskMeter:
                 attempt.told_at = perf_counter()
                 attempt.tell_counts(attempt.counts())
 
-    def timing(self, activity: Activity) -> _Stopwatch:
-        """A context manager that books its time to reading, measuring or writing."""
-        return _Stopwatch(self._attempt, activity)
+    def timing(self, name: str) -> _Stopwatch:
+        """A context manager whose time the dashboard shows under `name`, such as "reading" or a step's."""
+        return _Stopwatch(self._attempt, name)
 
     def working_on(self, sample: str) -> None:
         """Call this before touching a sample, so that it can be named if it kills the worker."""
@@ -49,18 +49,18 @@ class TaskMeter:
 
 
 class _Stopwatch:
-    __slots__ = ("_activity", "_attempt", "_started")
+    __slots__ = ("_attempt", "_name", "_started")
 
-    def __init__(self, attempt: Attempt, activity: Activity) -> None:
-        self._attempt, self._activity = attempt, activity
+    def __init__(self, attempt: Attempt, name: str) -> None:
+        self._attempt, self._name = attempt, name
 
     def __enter__(self) -> None:
         self._started = perf_counter()
 
     def __exit__(self, *_: object) -> None:
-        seconds = perf_counter() - self._started
+        spent, seconds = perf_counter() - self._started, self._attempt.seconds
         with self._attempt.lock:
-            self._attempt.seconds[self._activity] += seconds
+            seconds[self._name] = seconds.get(self._name, 0.0) + spent
 
 
 def prefetch_map(
