@@ -12,8 +12,9 @@ INTRODUCTION = """\
 
 Every problem in the data is a finding: a severity, a code, the sample, file and member concerned, the
 cause, and a remedy. Codes are stable, so programs can match on them. An error fails the command with
-exit status 1; a warning does so only with `--strict`, and a note never does. `--on-error skip` passes only the
-errors that are marked as skippable, which are about one sample itself. `make docs` writes this page from the source.
+exit status 1; a warning does so only with `--strict`, and a note never does. `--on-error skip` passes only
+the errors that are marked as skippable, which are about one sample itself. `make docs` writes this page
+from the source.
 """
 
 
