@@ -26,7 +26,7 @@ MOST_VERTICES = 64
 
 
 def mesh_file(extension, data, _):
-    vertices, faces, _ = read_mesh(data, extension)
+    vertices, faces, *_ = read_mesh(data, extension)
     assert np.isfinite(vertices).all()
     assert ((faces >= 0) & (faces < len(vertices))).all()
     describe(vertices, faces, None)

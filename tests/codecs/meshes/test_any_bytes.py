@@ -52,7 +52,7 @@ ODD_VALUES = [
 
 def assert_mesh_or_finding(data, extension):
     try:
-        vertices, faces, normals = read_mesh(data, extension)
+        vertices, faces, normals, *_ = read_mesh(data, extension)
     except DataError:
         return
     assert (vertices.dtype, vertices.shape[1:], faces.dtype, faces.shape[1:]) == ("f4", (3,), "i4", (3,))
@@ -119,7 +119,7 @@ def test_any_json_in_a_glb_gives_a_mesh_or_a_finding():
 def test_files_that_trimesh_writes(kind):
     torus = trimesh.creation.torus(2, 0.5)
     data = torus.export(file_type=kind)
-    vertices, faces, _ = read_mesh(data if isinstance(data, bytes) else data.encode(), kind[:3])
+    vertices, faces, *_ = read_mesh(data if isinstance(data, bytes) else data.encode(), kind[:3])
     assert len(vertices) == len(torus.vertices)
     assert np.allclose(vertices[faces], torus.triangles, atol=1e-6)
 

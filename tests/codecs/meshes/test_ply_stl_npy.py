@@ -25,7 +25,7 @@ def test_ply_with_any_types_order_and_extras(encoding, polygons):
         vertex=(["uchar red", "short z", "double y", "float x"], [[9, z, y, x] for x, y, z in POSITIONS]),
         edge=(["int vertex1", "int vertex2"], [[0, 1]]),
     )
-    vertices, faces, _ = read_mesh(data, "ply")
+    vertices, faces, *_ = read_mesh(data, "ply")
     assert vertices.tolist() == POSITIONS
     assert sorted(faces.tolist()) == sorted(TRIANGLES)
 
@@ -68,7 +68,7 @@ def test_text_ply_rows_may_wrap_but_not_borrow_values():
 
 @pytest.mark.parametrize("header", [b"", b"solid made by a CAD program"])
 def test_binary_stl_is_welded(header):
-    vertices, faces, _ = read_mesh(meshes.binary_stl(header), "stl")
+    vertices, faces, *_ = read_mesh(meshes.binary_stl(header), "stl")
     assert len(vertices) == 5
     assert np.array_equal(vertices[faces], np.float32(POSITIONS)[TRIANGLES])
 

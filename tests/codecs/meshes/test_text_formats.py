@@ -28,7 +28,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("extension", TEXTS)
 @pytest.mark.parametrize("saved", SAVED_AS)
 def test_the_way_text_is_saved_changes_nothing(extension, saved):
-    vertices, faces, _ = read_mesh(SAVED_AS[saved](TEXTS[extension]), f".{extension.upper()}")
+    vertices, faces, *_ = read_mesh(SAVED_AS[saved](TEXTS[extension]), f".{extension.upper()}")
     assert (vertices.dtype, faces.dtype, len(vertices)) == (np.float32, np.int32, 5)
     assert np.array_equal(vertices[faces], CORNERS)
 
@@ -74,7 +74,7 @@ f -1/7 3\
 f 1 2 5
 v 9 9 9
 """
-    vertices, faces, _ = read_mesh(text, "obj")
+    vertices, faces, *_ = read_mesh(text, "obj")
     assert vertices.tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0], [9, 9, 9]]
     assert faces.tolist() == [[0, 1, 2], [3, 2, 1], [0, 1, 4]]
     assert refusal(text + b"f 1 2 6", "obj").cause.startswith("line 18 ")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shardwright.codecs.meshes import glb, npy, obj, off, ply, stl, xyz
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh, ReadOptions
 from shardwright.model.findings import UsageError
 
 _READERS = {
@@ -19,10 +19,11 @@ _READERS = {
 }
 EXTENSIONS = tuple(_READERS)
 CLOUD_EXTENSIONS = ("xyz", "npy")
+_DEFAULTS = ReadOptions()
 
 
-def read_mesh(data: bytes, extension: str) -> Mesh:
-    """The finite vertices and the triangles of a file, or a `DataError`. No other file is ever opened."""
+def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> Mesh:
+    """The finite vertices and the triangles of a file, or a `DataError`."""
     name = extension.lower().removeprefix(".")
     if name not in EXTENSIONS:
         raise UsageError(f"Meshes are not read from {extension!r} files, only from {', '.join(EXTENSIONS)}.")
@@ -32,4 +33,4 @@ def read_mesh(data: bytes, extension: str) -> Mesh:
         raise DAMAGED_MESH.error("this is a Git LFS pointer, not the mesh", remedy="Run `git lfs pull`.")
     # A damaged file may hold any number. What is not finite is found by a check, not by a warning.
     with np.errstate(all="ignore"):
-        return _READERS[name](data)
+        return _READERS[name](data, options)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.glb_document import Document, Fields, field, objects
 from shardwright.codecs.meshes.glb_scene import placements
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, strip_triangles, welded_mesh
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, ReadOptions, strip_triangles, welded_mesh
 from shardwright.model.findings import FindingKind, Severity
 
 MAX_SCENE_SIZE = 50_000_000
@@ -32,7 +32,7 @@ class _Primitive(NamedTuple):
     mode: int
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     document = Document(data)
     placed = list(placements(document))
     meshes = {
@@ -50,7 +50,7 @@ def read(data: bytes) -> Mesh:
         )
 
     decoded = {index: _decode(document, meshes[index]) for index in sorted({place.mesh for place in placed})}
-    return welded_mesh(*_joined([_place(*decoded[p.mesh], p.transforms(document)) for p in placed]))
+    return welded_mesh(*_joined([_place(*decoded[p.mesh], p.transforms(document)) for p in placed]), options)
 
 
 def _primitives(mesh: Fields) -> list[_Primitive]:

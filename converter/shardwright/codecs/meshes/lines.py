@@ -6,7 +6,7 @@ import codecs
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, quoted, runs
 from shardwright.geometry import native
@@ -27,6 +27,12 @@ def plain_text(data: bytes) -> bytes:
     if b"\0" in data:
         raise DAMAGED_MESH.error("the file should be text, but it holds zero bytes")
     return data
+
+
+def as_declared(values: NDArray[np.float64], dtype: DTypeLike) -> NDArray[Any]:
+    """Numbers from text in the type that the header states, unless it is an integer that they do not fit."""
+    typed = values.astype(dtype)
+    return typed if typed.dtype.kind == "f" or np.array_equal(typed, values) else values
 
 
 def keyword(word: str) -> int:

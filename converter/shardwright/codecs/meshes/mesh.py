@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.attributes import Arrays, Attributes, Wanted, to_attributes, unnamed_attributes
 from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, as_coordinates
+from shardwright.geometry.origin import Origin, origin_if_coarse, relative
 from shardwright.geometry.polygons import triangulate
 from shardwright.geometry.weld import weld
-from shardwright.model.findings import FindingKind, Severity
+from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
 
 DAMAGED_MESH = FindingKind(
@@ -34,6 +38,27 @@ NO_GEOMETRY = FindingKind(
     "Export the file again, or move it out of the source.",
     skippable=True,
 )
+POINTS_DROPPED = FindingKind(
+    "invalid-points-dropped",
+    Severity.NOTE,
+    "Points with a NaN or infinite coordinate were dropped from a cloud, with their attributes.",
+    "Nothing: --drop-invalid-points asks for this.",
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    attributes: Wanted = None
+    """What to keep of the values that a file has for each vertex: nothing, "all", or these names."""
+    drop_invalid: bool = False
+    """Drop a cloud's points that have a NaN or infinite coordinate, in place of refusing the file."""
+    recentre: bool | str = False
+    """Subtract an origin before the cast, where float32 would be too coarse for the shape.
+
+    "sphere" or "cube" judges that as `coarse-coordinates` does for a shape that is normalised so.
+    """
+    open_file: Callable[[str], bytes] | None = None
+    """Gives the bytes of a side file, by the relative path with which the file refers to it."""
 
 
 class Mesh(NamedTuple):
@@ -42,17 +67,68 @@ class Mesh(NamedTuple):
     """Triangles. A cloud has none."""
     normals: NDArray[Any] | None = None
     """Only of a cloud, where its file has them. They are as stored, and not checked."""
+    attributes: Arrays = {}  # noqa: RUF012 (the type is read-only)
+    """The arrays with a row a vertex that were asked for, by plain name."""
+    left_out: tuple[str, ...] = ()
+    """The attributes that the file has and that were not asked for."""
+    findings: tuple[Finding, ...] = ()
+    """Notes and warnings."""
+    origin: Origin | None = None
+    """If set, a position in the file is `vertices + origin`."""
+
+    def noting(self, *findings: Finding) -> Mesh:
+        return self._replace(findings=(*self.findings, *findings))
+
+    def having(self, found: Attributes) -> Mesh:
+        return self._replace(attributes=found.arrays, left_out=found.left_out).noting(*found.findings)
+
+    def relative_to(self, origin: Origin | None) -> Mesh:
+        """The same shape measured from another origin, as two files of one sample must be."""
+        if origin == self.origin:
+            return self
+        x, y, z = np.subtract(origin or (0, 0, 0), self.origin or (0, 0, 0)).tolist()
+        return self._replace(vertices=relative(self.vertices, (x, y, z)), origin=origin)
 
 
-def cloud(positions: NDArray[Any], normals: NDArray[Any] | None = None) -> Mesh:
-    return Mesh(_vertices(positions), np.empty((0, 3), np.int32), normals)
+def cloud(
+    positions: NDArray[Any],
+    options: ReadOptions,
+    normals: NDArray[Any] | None = None,
+    columns: Arrays | NDArray[Any] | None = None,
+) -> Mesh:
+    """`columns` are the file's other values for each point: by name, or a table if they have no names."""
+    total = len(positions)
+    if options.drop_invalid and not np.isfinite(positions).all():
+        valid = np.isfinite(positions).all(axis=1)
+        if not valid.any():
+            raise NO_GEOMETRY.error(f"none of the file's {counted(total, 'point')} is finite")
+        positions, normals = positions[valid], None if normals is None else normals[valid]
+        if isinstance(columns, np.ndarray):
+            columns = columns[valid]
+        elif columns:
+            columns = {name: column[valid] for name, column in columns.items()}
+    vertices, origin = _vertices(positions, options)
+    mesh = Mesh(vertices, np.empty((0, 3), np.int32), normals, origin=origin)
+    if isinstance(columns, np.ndarray):
+        mesh = mesh.having(unnamed_attributes(columns, options.attributes)) if columns.size else mesh
+    elif columns:
+        mesh = mesh.having(to_attributes(columns, options.attributes))
+    if dropped := total - len(vertices):
+        return mesh.noting(POINTS_DROPPED.finding(f"dropped {dropped:,} of {counted(total, 'point')}"))
+    return mesh
 
 
-def polygon_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[np.int64]) -> Mesh:
+def polygon_mesh(
+    positions: NDArray[Any],
+    corners: NDArray[Any],
+    sizes: NDArray[np.int64],
+    options: ReadOptions,
+    columns: Arrays | None = None,
+) -> Mesh:
     """Polygon i is the next `sizes[i]` items of `corners`, which count from 0."""
-    vertices = _vertices(positions)
     if not len(sizes):
-        return cloud(vertices)
+        return cloud(positions, options, columns=columns)
+    vertices, origin = _vertices(positions, options)
     if sizes.min() < 3:
         raise DAMAGED_MESH.error(f"face {sizes.argmin() + 1:,} has {counted(sizes.min(), 'corner')}")
     indices = np.require(corners, np.int32, ["C", "A"])
@@ -62,11 +138,13 @@ def polygon_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[
             f"face {np.searchsorted(np.cumsum(sizes), first, side='right') + 1:,} names the vertex "
             f"{corners[first]:.15g}, but the file has {counted(len(vertices), 'vertex', 'vertices')}"
         )
-    return Mesh(vertices, triangulate(vertices, indices, sizes))
+    mesh = Mesh(vertices, triangulate(vertices, indices, sizes), origin=origin)
+    return mesh.having(to_attributes(columns, options.attributes)) if columns else mesh
 
 
-def welded_mesh(positions: NDArray[Any], faces: NDArray[np.int32]) -> Mesh:
-    return Mesh(*weld(_vertices(positions), faces))
+def welded_mesh(positions: NDArray[Any], faces: NDArray[np.int32], options: ReadOptions) -> Mesh:
+    vertices, origin = _vertices(positions, options)
+    return Mesh(*weld(vertices, faces), origin=origin)
 
 
 def strip_triangles(strip: NDArray[Any], breaks: NDArray[np.bool_] | None = None) -> NDArray[Any]:
@@ -101,7 +179,13 @@ def quoted(line: bytes) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
-def _vertices(positions: NDArray[Any]) -> NDArray[np.float32]:
+def _vertices(positions: NDArray[Any], options: ReadOptions) -> tuple[NDArray[np.float32], Origin | None]:
     if not len(positions):
         raise NO_GEOMETRY.error("the file holds no vertex")
-    return as_coordinates(positions, "vertices")
+    vertices = as_coordinates(positions, "vertices")
+    # Positions that the cast leaves as they are have no detail to save.
+    if options.recentre and not np.can_cast(positions.dtype, np.float32):
+        origin = origin_if_coarse(vertices, options.recentre if isinstance(options.recentre, str) else None)
+        if origin:
+            return relative(positions, origin), origin
+    return vertices, None

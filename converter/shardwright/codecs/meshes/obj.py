@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.lines import JOINED_LINE, Lines, keyword, plain_text
-from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, cloud, polygon_mesh
+from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud, polygon_mesh
 
 _CONTINUATION = re.compile(rb"\\[ \t]*(?:\r\n?|\n|\Z)")
 # Paths and names may end in a backslash, and must not swallow the next line.
@@ -16,7 +16,7 @@ _FREE_TEXT = re.compile(rb"#|^\s*(?:mtllib|usemtl|o|g)\s")
 _STATEMENT = re.compile(rb"(?:[A-Za-z_]+|curv2)(?:\s|$)")
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     lines = Lines(_join_continued(plain_text(data)))
     is_vertex = lines.keywords == keyword("v")
     is_face = (lines.keywords == keyword("f")) | (lines.keywords == keyword("fo"))  # Its old spelling.
@@ -29,7 +29,7 @@ def read(data: bytes) -> Mesh:
         normal_lines = np.flatnonzero(lines.keywords == keyword("vn"))
         paired = len(normal_lines) == len(vertex_lines) and (lines.widths[normal_lines] > 3).all()
         normals = lines.triples(normal_lines, 1) if paired else None
-        return cloud(positions, normals)
+        return cloud(positions, options, normals)
 
     sizes = lines.widths[face_lines] - 1
     corners = lines.corners(face_lines, sizes) - 1
@@ -42,7 +42,7 @@ def read(data: bytes) -> Mesh:
             np.repeat(face_lines, sizes),
             f"names a vertex that is not among the file's {len(positions):,}, which count from 1",
         )
-    return polygon_mesh(positions, corners, sizes)
+    return polygon_mesh(positions, corners, sizes, options)
 
 
 def _check_others(lines: Lines, is_other: NDArray[np.bool_]) -> None:

@@ -7,7 +7,14 @@ import re
 import numpy as np
 
 from shardwright.codecs.meshes.lines import Lines, plain_text
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, UNSUPPORTED_MESH, Mesh, cloud, polygon_mesh
+from shardwright.codecs.meshes.mesh import (
+    DAMAGED_MESH,
+    UNSUPPORTED_MESH,
+    Mesh,
+    ReadOptions,
+    cloud,
+    polygon_mesh,
+)
 
 # The keyword is optional, and ModelNet writes the counts directly after it: `OFF490 518 0`.
 _KEYWORD = re.compile(
@@ -15,7 +22,7 @@ _KEYWORD = re.compile(
 )
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     header = _KEYWORD.match(data)
     if header and header["binary"]:
         raise UNSUPPORTED_MESH.error("this is a binary OFF file")
@@ -35,13 +42,13 @@ def read(data: bytes) -> Mesh:
     if not face_count:
         has_normals = header and header["normals"] and (widths >= 6).all()
         normals = lines.triples(vertex_lines, 3) if has_normals else None
-        return cloud(positions, normals)
+        return cloud(positions, options, normals)
 
     stated = lines.values[lines.starts[face_lines]]
     complete = (stated == np.floor(stated)) & (stated >= 0) & (stated < lines.widths[face_lines])
     lines.require(complete, face_lines, "does not list as many corners as it states")
     sizes = stated.astype(np.int64)
-    return polygon_mesh(positions, lines.corners(face_lines, sizes), sizes)
+    return polygon_mesh(positions, lines.corners(face_lines, sizes), sizes, options)
 
 
 def _counts(lines: Lines) -> tuple[int, int]:

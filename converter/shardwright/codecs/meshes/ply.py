@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import UTF16_MARKS, plain_text
+from shardwright.codecs.meshes.lines import UTF16_MARKS, as_declared, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
     Mesh,
+    ReadOptions,
     cloud,
     polygon_mesh,
     strip_triangles,
@@ -29,7 +30,7 @@ _ELEMENTS = {
 }
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     if data.startswith(UTF16_MARKS) or parse_header(data).byte_order is None:
         data = plain_text(data)
     header = parse_header(data)
@@ -39,26 +40,33 @@ def read(data: bytes) -> Mesh:
         kind = _ELEMENTS.get(element.name) if element.rows else None
         if kind in found:
             raise UNSUPPORTED_MESH.error(f"the header states the element {element.name!r} twice")
-        wanted = {*_AXES, *_NORMAL_AXES[0], *_NORMAL_AXES[1], *_INDEX_LISTS} if kind else set()
+        wanted = set(_INDEX_LISTS) if kind else set()
+        if kind == "vertex":
+            types = {p.name: p.type for p in element.properties if not p.size_type}
+            wanted = set(types)
         columns = body.read(element, wanted)
         if kind:
             found[kind] = columns
     body.finish()
 
     if "vertex" not in found:
-        return cloud(np.empty((0, 3)))
+        return cloud(np.empty((0, 3)), options)
     positions = _triples(found["vertex"], _AXES)
     if positions is None:
         raise UNSUPPORTED_MESH.error("the vertices do not have the properties x, y and z")
+    others = {name: column.values for name, column in found["vertex"].items() if name not in _AXES}
+    if options.attributes and header.byte_order is None:
+        others = {name: as_declared(values, types[name]) for name, values in others.items()}
     polygons = [_indices(found["face"])] if "face" in found else []
     if "strip" in found:
         polygons.append(_strips(*_indices(found["strip"])))
     if len(polygons) == 1:
-        return polygon_mesh(positions, *polygons[0])
+        return polygon_mesh(positions, *polygons[0], options, others)
     if polygons:
-        return polygon_mesh(positions, *map(np.concatenate, zip(*polygons, strict=True)))
+        corners, sizes = map(np.concatenate, zip(*polygons, strict=True))
+        return polygon_mesh(positions, corners, sizes, options, others)
     normals = [_triples(found["vertex"], axes) for axes in _NORMAL_AXES]
-    return cloud(positions, normals[0] if normals[1] is None else normals[1])
+    return cloud(positions, options, normals[0] if normals[1] is None else normals[1], others)
 
 
 def _triples(columns: dict[str, Column], axes: tuple[str, ...]) -> NDArray[Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.lines import Lines, keyword, plain_text
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, welded_mesh
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, ReadOptions, welded_mesh
 
 _HEADER_SIZE = 84
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
@@ -17,7 +17,7 @@ _FACET = ("facet", "outer", "vertex", "vertex", "vertex", "endloop", "endfacet")
 _TEXT_START = re.compile(rb"\xff\xfe|\xfe\xff|(?:\xef\xbb\xbf)?\s*solid", re.IGNORECASE)
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     count = int.from_bytes(data[80:_HEADER_SIZE], "little")
     needed = _HEADER_SIZE + count * _TRIANGLE.itemsize
     # The size decides, since binary headers often start with "solid" too. A little padding is common.
@@ -31,7 +31,7 @@ def read(data: bytes) -> Mesh:
         raise DAMAGED_MESH.error(
             f"the header states {count:,} triangles, or {needed:,} bytes, but the file has {len(data):,}"
         )
-    return welded_mesh(corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3))
+    return welded_mesh(corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3), options)
 
 
 def _text_corners(lines: Lines) -> NDArray[Any]:

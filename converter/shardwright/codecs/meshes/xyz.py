@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.lines import Lines, plain_text
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, UNSUPPORTED_MESH, Mesh, cloud, unit_vectors_or_none
+from shardwright.codecs.meshes.mesh import (
+    DAMAGED_MESH,
+    UNSUPPORTED_MESH,
+    Mesh,
+    ReadOptions,
+    cloud,
+    unit_vectors_or_none,
+)
 from shardwright.codecs.meshes.npy import MAX_COLUMNS
 
 MAX_LINES_BEFORE_POINTS = 100
@@ -35,7 +42,7 @@ _NORMAL_AXES = ([b"nx", b"ny", b"nz"], [b"normal_x", b"normal_y", b"normal_z"])
 _LOOKALIKES = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", '"': ""}
 
 
-def read(data: bytes) -> Mesh:
+def read(data: bytes, options: ReadOptions) -> Mesh:
     original = text = plain_text(data)
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike.encode(), plain.encode())
@@ -49,7 +56,8 @@ def read(data: bytes) -> Mesh:
     if not names:
         _refuse_ambiguous(len(lines), width, is_counted)
 
-    positions = lines.positions(rows, _columns(names, _AXES) or (0, 1, 2))
+    axes = _columns(names, _AXES) or (0, 1, 2)
+    positions = lines.positions(rows, axes)
     lines.require(lines.widths == width, rows, f"does not have {width} columns like the first point")
     stated = next((int(line) for line in preamble if line.isdigit() and len(line) < 19), len(rows))
     if stated != len(rows):
@@ -57,7 +65,8 @@ def read(data: bytes) -> Mesh:
     table = lines.values.reshape(len(rows), width)
     named = _columns(names, _NORMAL_AXES)
     normals = table[:, list(named)] if named else None if names else unit_vectors_or_none(table[:, 3:6])
-    return cloud(positions, normals)
+    others = {name.decode(errors="replace"): table[:, at] for at, name in enumerate(names) if at not in axes}
+    return cloud(positions, options, normals, others if names else table[:, 3:])
 
 
 def _find_first_point(text: bytes) -> tuple[list[bytes], int, bytes | None]:
