@@ -64,7 +64,7 @@ SAVED_FORMS = {
     "Ctrl-Z": saved() + "\x1a",
     "BOM": saved().encode("utf-8-sig"),
     "UTF-16": saved(delimiter="\t").encode("utf-16"),
-    "UTF-16 without a mark": saved().encode("utf-16-be"),
+    "UTF-16, big-endian": codecs.BOM_UTF16_BE + saved().encode("utf-16-be"),
     "UTF-32": codecs.BOM_UTF32_LE + saved().encode("utf-32-le"),
     "title": "Shapes; second export, by id\n\n" + saved(),
     "title as wide as the table": "Shapes,,,,,\n" + saved(),
@@ -99,9 +99,25 @@ def test_an_old_encoding_is_guessed_with_a_warning(read):
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("стул", "cp1251"), ("椅子", "cp932"), ("thé", "mac_roman")])
-def test_the_names_of_files_settle_an_old_encoding(read, name, encoding):
-    table = read(f"id,genus\n{name},1\n".encode(encoding), names=[name])
-    assert (table.rows, table.findings) == ({name: {"genus": 1}}, [])
+def test_an_old_encoding_that_garbles_the_ids_must_be_named(read, name, encoding):
+    data = f"id,kind\n{name},x\nplain,{name}\n".encode(encoding)
+    samples = {"names": [name], "resolve": {name: name, "plain": "plain"}.get}
+    with pytest.raises(DataError, match=r"--encoding|encoding="):
+        read(data, **samples)
+    table = read(data, encoding=encoding, **samples)
+    assert (table.rows, table.findings) == ({name: {"kind": "x"}, "plain": {"kind": name}}, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_must_be_named(read, encoding):
+    with pytest.raises(DataError, match=encoding):
+        read(saved().encode(encoding))
+    assert read(saved().encode(encoding), encoding=encoding).rows == LABELS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_an_empty_file_is_empty_text(encoding):
+    assert decoding.saved_text("".encode(encoding), None, "f") == ("", [])
 
 
 def column(cells, separator=","):
@@ -200,7 +216,7 @@ def test_what_is_left_out_is_reported(read, text, code):
         ('id,x\na,"open\nb,2\n', "bad-table", "line 2 opens a quote"),
         ("id,genus,Genus\na,1,2\n", "bad-table", "two columns 'genus'"),
         (b"PK\3\4....", "undecodable-text", "spreadsheet"),
-        ("id,x\né,é\n".encode() + b"b,\xff\n", "undecodable-text", "line 3"),
+        ("id,x\né,é\n".encode() + b"b,\x81\n", "undecodable-text", "line 3"),
         ("id,x\na," + "," * 20_001, "text-too-large", "line 2"),
     ],
     ids=lambda value: str(value)[:20],

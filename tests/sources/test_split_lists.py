@@ -41,7 +41,7 @@ SAVED_FORMS = {
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, form):
-    assert read(tmp_path, SAVED_FORMS[form]) == (IDS, [])
+    assert read(tmp_path, SAVED_FORMS[form]) == (IDS, ["guessed-encoding"] * (form == "cp1252"))
 
 
 def test_the_name_that_pandas_gives_a_bare_column_is_no_id_among_words(tmp_path):

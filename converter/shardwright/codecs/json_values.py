@@ -6,6 +6,7 @@ import re
 from itertools import accumulate
 from typing import Any
 
+from shardwright.codecs.text import without_mark
 from shardwright.model.findings import FindingKind, Severity
 from shardwright.storage import Buffer
 
@@ -39,7 +40,7 @@ def parse_json(source: str | Buffer, *, finite: bool = False) -> Any:
     Python's own `NaN` and `Infinity` are read unless `finite` is set.
     """
     try:
-        text = source if isinstance(source, str) else str(source, "utf-8").removeprefix("\ufeff")
+        text = source if isinstance(source, str) else without_mark(bytes(source)).decode()
         if _too_deep(text):
             raise INVALID_JSON.error(
                 f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep", remedy="Flatten the value."

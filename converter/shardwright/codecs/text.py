@@ -1,11 +1,12 @@
 """Bytes to text, for files that any editor or spreadsheet may have saved."""
 
 import codecs
-import unicodedata
+import logging
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse
+from typing import NamedTuple
 
-from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
+from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.wording import format_size
 from shardwright.storage import Location
 
@@ -21,7 +22,7 @@ UNDECODABLE_TEXT = FindingKind(
 GUESSED_ENCODING = FindingKind(
     "guessed-encoding",
     Severity.WARNING,
-    "A table or list is not UTF-8, so its encoding was guessed.",
+    "A table or list is not UTF-8, so it was read as Windows-1252.",
     "If the text shown is wrong, save the file as UTF-8 or name its encoding with --encoding.",
 )
 TEXT_TOO_LARGE = FindingKind(
@@ -32,15 +33,7 @@ TEXT_TOO_LARGE = FindingKind(
     skippable=True,
 )
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LEGACY = ("cp1252", "mac_roman", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp950", "latin-1")
+_LEGACY = "windows-1252"
 _NOT_TEXT = {
     b"PK\3\4": "a spreadsheet's own file or a zip archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -49,7 +42,14 @@ _NOT_TEXT = {
     b"{\\rtf": "rich text",
     b"version https://git-lfs": "a Git LFS pointer",
 }
-_NAMES_TRIED = 20
+
+# Beautiful Soup logs that it replaced characters. We refuse such text, with a finding.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+class Decoded(NamedTuple):
+    text: str
+    is_guess: bool
 
 
 def check_encoding(encoding: str | None) -> str | None:
@@ -65,91 +65,99 @@ def check_encoding(encoding: str | None) -> str | None:
         ) from None
 
 
-def encoding_of(start: bytes, given: str | None, file: object) -> str:
-    """What a file's byte order mark says, else the encoding given, else UTF-8."""
-    if marked := _marked_encoding(start):
-        return marked
+def encoding_of(start: bytes, given: str | None = None, file: object = None) -> str:
+    """The codec for a file that starts so: that of its byte order mark, else the one given, else UTF-8."""
+    if marked := _split_mark(start[:4].ljust(4))[1]:
+        return "utf-8-sig" if marked == "utf-8" else marked[:6]
     if given:
         return f"{given}-le" if given in ("utf-16", "utf-32") else given
-    # As UTF-8 it would decode without an error, into letters with NULs between them.
-    if wide := _unmarked_utf16(start):
-        raise UNDECODABLE_TEXT.error(f"the file looks like {wide} without a byte order mark", file=file)
+    # UTF-16 would pass for UTF-8, as letters with NULs between them.
+    if 6 * start.count(0, 0, 1024) > min(len(start), 1024) > 3:
+        cause = "the file is full of zero bytes, like utf-16-le or utf-16-be without a byte order mark"
+        raise UNDECODABLE_TEXT.error(cause, file=file)
     return "utf-8"
 
 
-def decode(data: bytes, encoding: str | None, file: object) -> str:
-    encoding = encoding_of(data, encoding, file)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        cause = (
-            f"line {line:,} is not {encoding.removesuffix('-sig')}: {error.reason} at byte {error.start:,}"
-        )
-    except UnicodeError as error:
-        cause = f"the file is not {encoding}: {error}"
-    raise UNDECODABLE_TEXT.error(cause, file=file)
+def decode(data: bytes, encoding: str | None = None, file: object = None, *, guess: bool = False) -> Decoded:
+    """The text, without its byte order mark. With `guess`, what is not UTF-8 is taken for Windows-1252."""
+    expected = encoding_of(data, encoding, file)
+    if not data or (expected == "utf-8" and data.isascii()):
+        return Decoded(data.decode(), False)
+    from bs4.dammit import UnicodeDammit
+
+    allowed = [expected, _LEGACY] if guess and not encoding and expected == "utf-8" else [expected]
+    reading = UnicodeDammit(data, user_encodings=allowed)
+    if marked := reading.detector.sniffed_encoding:
+        allowed = [marked]
+    if reading.original_encoding not in allowed or (
+        reading.contains_replacement_characters and reading.unicode_markup
+    ):
+        raise UNDECODABLE_TEXT.error(_first_fault(data, expected), file=file)
+    return Decoded(reading.unicode_markup or "", reading.original_encoding == _LEGACY != expected)
 
 
-def read_saved_text(
-    file: Location, encoding: str | None = None, names: Iterable[str] = ()
-) -> tuple[str, list[Finding]]:
-    """A table's or list's text, with a warning if its encoding had to be guessed.
+def without_mark(data: bytes) -> bytes:
+    """For parsers that work on bytes: the file without its byte order mark, and in UTF-8 if it had one."""
+    rest, marked = _split_mark(data)
+    return rest if marked is None or marked == "utf-8" else rest.decode(marked, "replace").encode()
 
-    `names` are likely to be in it. Finding one settles which of the old encodings it is in.
-    """
+
+def read_saved_text(file: Location, encoding: str | None = None) -> tuple[str, list[Finding]]:
+    """A table's or list's text, with a warning if its encoding had to be guessed."""
+    return saved_text(read_table_bytes(file), encoding, file)
+
+
+def read_table_bytes(file: Location) -> bytes:
     if (info := file.info()) and info.size > MAX_TABLE_BYTES:
         cause = f"the file has {format_size(info.size)}; the limit is {format_size(MAX_TABLE_BYTES)}"
         raise TEXT_TOO_LARGE.error(cause, file=file)
-    data = file.read_bytes()
+    return file.read_bytes()
+
+
+def saved_text(data: bytes, encoding: str | None, file: object) -> tuple[str, list[Finding]]:
     for start, kind in _NOT_TEXT.items():
         if data.startswith(start):
             raise UNDECODABLE_TEXT.error(
                 f"the file is {kind}, not plain text", file=file, remedy="Save it as CSV or plain text."
             )
-    encoding = _marked_encoding(data) or encoding or _unmarked_utf16(data)
-    try:
-        text, findings = decode(data, encoding, file), list[Finding]()
-    except DataError:
-        if encoding or not (guessed := _guess(data, names, file)):
-            raise
-        text, findings = guessed
+    text, is_guess = decode(data, encoding, file, guess=True)
+    findings = []
+    if is_guess:
+        at = next(at for at, character in enumerate(text) if not character.isascii())
+        example = text[max(0, at - 12) : at + 12]
+        cause = f"the file is not UTF-8, and was read as Windows-1252, as in {example!r}"
+        findings.append(GUESSED_ENCODING.finding(cause, file=file))
     # Joined files keep a mark at each seam, and DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a"), findings
 
 
-def _marked_encoding(data: bytes) -> str | None:
-    return next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
+def refuse_wrong_guess(findings: Iterable[Finding], unknown_ids: Iterable[str], names: Iterable[str]) -> None:
+    """Raise if a guessed encoding gives ids that match none of the samples' `names`.
+
+    The labels in that file would be garbled too, and a rerun would put them over right ones.
+    """
+    guess = next((finding for finding in findings if finding.code == GUESSED_ENCODING.name), None)
+    odd = guess and next(filterfalse(str.isascii, unknown_ids), None)
+    if guess and odd and not all(map(str.isascii, names)):
+        cause = f"the file is not UTF-8, and as Windows-1252 it has the id {odd!r}, which no sample has"
+        raise UNDECODABLE_TEXT.error(cause, file=guess.file)
 
 
-def _unmarked_utf16(data: bytes) -> str | None:
-    even, odd = data[0:1024:2], data[1:1024:2]
-    if len(odd) < 2:
-        return None
-    if 3 * odd.count(0) > len(odd) > 3 * even.count(0):
-        return "utf-16-le"
-    return "utf-16-be" if 3 * even.count(0) > len(even) > 3 * odd.count(0) else None
+def _split_mark(data: bytes) -> tuple[bytes, str | None]:
+    if data[:4].isascii():  # Most files never pay for the import.
+        return data, None
+    from bs4.dammit import EncodingDetector
+
+    return EncodingDetector.strip_byte_order_mark(data)
 
 
-def _guess(data: bytes, names: Iterable[str], file: Location) -> tuple[str, list[Finding]] | None:
-    """None for UTF-8 with a few damaged bytes, which another encoding would garble throughout."""
-    unusual = islice((name for name in names if not name.isascii()), _NAMES_TRIED)
-    clues = [unicodedata.normalize("NFC", name) for name in unusual]
-    most, chosen, text = -1, "", ""
-    for encoding in _LEGACY:
-        try:
-            reading = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if (found := sum(clue in reading for clue in clues)) > most:
-            most, chosen, text = found, encoding, reading
-        if most == len(clues):
-            break
-    as_utf8 = data.decode(errors="ignore")
-    if most > sum(clue in as_utf8 for clue in clues):
-        return text, []
-    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= len(data) - len(as_utf8.encode()):
-        return None
-    at = next((at for at, character in enumerate(text) if not character.isascii()), 0)
-    cause = f"the file is not UTF-8, and was read as {chosen}, as in {text[max(0, at - 12) : at + 12]!r}"
-    return text, [GUESSED_ENCODING.finding(cause, file=file)]
+def _first_fault(data: bytes, encoding: str) -> str:
+    name = encoding.removesuffix("-sig")
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return f"line {line:,} is not {name}: {error.reason} at byte {error.start:,}"
+    except UnicodeError as error:
+        return f"the file is not {name}: {error}"
+    return f"the file is not {name}"

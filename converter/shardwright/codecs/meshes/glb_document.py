@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, UNSUPPORTED_MESH
+from shardwright.codecs.text import without_mark
 
 Fields = dict[str, Any]
 _Value = TypeVar("_Value")
@@ -45,7 +46,7 @@ class Document:
     def __init__(self, data: bytes) -> None:
         text, self._binary = _chunks(data)
         try:
-            root = json.loads(str(text, "utf-8-sig", "replace").rstrip("\0"))
+            root = json.loads(without_mark(bytes(text)).decode(errors="replace").rstrip("\0"))
         except (ValueError, RecursionError):
             raise DAMAGED_MESH.error("the JSON chunk cannot be read") from None
         self.root: Fields = field({"root": root}, "root", dict)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, quoted, runs
+from shardwright.codecs.text import without_mark
 from shardwright.geometry import native
 from shardwright.model.findings import DataError
 
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 JOINED_LINE = b"\x1f"
 """A blank that stands for a line end which was taken out, so that messages still count it."""
 
@@ -21,9 +20,7 @@ _USUAL_DOUBTS = 16
 
 def plain_text(data: bytes) -> bytes:
     """Text without its byte order mark or end-of-file byte, and in UTF-8 if it was in UTF-16."""
-    if data.startswith(UTF16_MARKS):
-        data = data.decode("utf-16", "replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a").removesuffix(b"\0")
+    data = without_mark(data).removesuffix(b"\x1a").removesuffix(b"\0")
     if b"\0" in data:
         raise DAMAGED_MESH.error("the file should be text, but it holds zero bytes")
     return data

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import UTF16_MARKS, as_declared, plain_text
+from shardwright.codecs.meshes.lines import as_declared, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
@@ -19,6 +19,7 @@ from shardwright.codecs.meshes.mesh import (
 )
 from shardwright.codecs.meshes.ply_body import Body, Column
 from shardwright.codecs.meshes.ply_header import parse_header
+from shardwright.codecs.text import without_mark
 
 _AXES = ("x", "y", "z")
 _NORMAL_AXES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
@@ -31,7 +32,8 @@ _ELEMENTS = {
 
 
 def read(data: bytes, options: ReadOptions) -> Mesh:
-    if data.startswith(UTF16_MARKS) or parse_header(data).byte_order is None:
+    data = without_mark(data)
+    if parse_header(data).byte_order is None:
         data = plain_text(data)
     header = parse_header(data)
     body = Body(data, header)

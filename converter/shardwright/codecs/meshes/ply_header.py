@@ -9,7 +9,7 @@ from shardwright.codecs.meshes.mesh import DAMAGED_MESH, quoted
 
 MAX_HEADER_BYTES = 1 << 20
 
-_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r\n|\r|\n)", re.IGNORECASE)
+_START = re.compile(rb"\s*ply[ \t]*(\r\n|\r|\n)", re.IGNORECASE)
 _END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)", re.IGNORECASE)
 _BYTE_ORDERS = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {

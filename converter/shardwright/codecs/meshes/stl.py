@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.lines import Lines, keyword, plain_text
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, ReadOptions, welded_mesh
+from shardwright.codecs.text import without_mark
 
 _HEADER_SIZE = 84
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _FACET = ("facet", "outer", "vertex", "vertex", "vertex", "endloop", "endfacet")
-_TEXT_START = re.compile(rb"\xff\xfe|\xfe\xff|(?:\xef\xbb\xbf)?\s*solid", re.IGNORECASE)
+_TEXT_START = re.compile(rb"\s*solid", re.IGNORECASE)
 
 
 def read(data: bytes, options: ReadOptions) -> Mesh:
@@ -23,8 +24,8 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     # The size decides, since binary headers often start with "solid" too. A little padding is common.
     if 0 <= len(data) - needed < _TRIANGLE.itemsize:
         corners = np.frombuffer(data, _TRIANGLE, count, _HEADER_SIZE)["corners"].reshape(-1, 3)
-    elif (start := _TEXT_START.match(data)) and (len(start[0]) == 2 or b"\0" not in data[:_HEADER_SIZE]):
-        corners = _text_corners(Lines(plain_text(data)))
+    elif _TEXT_START.match(text := without_mark(data)) and b"\0" not in text[:_HEADER_SIZE]:
+        corners = _text_corners(Lines(plain_text(text)))
     elif len(data) < _HEADER_SIZE:
         raise DAMAGED_MESH.error("the file is too short to be an STL file")
     else:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-from shardwright.codecs.text import read_saved_text
+from shardwright.codecs.text import read_saved_text, refuse_wrong_guess
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.labels import column_types as types
 from shardwright.sources.labels.delimited import BAD_TABLE, Header, Record, body, plain_name, require_header
@@ -96,11 +96,12 @@ def read_metadata(
 ) -> Metadata:
     """Read a table of labels. Raises `DataError` if none of it can be trusted.
 
-    `resolve` recognises ids that are written as file names. `names` help to tell an old encoding.
+    `resolve` recognises ids that are written as file names. The samples' `names` expose a wrong encoding.
     A column whose name `is_text` stays text, unless the name declares another type.
     """
-    text, findings = read_saved_text(file, encoding, names)
+    text, findings = read_saved_text(file, encoding)
     metadata = parse_metadata(text, file, resolve, is_text)
+    refuse_wrong_guess(findings, (one for one in metadata.rows if not (resolve and resolve(one))), names)
     metadata.findings += findings
     return metadata
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from shardwright.codecs.text import read_saved_text
+from shardwright.codecs.text import read_saved_text, refuse_wrong_guess
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.sources.labels.delimited import body, find_header, plain_name
 from shardwright.sources.names import Resolver, composed
@@ -124,9 +124,9 @@ def read_ids(
 ) -> IdList:
     """The ids in a list. Which samples exist decides whether a line is one id, several or a title.
 
-    `names` help to tell an old encoding.
+    The samples' `names` expose a wrong encoding.
     """
-    text, findings = read_saved_text(file, encoding, names)
+    text, findings = read_saved_text(file, encoding)
     lines = [Listed(line, number) for number, line in enumerate(_LINE_END.split(text), 1) if line]
     ids, unknown = [], set()
     for line, number in lines:
@@ -146,6 +146,7 @@ def read_ids(
             )
         except DataError as error:
             raise error.located(file=file) from None
+    refuse_wrong_guess(findings, (one for one, _ in ids if resolve(one) is None), names)
     return IdList(ids, findings)
 
 

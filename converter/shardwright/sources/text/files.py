@@ -137,7 +137,7 @@ def _read(file: Location, size: int, encoding: str | None) -> str:
             remedy="Split the file, or pack it with --tokenizer and --concat-tokens, which have no limit.",
         )
     try:
-        return decode(file.read_bytes(), encoding, file)
+        return decode(file.read_bytes(), encoding, file).text
     except OSError as error:
         raise DataError([io_finding(error, file)]) from None
 

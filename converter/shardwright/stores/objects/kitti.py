@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.text import without_mark
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.wording import counted
 from shardwright.storage import FileInfo, Location, is_litter
@@ -168,6 +169,6 @@ def _text(file: Location) -> str:
     if len(data) > _LARGEST_TEXT:
         raise BAD_SCENE.error(f"it is larger than the {_LARGEST_TEXT >> 20} MiB allowed", file=file)
     try:
-        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        return without_mark(data).decode()
     except UnicodeDecodeError:
         raise BAD_SCENE.error("it is not text", file=file) from None

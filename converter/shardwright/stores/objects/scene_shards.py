@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shardwright.codecs.json_values import parse_json
 from shardwright.codecs.npy import decode_npy
 from shardwright.codecs.npz import Npz
+from shardwright.codecs.text import without_mark
 from shardwright.model.findings import DataError, UsageError
 from shardwright.model.sample import id_for
 from shardwright.model.wording import counted
@@ -94,7 +95,9 @@ def _values(members: dict[str, bytearray], features: int) -> dict[str, Callable[
     decoders: dict[str, Callable[[bytearray], Any]] = {
         "npy": decode_npy,
         "json": parse_json,
-        "txt": lambda data: [n for line in data.decode("utf-8-sig").splitlines() if (n := line.strip())],
+        "txt": lambda data: [
+            n for line in without_mark(bytes(data)).decode().splitlines() if (n := line.strip())
+        ],
         "bin": partial(raw_points, features=features),
     }
 
