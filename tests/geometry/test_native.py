@@ -54,3 +54,18 @@ def test_code_is_compiled_once_and_again_if_damaged_or_outdated(tmp_path):
         imported.write("# Another version.\n")
     assert "with numba" in weld()
     assert weld() == "from the cache\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["DISABLE_JIT", "BOUNDSCHECK"])
+def test_numbas_debug_settings_apply_to_the_users_code_alone(tmp_path, setting):
+    package = tmp_path / "installed/shardwright"
+    shutil.copytree(Path(shardwright.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    environment = os.environ | {
+        "PYTHONPATH": str(package.parent),
+        "SHARDWRIGHT_CACHE_DIR": str(tmp_path / "cache"),
+        "XDG_CACHE_HOME": str(tmp_path / "home"),
+        f"NUMBA_{setting}": "1",
+    }
+    script = f"{WELD}import numba; assert numba.config.{setting} == 1"
+    assert "Compiling" in subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)

@@ -1,13 +1,15 @@
 """Turn a kernel module into an object file that needs nothing of Numba or Python."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args, get_type_hints
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -51,14 +53,29 @@ local_array: Callable[[int, Any], NDArray[Any]] = intrinsic(prefer_literal=True)
 
 def compile_module(name: str, machine: Any) -> tuple[str, list[str], bytes]:
     """The symbol of the module's `main`, the dtypes of its arrays, and the object file."""
-    main = importlib.import_module(f"{__package__}.{name}").main
-    hints = get_type_hints(main.py_func, include_extras=True)
-    del hints["return"]
-    dtypes = [np.dtype(get_args(hint)[1]) for hint in hints.values()]
-    entry = _c_entry(main, dtypes)
+    with _without_debug_settings():
+        main = importlib.import_module(f"{__package__}.{name}").main
+        hints = get_type_hints(main.py_func, include_extras=True)
+        del hints["return"]
+        dtypes = [np.dtype(get_args(hint)[1]) for hint in hints.values()]
+        entry = _c_entry(main, dtypes)
     module = llvm.parse_assembly(entry.inspect_llvm())
     _keep_only(module, entry.native_name, machine)
     return entry.native_name, [dtype.name for dtype in dtypes], machine.emit_object(module)
+
+
+@contextmanager
+def _without_debug_settings() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT and NUMBA_BOUNDSCHECK are for the user's code. A kernel cannot run under either."""
+    config = numba.config
+    with global_compiler_lock:
+        config.reload_config()
+        theirs = config.DISABLE_JIT, config.BOUNDSCHECK
+        config.DISABLE_JIT, config.BOUNDSCHECK = 0, None
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT, config.BOUNDSCHECK = theirs
 
 
 def _c_entry(main: Any, dtypes: list[np.dtype[Any]]) -> Any:
