@@ -7,8 +7,7 @@ point after it. Six look-ups then give the points in a face's box, and only thos
 import numpy as np
 
 from shardwright.geometry.kernels.compiler import Doubles, Floats, Indices, Masks, local_array, routine
-
-Vector = tuple[float, float, float]
+from shardwright.geometry.kernels.vectors import Vector, cross, dot, minus, row_of
 
 _BINS = 256
 _TABLE_SIZE = 3 * _BINS
@@ -33,8 +32,8 @@ def main(vertices: Floats, faces: Indices, points: Floats, reach: Doubles, bins:
         point = 0
         while inside:
             if inside & np.uint64(1):
-                corners = _at(vertices, a), _at(vertices, b), _at(vertices, c)
-                if _squared_distance(_at(points, point), *corners) <= reach[0] * reach[0]:
+                corners = row_of(vertices, a), row_of(vertices, b), row_of(vertices, c)
+                if _squared_distance(row_of(points, point), *corners) <= reach[0] * reach[0]:
                     left &= ~(np.uint64(1) << np.uint64(point))
             inside >>= np.uint64(1)
             point += 1
@@ -78,40 +77,19 @@ def _bin(value: float, low: float, scale: float) -> np.int32:
 
 @routine
 def _squared_distance(point: Vector, a: Vector, b: Vector, c: Vector) -> float:
-    ab, bc, ca = _minus(b, a), _minus(c, b), _minus(a, c)
-    ap, bp, cp = _minus(point, a), _minus(point, b), _minus(point, c)
-    normal = _cross(ab, bc)
-    sides = _dot(_cross(ab, ap), normal), _dot(_cross(bc, bp), normal), _dot(_cross(ca, cp), normal)
+    ab, bc, ca = minus(b, a), minus(c, b), minus(a, c)
+    ap, bp, cp = minus(point, a), minus(point, b), minus(point, c)
+    normal = cross(ab, bc)
+    sides = dot(cross(ab, ap), normal), dot(cross(bc, bp), normal), dot(cross(ca, cp), normal)
     if min(sides) > 0:
-        height = _dot(ap, normal)
-        return height * height / _dot(normal, normal)
+        height = dot(ap, normal)
+        return height * height / dot(normal, normal)
     return min(_from_edge(ap, ab), _from_edge(bp, bc), _from_edge(cp, ca))
 
 
 @routine
 def _from_edge(point: Vector, edge: Vector) -> float:
-    length = _dot(edge, edge)
-    share = min(max(_dot(point, edge) / length, 0.0), 1.0) if length else 0.0
-    gap = _minus(point, (share * edge[0], share * edge[1], share * edge[2]))
-    return _dot(gap, gap)
-
-
-@routine
-def _at(coordinates: Floats, row: int) -> Vector:
-    x, y, z = coordinates[3 * row], coordinates[3 * row + 1], coordinates[3 * row + 2]
-    return np.float64(x), np.float64(y), np.float64(z)
-
-
-@routine
-def _minus(u: Vector, v: Vector) -> Vector:
-    return u[0] - v[0], u[1] - v[1], u[2] - v[2]
-
-
-@routine
-def _dot(u: Vector, v: Vector) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@routine
-def _cross(u: Vector, v: Vector) -> Vector:
-    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
+    length = dot(edge, edge)
+    share = min(max(dot(point, edge) / length, 0.0), 1.0) if length else 0.0
+    gap = minus(point, (share * edge[0], share * edge[1], share * edge[2]))
+    return dot(gap, gap)
