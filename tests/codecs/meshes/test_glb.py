@@ -1,5 +1,7 @@
 import base64
 
+import DracoPy
+import meshopt
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -78,16 +80,7 @@ def test_a_buffer_may_be_embedded_but_is_never_fetched(glb, tmp_path):
     glb.root["buffers"] = [{"uri": embedded}]
     assert read(glb)[0].tolist() == POSITIONS
     glb.root["buffers"] = [{"uri": str(tmp_path / "data.bin")}]
-    assert "another file" in refusal(bytes(glb), "glb").cause
-
-
-@pytest.mark.parametrize("declared", [True, False])
-def test_draco_is_a_finding(glb, declared):
-    glb.primitive["extensions"] = {"KHR_draco_mesh_compression": {"bufferView": 0}}
-    glb.root["extensionsRequired" if declared else "extensionsUsed"] = ["KHR_draco_mesh_compression"]
-    del glb.root["accessors"][0]["bufferView"]
-    finding = refusal(bytes(glb), "glb")
-    assert (finding.code, "Draco" in finding.cause) == ("unsupported-mesh", True)
+    assert refusal(bytes(glb), "glb").code == "outside-source"
 
 
 @pytest.mark.parametrize(
@@ -112,3 +105,112 @@ def test_a_small_file_cannot_ask_for_a_huge_mesh(glb):
     glb.root["meshes"][0]["primitives"] *= 100
     glb.root |= {"nodes": [{"mesh": 0}] * 100, "scenes": [{"nodes": list(range(100))}]}
     assert refusal(bytes(glb), "glb").code == "scene-too-large"
+
+
+def test_default_morph_weights_are_applied_and_a_node_overrides_them(glb):
+    taller, wider = np.zeros((2, 5, 3), np.float32)
+    taller[4, 2], wider[:, 0] = 3, [0, 2, 2, 0, 1]
+    glb.primitive["targets"] = [{"POSITION": glb.accessor(moves)} for moves in (taller, wider)]
+    assert volume(*read(glb)) == pytest.approx(4)
+    glb.root["meshes"][0]["weights"] = [1, 0.5]
+    assert volume(*read(glb)) == pytest.approx(4 * 2 * 1.5)
+    glb.root["nodes"] = [
+        {"mesh": 0, "children": [1]},
+        {"mesh": 0, "weights": [0, 1], "translation": [9, 0, 0]},
+    ]
+    assert volume(*read(glb)) == pytest.approx(12 + 8)
+
+
+def column_major(*matrices):
+    return np.float32([np.transpose(matrix).ravel() for matrix in matrices])
+
+
+def with_skin(glb, joints, inverse_binds, weights):
+    """Nodes 1 and on are the joints. Every vertex names the first four."""
+    glb.root["nodes"] = [{"mesh": 0, "skin": 0}, *joints]
+    glb.root["scenes"] = [{"nodes": list(range(1 + len(joints)))}]
+    inverse = glb.accessor(column_major(*inverse_binds), type="MAT4")
+    glb.root["skins"] = [{"joints": list(range(1, 1 + len(joints))), "inverseBindMatrices": inverse}]
+    glb.primitive["attributes"] |= {
+        "JOINTS_0": glb.accessor(np.uint8([[0, 1, 2, 3]] * 5)),
+        "WEIGHTS_0": glb.accessor(weights, normalized=weights.dtype.kind == "u"),
+    }
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        np.float32([[1, 0, 0, 0]] * 4 + [[0.2, 0.8, 0, 0]]),
+        np.uint8([[255, 0, 0, 0]] * 4 + [[51, 204, 0, 0]]),
+        np.uint8([[254, 0, 0, 0]] * 4 + [[50, 200, 0, 0]]),
+    ],
+    ids=["floats", "bytes", "not adding up"],
+)
+def test_a_skinned_mesh_is_placed_by_its_joints_and_not_by_its_node(glb, weights):
+    joints = [{"scale": [0.01] * 3}, {"translation": [0, 0, 5]}]
+    with_skin(glb, joints, [np.diag([100, 100, 100, 1]), np.eye(4)], weights)
+    glb.root["nodes"][0] |= {"scale": [7, 7, 7], "translation": [1, 1, 1]}
+    assert np.allclose(read(glb)[0], [*POSITIONS[:4], [1, 1.5, 3 + 0.8 * 5]])
+
+
+def test_morphs_come_before_the_skin_and_a_mirroring_joint_keeps_the_outside(glb):
+    with_skin(glb, [{"scale": [1, 1, -2]}], [np.eye(4)], np.float32([[1, 0, 0, 0]] * 5))
+    glb.primitive["targets"] = [{"POSITION": glb.accessor(np.float32([[0, 0, 0]] * 4 + [[0, 0, 1]]))}]
+    glb.root["meshes"][0]["weights"] = [1]
+    vertices, faces = read(glb)
+    assert (vertices[4].tolist(), volume(vertices, faces)) == ([1, 1.5, -8], pytest.approx(32 / 3))
+
+
+def test_a_skin_in_its_bind_pose_changes_no_bit(glb):
+    plain = read(glb)[0]
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([Rotation.from_rotvec([0.3, -1, 2]).as_matrix(), [0.1, 0.2, 0.7]])
+    joint = {"matrix": column_major(matrix)[0].tolist()}
+    with_skin(glb, [joint], [np.linalg.inv(matrix)], np.float32([[1, 0, 0, 0]] * 5))
+    assert read(glb)[0].tobytes() == plain.tobytes()
+
+
+def test_a_weight_on_a_joint_that_does_not_exist_is_damage(glb):
+    with_skin(glb, [{"scale": [2, 2, 2]}], [np.eye(4)], np.float32([[0.5, 0.5, 0, 0]] * 5))
+    assert "joint" in refusal(bytes(glb), "glb").cause
+
+
+def with_draco(glb):
+    packed = DracoPy.encode(np.float32(POSITIONS), np.uint32(TRIANGLES), quantization_bits=20)
+    view = glb.view(np.frombuffer(packed, np.uint8))
+    glb.primitive["extensions"] = {
+        "KHR_draco_mesh_compression": {"bufferView": view, "attributes": {"POSITION": 0}}
+    }
+    glb.root["extensionsRequired"] = ["KHR_draco_mesh_compression"]
+    for accessor in glb.root["accessors"]:
+        del accessor["bufferView"]
+
+
+def with_meshopt(glb):
+    glb.root["buffers"].append({"extensions": {"EXT_meshopt_compression": {"fallback": True}}})
+    glb.root["extensionsRequired"] = ["EXT_meshopt_compression"]
+    arrays = {"ATTRIBUTES": np.float32(POSITIONS), "TRIANGLES": np.uint16(TRIANGLES).ravel()}
+    for view, (mode, array) in zip(glb.root["bufferViews"][:2], arrays.items(), strict=True):
+        packed = glb.view(np.frombuffer(meshopt.encode_gltf_buffer(array, mode), np.uint8))
+        settings = {"mode": mode, "count": len(array), "byteStride": array[0].nbytes}
+        view |= {
+            "buffer": 1,
+            "extensions": {"EXT_meshopt_compression": glb.root["bufferViews"][packed] | settings},
+        }
+
+
+@pytest.mark.parametrize("compress", [with_draco, with_meshopt])
+def test_compressed_geometry(glb, compress):
+    plain_size = len(glb.binary)
+    compress(glb)
+    glb.binary = bytes(plain_size) + glb.binary[plain_size:]
+    vertices, faces = read(glb)
+    assert np.allclose(sorted(vertices.round(3).tolist()), sorted(POSITIONS))
+    assert (len(faces), volume(vertices, faces)) == (6, pytest.approx(4, abs=1e-4))
+    glb.binary = bytes(len(glb.binary))
+    assert "cannot be decoded" in refusal(bytes(glb), "glb").cause
+
+
+def test_positions_without_data_are_never_zeros(glb):
+    del glb.root["accessors"][0]["bufferView"]
+    assert refusal(bytes(glb), "glb").code == "unsupported-mesh"

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shardwright.codecs.meshes import read_mesh
+from shardwright.codecs.meshes import lines, read_mesh
 from tests.support import meshes
 from tests.support.meshes import POSITIONS, TRIANGLES, refusal
 
@@ -98,6 +98,59 @@ def test_an_obj_of_points_has_its_normals():
 @pytest.mark.parametrize("start", [b"OFF5 5 0", b"OFF 5 5", b"# a\n COFF\n#b\n\n5 5 8 # c", b"5 5 0"])
 def test_off_headers(start):
     assert read_mesh(meshes.off().replace(b"OFF\n5 5 0", start), "off").faces.tolist() == TRIANGLES
+
+
+@pytest.mark.parametrize("corners_a_line", [1, 2])
+def test_off_faces_may_run_over_several_lines(corners_a_line):
+    head, body = meshes.off(polygons=[]).replace(b"5 0 0", b"5 5 0"), ""
+    for face in meshes.POLYGONS:
+        for at, number in enumerate([len(face), *face]):
+            body += ("\n" if at % corners_a_line == 0 else " ") + str(number)
+    mesh = read_mesh(head + body.encode(), "off")
+    assert (mesh.faces.tolist(), mesh.findings) == (TRIANGLES, ())
+    assert "as many corners" in refusal(head + body[:-2].encode(), "off").cause
+
+
+@pytest.mark.parametrize("extension", ["obj", "off", "ply"])
+def test_faces_of_one_or_two_corners_are_left_out_with_a_note(extension):
+    polygons = [[0, 4], *meshes.POLYGONS[:2], [3], *meshes.POLYGONS[2:], [1, 2]]
+    data = {
+        "obj": meshes.obj(polygons=polygons),
+        "off": meshes.off(polygons=polygons),
+        "ply": meshes.ply(
+            vertex=(["float x", "float y", "float z"], POSITIONS),
+            face=(["list uchar int vertex_indices"], [[face] for face in polygons]),
+        ),
+    }[extension]
+    mesh = read_mesh(data, extension)
+    assert mesh.faces.tolist() == TRIANGLES
+    assert [(note.code, "3 faces" in note.cause) for note in mesh.findings] == [("short-faces", True)]
+
+
+@pytest.mark.parametrize("words", ["end solid", "END\tSOLID", "end facet", "end loop", "outerloop"])
+def test_stl_keywords_with_the_space_elsewhere(words):
+    usual = "outer loop" if words == "outerloop" else "".join(words.lower().split())
+    vertices, faces, *_ = read_mesh(meshes.text_stl().replace(usual.encode(), words.encode()), "stl")
+    assert np.array_equal(vertices[faces], CORNERS)
+
+
+@pytest.mark.parametrize("size", [1, 9, 30])
+@pytest.mark.parametrize(
+    ("extension", "text"),
+    [
+        *TEXTS.items(),
+        ("obj", meshes.obj(polygons=[[index - 6 for index in face] for face in meshes.POLYGONS])),
+        ("off", meshes.off().replace(b"\n3 ", b"\n3\n")),
+    ],
+    ids=[*TEXTS, "negative", "wrapped"],
+)
+def test_the_size_of_blocks_changes_nothing(monkeypatch, extension, text, size):
+    damaged = text.replace(b"1.5", b"one").replace(b"\n", b"\r\n")
+    cause = refusal(damaged, extension).cause
+    monkeypatch.setattr(lines, "BLOCK_SIZE", size)
+    vertices, faces, *_ = read_mesh(text, extension)
+    assert np.array_equal(vertices[faces], CORNERS)
+    assert refusal(damaged, extension).cause == cause
 
 
 @pytest.mark.parametrize("counts", [b"5 4 0", b"5 6 0", b"6 4 0", b"4 6 0", b"5 -5", b"1e30 1e30", b"five"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shardwright.codecs.meshes import glb, npy, obj, off, ply, stl, xyz
+from shardwright.codecs.meshes import gltf, npy, obj, off, ply, stl, xyz
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh, ReadOptions
 from shardwright.model.findings import UsageError
 
@@ -12,7 +12,7 @@ _READERS = {
     "obj": obj.read,
     "off": off.read,
     "stl": stl.read,
-    "glb": glb.read,
+    "glb": gltf.read_binary,
     "ply": ply.read,
     "xyz": xyz.read,
     "npy": npy.read,

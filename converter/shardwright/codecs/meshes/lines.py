@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,11 @@ from shardwright.model.findings import DataError
 JOINED_LINE = b"\x1f"
 """A blank that stands for a line end which was taken out, so that messages still count it."""
 
+BLOCK_SIZE = 1 << 22
+"""The tables of `Lines` are several times the size of their text, so large files are read in blocks."""
+
 _USUAL_DOUBTS = 16
+_LINE_END = re.compile(rb"[\r\n]|\Z")
 
 
 def plain_text(data: bytes) -> bytes:
@@ -32,13 +38,25 @@ def as_declared(values: NDArray[np.float64], dtype: DTypeLike) -> NDArray[Any]:
     return typed if typed.dtype.kind == "f" or np.array_equal(typed, values) else values
 
 
+def block_end(text: bytes, start: int) -> int:
+    """Where a block of whole lines that begins here ends."""
+    return next(_LINE_END.finditer(text, min(start + BLOCK_SIZE, len(text)))).start()
+
+
+def joined(blocks: list[NDArray[Any]], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """The blocks as one array. The list is emptied, which frees them."""
+    whole = np.concatenate(blocks, dtype=dtype)
+    blocks.clear()
+    return whole
+
+
 def keyword(word: str) -> int:
     """How `Lines.keywords` spells a word: its first seven letters in lower case."""
     return int.from_bytes(bytes(letter | 0x20 for letter in word.encode()[:7]))
 
 
 class Lines:
-    """The lines that hold more than blanks and `#` comments, from byte `start` on."""
+    """The lines that hold more than blanks and `#` comments, from byte `start` to byte `end`."""
 
     values: NDArray[np.float64]
     """Every token. Words are NaN, and a number's float32 is that of `float(text)`."""
@@ -48,11 +66,15 @@ class Lines:
     """Each line's count of tokens."""
     keywords: NDArray[np.int64]
     """Each line's first word, or 0 if it starts with a number."""
+    offsets: NDArray[np.int64]
+    """Where in the text each line's first token begins."""
 
-    def __init__(self, text: bytes, start: int = 0, *, original: bytes | None = None) -> None:
+    def __init__(
+        self, text: bytes, start: int = 0, end: int | None = None, *, original: bytes | None = None
+    ) -> None:
         """Messages quote `original`, which has the same lines as `text`."""
         self._text, self._original = text, original
-        body = np.frombuffer(text + b"\n", np.uint8)[start:]
+        body = np.frombuffer(b"".join([memoryview(text)[start:end], b"\n"]), np.uint8)
         values = np.empty(np.count_nonzero(body <= ord(" ")))
         lines = np.empty((3, np.count_nonzero(body <= ord("\r"))), np.int64)
         doubts = np.empty((_USUAL_DOUBTS, 3), np.int64)
@@ -62,24 +84,24 @@ class Lines:
         if doubt_count > len(doubts):
             doubts = np.empty((doubt_count, 3), np.int64)
             native.run("text", body, values, lines, doubts, counts)
-        for index, first, end in doubts[:doubt_count].tolist():
-            values[index] = float(body[first:end].tobytes().partition(b"/")[0].replace(b",", b"."))
+        for index, first, last in doubts[:doubt_count].tolist():
+            values[index] = float(body[first:last].tobytes().partition(b"/")[0].replace(b",", b"."))
 
         self.values = values[:value_count]
-        self.starts, self._offsets, self.keywords = lines[:, :line_count]
-        self._offsets += start
+        self.starts, self.offsets, self.keywords = lines[:, :line_count]
+        self.offsets += start
         self.widths = np.diff(self.starts, append=value_count)
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def text(self, line: int) -> bytes:
+    def text(self, line: int, limit: int = 200) -> bytes:
         """The start of a line, from its first token."""
-        offset = self._offsets[line]
-        return self._text[offset : offset + 200].splitlines()[0].replace(JOINED_LINE, b" ")
+        offset = self.offsets[line]
+        return self._text[offset : offset + limit].splitlines()[0].replace(JOINED_LINE, b" ")
 
     def error(self, line: int, problem: str) -> DataError:
-        above = self._text[: self._offsets[line]]
+        above = self._text[: self.offsets[line]]
         index = above.count(b"\n") + above.count(b"\r") - above.count(b"\r\n")
         shown = self._original.splitlines()[index] if self._original else self.text(line)
         return DAMAGED_MESH.error(f"line {index + above.count(JOINED_LINE) + 1:,} {problem}: {quoted(shown)}")
@@ -104,9 +126,18 @@ class Lines:
 
     def corners(self, lines: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.float64]:
         """The `sizes` whole numbers after the first token of these lines, joined."""
-        self.require(sizes >= 3, lines, "has a face of fewer than three corners")
+        self.require(sizes > 0, lines, "has a face without corners")
         corners = self.values[runs(self.starts[lines] + 1, sizes)]
         whole = corners == np.floor(corners)
         if not whole.all():
             self.require(whole, np.repeat(lines, sizes), "has a corner that is not a whole number")
         return corners
+
+
+def blocks(text: bytes) -> Iterator[Lines]:
+    """The text as one block of lines or more."""
+    start = 0
+    while (end := block_end(text, start)) < len(text):
+        yield Lines(text, start, end)
+        start = end
+    yield Lines(text, start)

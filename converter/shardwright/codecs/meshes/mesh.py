@@ -9,9 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.attributes import Arrays, Attributes, Wanted, to_attributes, unnamed_attributes
+from shardwright.codecs.attributes import (
+    Arrays,
+    Attributes,
+    Wanted,
+    common_name,
+    to_attributes,
+    unnamed_attributes,
+)
 from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, as_coordinates
 from shardwright.geometry.origin import Origin, origin_if_coarse, relative
+from shardwright.geometry.paint import Paint
 from shardwright.geometry.polygons import triangulate
 from shardwright.geometry.weld import weld
 from shardwright.model.findings import Finding, FindingKind, Severity
@@ -27,7 +35,7 @@ DAMAGED_MESH = FindingKind(
 UNSUPPORTED_MESH = FindingKind(
     "unsupported-mesh",
     Severity.ERROR,
-    "A mesh or cloud file uses a feature that is not read, such as Draco compression.",
+    "A mesh or cloud file uses a feature that is not read, such as free-form surfaces.",
     "Export it again as plain polygons in OBJ, OFF, PLY, STL or GLB.",
     skippable=True,
 )
@@ -43,6 +51,12 @@ POINTS_DROPPED = FindingKind(
     Severity.NOTE,
     "Points with a NaN or infinite coordinate were dropped from a cloud, with their attributes.",
     "Nothing: --drop-invalid-points asks for this.",
+)
+SHORT_FACES = FindingKind(
+    "short-faces",
+    Severity.NOTE,
+    "A mesh has faces of one or two corners. They are points and lines, which add no surface.",
+    "Nothing, if the model is meant to have loose edges.",
 )
 
 
@@ -60,6 +74,9 @@ class ReadOptions:
     open_file: Callable[[str], bytes] | None = None
     """Gives the bytes of a side file, by the relative path with which the file refers to it."""
 
+    def wants(self, attribute: str) -> bool:
+        return self.attributes == "all" or attribute in map(common_name, self.attributes or ())
+
 
 class Mesh(NamedTuple):
     vertices: NDArray[np.float32]
@@ -75,6 +92,8 @@ class Mesh(NamedTuple):
     """Notes and warnings."""
     origin: Origin | None = None
     """If set, a position in the file is `vertices + origin`."""
+    paint: Paint | None = None
+    """The colours of faces, materials and textures, if asked for. They override `attributes["colors"]`."""
 
     def noting(self, *findings: Finding) -> Mesh:
         return self._replace(findings=(*self.findings, *findings))
@@ -129,8 +148,8 @@ def polygon_mesh(
     if not len(sizes):
         return cloud(positions, options, columns=columns)
     vertices, origin = _vertices(positions, options)
-    if sizes.min() < 3:
-        raise DAMAGED_MESH.error(f"face {sizes.argmin() + 1:,} has {counted(sizes.min(), 'corner')}")
+    if sizes.min() < 1:
+        raise DAMAGED_MESH.error(f"face {sizes.argmin() + 1:,} has no corners")
     indices = np.require(corners, np.int32, ["C", "A"])
     if not (corners.min() >= 0 and corners.max() < len(vertices) and np.array_equal(indices, corners)):
         first = ((corners < 0) | (corners >= len(vertices)) | (indices != corners)).argmax()
@@ -138,7 +157,13 @@ def polygon_mesh(
             f"face {np.searchsorted(np.cumsum(sizes), first, side='right') + 1:,} names the vertex "
             f"{corners[first]:.15g}, but the file has {counted(len(vertices), 'vertex', 'vertices')}"
         )
-    mesh = Mesh(vertices, triangulate(vertices, indices, sizes), origin=origin)
+    notes: tuple[Finding, ...] = ()
+    if short := int(np.count_nonzero(sizes < 3)):
+        notes = (SHORT_FACES.finding(f"left out {counted(short, 'face')} of fewer than three corners"),)
+        if short == len(sizes):
+            return cloud(positions, options, columns=columns).noting(*notes)
+        indices, sizes = indices[np.repeat(sizes >= 3, sizes)], sizes[sizes >= 3]
+    mesh = Mesh(vertices, triangulate(vertices, indices, sizes), findings=notes, origin=origin)
     return mesh.having(to_attributes(columns, options.attributes)) if columns else mesh
 
 

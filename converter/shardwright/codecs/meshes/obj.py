@@ -7,8 +7,18 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import JOINED_LINE, Lines, keyword, plain_text
+from shardwright.codecs.meshes.lines import (
+    JOINED_LINE,
+    Lines,
+    as_declared,
+    blocks,
+    joined,
+    keyword,
+    plain_text,
+)
 from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud, polygon_mesh
+from shardwright.codecs.meshes.obj_colors import ObjColors, has_colors
+from shardwright.codecs.meshes.polygon_colors import with_unread_colors
 
 _CONTINUATION = re.compile(rb"\\[ \t]*(?:\r\n?|\n|\Z)")
 # Paths and names may end in a backslash, and must not swallow the next line.
@@ -17,32 +27,79 @@ _STATEMENT = re.compile(rb"(?:[A-Za-z_]+|curv2)(?:\s|$)")
 
 
 def read(data: bytes, options: ReadOptions) -> Mesh:
-    lines = Lines(_join_continued(plain_text(data)))
+    text = _join_continued(plain_text(data))
+    colors = ObjColors(text) if options.wants("colors") else None
+    positions, normals, all_corners, all_sizes = [], [], [], []
+    vertex_count = face_count = 0
+    is_colored = False
+    for lines in blocks(text):
+        vertex_lines, face_lines = _vertices_and_faces(lines)
+        positions.append(lines.positions(vertex_lines, (1, 2, 3)))
+        all_corners.append(as_declared(_corners(lines, vertex_lines, face_lines, vertex_count), np.int32))
+        all_sizes.append((lines.widths[face_lines] - 1).astype(np.int32))
+        vertex_count, face_count = vertex_count + len(vertex_lines), face_count + len(face_lines)
+        is_colored = is_colored or has_colors(lines, vertex_lines)
+        if colors:
+            colors.add(lines, vertex_lines, face_lines)
+        if not face_count:
+            normals.append(_normals(lines))
+    # A short face is a loose edge, unless the file breaks off in the middle of it.
+    ends_in_face = len(face_lines) and face_lines[-1] == len(lines) - 1
+    if ends_in_face and lines.widths[-1] < 4 and not text.endswith((b"\r", b"\n")):
+        raise lines.error(len(lines) - 1, "is cut short, or has a face of fewer than three corners")
+
+    columns = colors.vertex_colors() if colors else None
+    if not face_count:
+        whole = [block for block in normals if block is not None]
+        paired = len(whole) == len(normals) and sum(map(len, whole)) == vertex_count
+        mesh = cloud(joined(positions), options, joined(whole) if paired else None, columns)
+    else:
+        corners, sizes = joined(all_corners), joined(all_sizes, np.int64)
+        if len(corners) and not (corners.min() >= 0 and corners.max() < vertex_count):
+            _refuse_missing_vertex(text, vertex_count)
+        mesh = polygon_mesh(joined(positions), corners, sizes, options, columns)
+        mesh = colors.paint(mesh, corners, sizes, options) if colors else mesh
+    return with_unread_colors(mesh) if is_colored and not colors else mesh
+
+
+def _vertices_and_faces(lines: Lines) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     is_vertex = lines.keywords == keyword("v")
     is_face = (lines.keywords == keyword("f")) | (lines.keywords == keyword("fo"))  # Its old spelling.
     is_attribute = (lines.keywords == keyword("vt")) | (lines.keywords == keyword("vn"))
     _check_others(lines, ~(is_vertex | is_face | is_attribute))
+    return np.flatnonzero(is_vertex), np.flatnonzero(is_face)
 
-    vertex_lines, face_lines = np.flatnonzero(is_vertex), np.flatnonzero(is_face)
-    positions = lines.positions(vertex_lines, (1, 2, 3))
-    if not len(face_lines):
-        normal_lines = np.flatnonzero(lines.keywords == keyword("vn"))
-        paired = len(normal_lines) == len(vertex_lines) and (lines.widths[normal_lines] > 3).all()
-        normals = lines.triples(normal_lines, 1) if paired else None
-        return cloud(positions, options, normals)
 
+def _corners(
+    lines: Lines, vertex_lines: NDArray[np.int64], face_lines: NDArray[np.int64], earlier: int
+) -> NDArray[np.float64]:
+    """Counted from 0. `earlier` is the number of vertices before this block."""
     sizes = lines.widths[face_lines] - 1
     corners = lines.corners(face_lines, sizes) - 1
-    if corners.min() < 0 or corners.max() >= len(positions):
+    if len(corners) and corners.min() < -1:
         # A negative index counts back from the last vertex above the face.
-        above = np.repeat(np.searchsorted(vertex_lines, face_lines), sizes)
+        above = np.repeat(earlier + np.searchsorted(vertex_lines, face_lines), sizes)
         corners = np.where(corners < -1, corners + 1 + above, corners)
+    return corners
+
+
+def _normals(lines: Lines) -> NDArray[np.float64] | None:
+    rows = np.flatnonzero(lines.keywords == keyword("vn"))
+    return lines.triples(rows, 1) if (lines.widths[rows] > 3).all() else None
+
+
+def _refuse_missing_vertex(text: bytes, total: int) -> None:
+    """Read the file again to name the line, now that the number of vertices is known."""
+    earlier = 0
+    for lines in blocks(text):
+        vertex_lines, face_lines = _vertices_and_faces(lines)
+        corners = _corners(lines, vertex_lines, face_lines, earlier)
         lines.require(
-            (corners >= 0) & (corners < len(positions)),
-            np.repeat(face_lines, sizes),
-            f"names a vertex that is not among the file's {len(positions):,}, which count from 1",
+            (corners >= 0) & (corners < total),
+            np.repeat(face_lines, lines.widths[face_lines] - 1),
+            f"names a vertex that is not among the file's {total:,}, which count from 1",
         )
-    return polygon_mesh(positions, corners, sizes, options)
+        earlier += len(vertex_lines)
 
 
 def _check_others(lines: Lines, is_other: NDArray[np.bool_]) -> None:

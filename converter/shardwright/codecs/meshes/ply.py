@@ -18,6 +18,7 @@ from shardwright.codecs.meshes.mesh import (
     strip_triangles,
 )
 from shardwright.codecs.meshes.ply_body import Body, Column
+from shardwright.codecs.meshes.ply_colors import FACE_PROPERTIES, with_face_colors
 from shardwright.codecs.meshes.ply_header import parse_header
 from shardwright.codecs.text import without_mark
 
@@ -42,7 +43,7 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         kind = _ELEMENTS.get(element.name) if element.rows else None
         if kind in found:
             raise UNSUPPORTED_MESH.error(f"the header states the element {element.name!r} twice")
-        wanted = set(_INDEX_LISTS) if kind else set()
+        wanted = {*_INDEX_LISTS, *FACE_PROPERTIES} if kind else set()
         if kind == "vertex":
             types = {p.name: p.type for p in element.properties if not p.size_type}
             wanted = set(types)
@@ -63,7 +64,10 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     if "strip" in found:
         polygons.append(_strips(*_indices(found["strip"])))
     if len(polygons) == 1:
-        return polygon_mesh(positions, *polygons[0], options, others)
+        mesh = polygon_mesh(positions, *polygons[0], options, others)
+        return with_face_colors(
+            mesh, data[: header.size], others, found.get("face", {}), polygons[0], options
+        )
     if polygons:
         corners, sizes = map(np.concatenate, zip(*polygons, strict=True))
         return polygon_mesh(positions, corners, sizes, options, others)
