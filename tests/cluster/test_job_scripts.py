@@ -11,7 +11,7 @@ import yaml
 from shardwright import UsageError
 from shardwright.cluster import ClusterOptions, job_script
 from shardwright.cluster.job_folder import job_folder
-from shardwright.cluster.job_queue import QUEUES, QueueError
+from shardwright.cluster.job_queue import QUEUES, JobId, QueueError
 from shardwright.cluster.job_spec import TLS_FILES, JobSpec
 from shardwright.storage import locate
 from tests.support import run
@@ -137,11 +137,12 @@ def test_each_systems_answers_are_understood(command, system, submitted, job, li
     queue = QUEUES[system]
     command(queue.submit_command[0], f"Note: 500 core hours are left\n{submitted}")
     command(queue.list_command[0], listed)
-    assert queue.submit("script") == job
-    assert queue.states() == dict(zip(["41", "42"], states, strict=True))
+    jobs = [queue.submit("script"), JobId("42"), JobId("43")]
+    assert jobs[0].id == job
+    assert queue.states(jobs) == dict(zip(jobs[:2], states, strict=True))
     command(queue.list_command[0], "the controller is busy", status=1)
     with pytest.raises(QueueError, match="busy"):
-        queue.states()
+        queue.states(jobs)
 
 
 def configured_script(system, settings, **flags):

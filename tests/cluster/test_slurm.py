@@ -139,6 +139,26 @@ def test_a_job_cancelled_in_the_middle_of_a_shard_is_replaced(slurm, make_conver
     assert sorted(os.listdir(out / ".shardwright")) == ["manifest.json", "samples.parquet"]
 
 
+def test_a_shard_that_outlasts_every_job_is_blamed_on_the_time_limit(slurm, convert, out):
+    """Slurm looks at time limits only twice a minute, so the test ends each job, in Slurm's words."""
+    slurm.close_gate()
+    process, ended = slurm.start(*convert, "--jobs", 1, "--split-ratio", "all=1"), set()
+    while process.poll() is None:
+        until(lambda: process.poll() is not None or set(slurm.held_jobs()) - ended)
+        for job in set(slurm.held_jobs()) - ended:
+            with next(out.glob(f".shardwright-jobs-*/*-{job}.out")).open("a") as log:
+                log.write(f"slurmstepd: error: *** JOB {job} ON n CANCELLED AT 12:00 DUE TO TIME LIMIT ***\n")
+            slurm.ask("scancel", job)
+            ended.add(job)
+    assert process.returncode == 1
+    assert ("out-of-time" in slurm.log(), "--memory" in slurm.log()) == (True, False), slurm.log()
+
+
+def test_the_queue_flag_comes_before_its_variable(slurm, convert):
+    slurm.environment["SBATCH_PARTITION"] = "main"
+    assert "invalid partition" in slurm.run(*convert, "--queue", "nowhere", status=1).lower()
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_waiting_is_shown_and_a_signal_cancels_the_waiting_jobs(slurm, convert, number):
     process = slurm.start("env", "--default-signal", *convert, "--queue", "closed")

@@ -13,7 +13,7 @@ WORKERS_FAILED = FindingKind(
 
 
 class Fleet:
-    """As it stands, workers that someone else looks after. Subclasses start and replace their own."""
+    """This class is for workers that someone else runs. Subclasses start and replace their own."""
 
     is_here = False
     """Whether the workers are known to have this environment and these files."""
@@ -33,6 +33,10 @@ class Fleet:
     def why_waiting(self) -> str | None:
         """What to tell the user while there is no worker."""
         return "Waiting for a worker to join the cluster."
+
+    def ran_out_of_time(self, worker: str) -> bool:
+        """Whether this worker is gone because its batch job reached its time limit."""
+        return False
 
     def _connected(self) -> dict[str, int]:
         assert self._scheduler is not None

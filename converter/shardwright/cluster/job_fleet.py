@@ -14,8 +14,8 @@ from pathlib import Path
 from distributed import Scheduler, SchedulerPlugin
 
 from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
-from shardwright.cluster.job_folder import job_folder, last_words
-from shardwright.cluster.job_queue import QUEUES, QueueError
+from shardwright.cluster.job_folder import job_folder, last_log_line, reached_time_limit
+from shardwright.cluster.job_queue import QUEUES, JobId, QueueError
 from shardwright.cluster.job_spec import JobSpec
 from shardwright.cluster.signals import signals_as_exits
 from shardwright.model.findings import UsageError
@@ -31,15 +31,10 @@ _FAILURES_BEYOND_ONE_A_JOB = 2
 
 @dataclass
 class _Job:
-    id: str
+    id: JobId
     name: str
     state: str = "submitted"
     times_missing: int = 0
-
-    @property
-    def number(self) -> str:
-        """PBS adds its server's name to an id, and cuts that short in lists."""
-        return self.id.partition(".")[0]
 
 
 class _Arrivals(SchedulerPlugin):
@@ -74,7 +69,7 @@ def job_fleet(
 
 
 class _JobFleet(Fleet):
-    """One thread talks to the queue. No signal interrupts it, so it knows every job that it must cancel."""
+    """A thread of its own runs the queue's commands, so that no signal can make it lose a job's id."""
 
     def __init__(
         self, scheduler: Scheduler, spec: JobSpec, count: int, reporter: Reporter, folder: Path
@@ -92,15 +87,15 @@ class _JobFleet(Fleet):
         self._last_failure = ""
         self._error: Exception | None = None
         self._is_closing = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="shardwright-jobs")
+        self._thread = threading.Thread(target=self._manage_jobs, name="shardwright-jobs")
 
     def start(self) -> None:
-        self._keeper.start()
+        self._thread.start()
 
     def close(self) -> None:
         self._is_closing.set()
-        if self._keeper.is_alive():
-            self._keeper.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def tend(self) -> None:
         if self._error:
@@ -111,10 +106,15 @@ class _JobFleet(Fleet):
         jobs = ", ".join(f"{counted(count, 'job')} {state}" for state, count in sorted(states.items()))
         return f"Waiting for a worker from the {self._queue.title} queue: {jobs}" if jobs else None
 
-    def _keep(self) -> None:
+    def ran_out_of_time(self, worker: str) -> bool:
+        logs = self._spec.log_folder(self._folder)
+        jobs = (job for job in list(self._submitted) if job.name == _job_name(worker))
+        return any(reached_time_limit(logs, job.id.number) for job in jobs)
+
+    def _manage_jobs(self) -> None:
         try:
             self._fill()
-            ids = ", ".join(job.id for job in self._jobs)
+            ids = ", ".join(str(job.id) for job in self._jobs)
             jobs = counted(len(self._jobs), f"{self._queue.title} job")
             self._reporter.note(f"Submitted {jobs} with {self._spec} each: {ids}")
             self._watch()
@@ -139,25 +139,26 @@ class _JobFleet(Fleet):
 
     def _look_for(self, absent: list[_Job]) -> None:
         try:
-            states = self._queue.states() if absent else {}
+            states = self._queue.states(job.id for job in absent)
         except QueueError as error:  # A busy controller says nothing about the jobs.
-            states = {job.number: f"in an unknown state ({error})" for job in absent}
+            states = {job.id: f"in an unknown state ({error})" for job in absent}
         if (joined := self._arrivals.jobs.copy()) != self._joined:
             self._joined, self._failures = joined, 0
         for job in absent:
-            job.state = states.get(job.number, job.state)
-            job.times_missing = 0 if job.number in states else job.times_missing + 1
+            job.state = states.get(job.id, job.state)
+            job.times_missing = 0 if job.id in states else job.times_missing + 1
             # A list may lag behind a submission.
             if job.times_missing > (0 if job.name in self._joined else 1):
                 self._jobs.remove(job)
-                self._mourn(job)
+                self._report_end(job)
 
-    def _mourn(self, job: _Job) -> None:
+    def _report_end(self, job: _Job) -> None:
         if job.name in self._joined:
-            self._reporter.note(f"Job {job.id} has ended. Another takes its place.")
+            how = "reached its time limit" if self.ran_out_of_time(job.name) else "ended"
+            self._reporter.note(f"Job {job.id} has {how}. Another takes its place.")
             return
         logs = self._spec.log_folder(self._folder)
-        words = last_words(logs, job.number) or (
+        words = last_log_line(logs, job.id.number) or (
             f"it left no log in {logs}, so it was cancelled, or the nodes cannot write there"
         )
         self._failures += 1
@@ -167,8 +168,9 @@ class _JobFleet(Fleet):
         is_hopeless = self._failures >= self._count + _FAILURES_BEYOND_ONE_A_JOB
         while len(self._jobs) < self._count and not is_hopeless and not self._is_closing.is_set():
             name = f"job{len(self._submitted) + 1}"
+            script = self._spec.script(self._address, name, self._folder)
             try:
-                job = _Job(self._queue.submit(self._spec.script(self._address, name, self._folder)), name)
+                job = _Job(self._queue.submit(script, self._spec.overriding_variables()), name)
             except QueueError as error:
                 if not self._submitted:
                     remedy = "Ask for what the queue allows, with --queue, --account, --cores, --memory "
@@ -191,15 +193,14 @@ class _JobFleet(Fleet):
         self._last_failure = cause
 
     def _cancel(self) -> None:
-        """Also those that we took for ended, and then see that they are gone."""
-        left, deadline, pause = self._submitted, time.monotonic() + _SECONDS_TO_LEAVE, 0.1
+        """Cancel every job that was submitted, also those that seemed to have ended, and wait for them."""
+        left = [job.id for job in self._submitted]
+        deadline, pause = time.monotonic() + _SECONDS_TO_LEAVE, 0.1
         while left and time.monotonic() < deadline:
-            with suppress(QueueError):  # It is one for some systems that a job has already ended.
-                self._queue.cancel([job.id for job in left])
+            self._queue.cancel(left)
             time.sleep(pause := 2 * pause)
             with suppress(QueueError):
-                states = self._queue.states()
-                left = [job for job in left if job.number in states]
+                left = list(self._queue.states(left))
         if left:
-            command = " ".join([self._queue.cancel_command, *(job.id for job in left)])
-            self._reporter.note(f"Some jobs may still be in the queue. If they stay there, run: {command}")
+            commands = "; ".join(map(" ".join, self._queue.cancel_commands(left)))
+            self._reporter.note(f"Some jobs may still be in the queue. If they stay there, run: {commands}")

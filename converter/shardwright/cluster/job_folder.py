@@ -17,7 +17,9 @@ from shardwright.storage import Location
 _PREFIX = ".shardwright-jobs-"
 # Batch systems read a directive's path each in its own way, and some know no quotes.
 _PLAIN_PATH = re.compile(r"[\w./@+-]+")
-_LOG_TAIL = 4096
+_LOG_TAIL = 65536
+# In the words of Slurm, PBS and LSF. Grid Engine writes nothing to the log.
+_TIME_LIMIT = re.compile(r"DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT")
 
 
 @contextmanager
@@ -25,7 +27,7 @@ def job_folder(spec: JobSpec, writes: Sequence[Location], tls: Mapping[str, str]
     """In the output if possible: the nodes must be able to write there anyway, unlike at home."""
     outputs = [place.address for place in writes if place.is_local]
     for output in outputs:
-        for left in Path(output).glob(f"{_PREFIX}*"):  # By a killed run. The output is ours alone now.
+        for left in Path(output).glob(f"{_PREFIX}*"):  # Left by a run that was killed.
             shutil.rmtree(left, ignore_errors=True)
     configured = spec.configured("shared-temp-directory")
     folder = _make([configured] if configured else [*outputs, os.curdir, "~"], spec.system)
@@ -38,19 +40,27 @@ def job_folder(spec: JobSpec, writes: Sequence[Location], tls: Mapping[str, str]
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def last_words(logs: Path, job: str) -> str | None:
-    """The end of a job's log, or None if it left none."""
+def last_log_line(logs: Path, job: str) -> str | None:
+    """The last error in a job's log, or else its last line. None if the job left no log."""
+    if (lines := _log_tail(logs, job)) is None:
+        return None
+    errors = [line for line in lines if re.search("error|exception|cancelled", line, re.IGNORECASE)]
+    return (errors or lines or ["its log is empty"])[-1]
+
+
+def reached_time_limit(logs: Path, job: str) -> bool:
+    return any(map(_TIME_LIMIT.search, _log_tail(logs, job) or ()))
+
+
+def _log_tail(logs: Path, job: str) -> list[str] | None:
     lines: list[str] | None = None
     with suppress(OSError):
-        # The standard error's file sorts first, and is read last.
+        # In reverse order, standard error comes after standard output.
         for file in sorted(logs.iterdir(), reverse=True):
             if re.search(rf"(?<!\d){job}(?!\d)", file.name):
                 text = file.read_bytes()[-_LOG_TAIL:].decode(errors="replace")
                 lines = [*(lines or ()), *filter(None, map(str.strip, text.splitlines()))]
-    if lines is None:
-        return None
-    errors = [line for line in lines if re.search("error|exception|cancelled", line, re.IGNORECASE)]
-    return (errors or lines or ["its log is empty"])[-1]
+    return lines
 
 
 def _make(candidates: Sequence[str], system: str) -> Path:

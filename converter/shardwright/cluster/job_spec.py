@@ -34,11 +34,25 @@ TLS_FILES = {"ca_file": "ca.pem", "cert": "worker.pem", "key": "worker.key"}
 
 _DASKS_JOB_NAME = "dask-worker"
 _THREADS_BY_CHOICE = (4, 3, 5, 6, 2, 7, 1)
-"""Of one process. Many more than four would queue for the GIL, and fewer cost memory."""
+"""Threads in a process, best first. Many more than four wait for the GIL, and fewer cost memory."""
 _WALLTIME = re.compile(r"(?:(\d+)-)?(\d+):(\d+):(\d+)")
 _DAYS_AND_HOURS = re.compile(r"(\d+)-(\d+)(?::(\d+))?()")
 # Where these are configured, dask-jobqueue asks for them instead of `cores` and `memory`.
 _REQUESTS = {"cores": ("job-cpu", "ncpus"), "memory": ("job-mem", "mem")}
+# sbatch lets these variables override a script's #SBATCH lines. They are prefixes.
+_SBATCH_VARIABLES_OF_FLAGS = {
+    "account": "SBATCH_ACCOUNT",
+    "queue": "SBATCH_PARTITION",
+    "walltime": "SBATCH_TIMELIMIT",
+}
+_SBATCH_VARIABLES_NEVER_WANTED = (
+    "SBATCH_ARRAY_INX",
+    "SBATCH_ERROR",
+    "SBATCH_JOB_NAME",
+    "SBATCH_MEM_PER_",
+    "SBATCH_OUTPUT",
+    "SBATCH_WAIT",
+)
 
 
 class JobSpec:
@@ -66,6 +80,11 @@ class JobSpec:
 
     def configured(self, key: str) -> Any:
         return dask.config.get(f"jobqueue.{self.system}.{key}", None)
+
+    def overriding_variables(self) -> list[str]:
+        """Those to leave out when submitting, so that the job gets what was asked for."""
+        given = (name for flag, name in _SBATCH_VARIABLES_OF_FLAGS.items() if getattr(self._options, flag))
+        return [*given, *_SBATCH_VARIABLES_NEVER_WANTED]
 
     def jobs(self, tasks: int | None) -> int:
         """How many to keep in the queue. One task can keep all cores of a job busy."""

@@ -149,7 +149,13 @@ class Session:
                 self._tick()
                 ended = list(run.results(_SECONDS_A_TICK))
                 self._reporter.progress(tally.stage, tally.done, tally.total)
-                yield from ended
+                for index, result in ended:
+                    yield index, self._with_cause(result) if isinstance(result, WorkerLost) else result
+
+    def _with_cause(self, lost: WorkerLost) -> WorkerLost:
+        """A job's time limit is no fault of the sample that was being worked on."""
+        is_late = self._fleet.ran_out_of_time(lost.worker)
+        return WorkerLost(lost.worker, ran_out_of_time=True) if is_late else lost
 
     @contextmanager
     def _stage(self, tally: Tally) -> Iterator[Needs | None]:
@@ -173,7 +179,7 @@ class Session:
             with scheduler_watched(self._client):
                 yield
         except KilledWorker as error:
-            raise DataError([WorkerLost(str(error.last_worker.name)).finding()]) from None
+            raise DataError([self._with_cause(WorkerLost(str(error.last_worker.name))).finding()]) from None
         except DataError:
             raise
         except Exception:
