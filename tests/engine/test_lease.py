@@ -13,8 +13,7 @@ from shardwright.storage import locate
 
 def leave_lease(out, age):
     holder = {"host": "node17", "pid_space": "", "pid": 1, "started": 0, "heartbeat": time.time() - age}
-    (out / ".shardwright/lease").mkdir(parents=True)
-    (out / ".shardwright/lease/other.json").write_text(json.dumps(holder))
+    locate(out / ".shardwright/lease/other.json").write_bytes(json.dumps(holder).encode())
 
 
 def test_a_run_on_another_host_holds_while_its_heart_beats(out):
@@ -24,8 +23,29 @@ def test_a_run_on_another_host_holds_while_its_heart_beats(out):
     assert [file.name for file in out.glob(".shardwright/lease/*")] == ["other.json"]
 
 
-def test_a_silent_run_on_another_host_gives_way(out):
-    leave_lease(out, age=lease.EXPIRY_SECONDS + 1)
+@pytest.mark.parametrize("age", [3600, -3600])
+def test_a_run_on_a_host_with_another_clock_holds_while_its_heart_beats(out, age, monkeypatch):
+    leave_lease(out, age)
+    monkeypatch.setattr(time, "sleep", lambda seconds: seconds and leave_lease(out, age))
+    with pytest.raises(DataError, match="node17, whose clock differs"), Lease(locate(out)):
+        pass
+    assert [file.name for file in out.glob(".shardwright/lease/*")] == ["other.json"]
+
+
+@pytest.mark.parametrize("link", ["", "/staged", "/tmp", "/lease", "/receipts", "/spool/train"])
+def test_nothing_is_deleted_through_a_link_in_the_records(out, tmp_path, refusal, link):
+    (theirs := tmp_path / "theirs").mkdir()
+    (theirs / "thesis.tex").write_text("precious")
+    (path := out / f".shardwright{link}").parent.mkdir(parents=True)
+    path.symlink_to(theirs)
+    assert [(one.code, one.file) for one in refusal()] == [("linked-records", str(path))]
+    assert [file.name for file in theirs.iterdir()] == ["thesis.tex"]
+
+
+@pytest.mark.parametrize("age", [lease.EXPIRY_SECONDS + 1, -3600])
+def test_a_silent_run_on_another_host_gives_way(out, age, monkeypatch):
+    monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.01)
+    leave_lease(out, age)
     with Lease(locate(out)) as held:
         held.confirm()
     assert list(out.iterdir()) == []

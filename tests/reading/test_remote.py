@@ -13,6 +13,7 @@ import pytest
 import shardwright
 from shardwright import DataError, Loader, open_dataset
 from shardwright.reading.shard_cache import ShardCache
+from shardwright.reading.shards import scan_shard
 from tests.support import PER_SHARD
 from tests.support.loopback import web_server
 from tests.support.tars import numbered_shards, plain, write_tar
@@ -165,6 +166,28 @@ def test_a_copy_in_use_is_not_evicted(url, cache):
     copy.release()
     assert store.fetch(second, never)
     assert store.find(first) is None
+
+
+def test_a_copy_that_another_node_evicts_is_still_read(url, cache):
+    shard = open_dataset(url).shards[0]
+    copy = ShardCache(str(cache), SIZE).fetch(shard, threading.Event())
+    next(cache.glob("*.shard")).unlink()
+    assert len(list(scan_shard(shard, read=True, copy=copy))) == EACH
+
+
+def test_a_download_is_spared_by_a_node_that_cannot_see_its_lock(url, cache, monkeypatch):
+    first, second, *_ = open_dataset(url).shards
+    store, never, fsync = ShardCache(str(cache), 2 * SIZE), threading.Event(), os.fsync
+
+    def meanwhile_on_another_node(descriptor):
+        monkeypatch.setattr(os, "fsync", fsync)
+        monkeypatch.setattr("socket.gethostname", lambda: "another-node")
+        assert store.fetch(second, never)
+
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    monkeypatch.setattr(os, "fsync", meanwhile_on_another_node)
+    assert store.fetch(first, never)
+    assert held(cache) == 2 * SIZE
 
 
 READ_ALL = """

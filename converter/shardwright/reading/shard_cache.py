@@ -1,7 +1,7 @@
 """Copies of remote shards in a local folder of bounded size, which any number of processes share.
 
-A copy gets its name by a rename once it is whole, so no reader relies on a lock for right bytes. Locks say
-which files are in use, and the kernel drops those of a process that is killed.
+A copy gets its name by a rename once it is whole, and is read through an open descriptor. Locks only say
+which files are in use, so reading stays right where they do not hold between nodes, as on GPFS.
 """
 
 from __future__ import annotations
@@ -10,7 +10,9 @@ import fcntl
 import logging
 import os
 import re
+import socket
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -22,10 +24,11 @@ from shardwright.model.findings import DataError
 from shardwright.model.wording import printable
 from shardwright.reading.refs import ShardRef
 from shardwright.shards.content import StoredFile
-from shardwright.storage import locate
+from shardwright.storage.local import OpenedFile
 
 _CHUNK = 16 << 20
 _POLL_SECONDS = 0.05
+_SECONDS_UNTIL_ABANDONED = 3600
 # The folder may hold other things, which are neither counted nor deleted.
 _OURS = re.compile(r"[0-9a-f]{32}\.(?:shard|[0-9a-f]{16}\.partial)")
 
@@ -36,15 +39,15 @@ class Copy:
     """A file in the cache, which is not evicted while this object lives."""
 
     def __init__(self, path: str, flags: int = os.O_RDONLY) -> None:
-        self.location = locate(path)
         self.descriptor = os.open(path, flags, 0o666)
+        self.location = OpenedFile(path, self.descriptor)
         self.release = weakref.finalize(self, _release, self.descriptor, os.getpid())
         fcntl.flock(self.descriptor, fcntl.LOCK_SH)
 
 
 @dataclass(frozen=True)
 class ShardCache:
-    """Nothing fails for want of it: a shard that has no copy is read where it lies."""
+    """The cache is optional: a shard that has no copy is read from its store."""
 
     folder: str
     limit: int
@@ -53,8 +56,8 @@ class ShardCache:
         """The copy, if it is there already."""
         with suppress(OSError):
             if name := _name(shard):
-                with self._alone():
-                    return self._whole(name, shard.size)
+                with self._locked():
+                    return self._whole_copy(name, shard.size)
         return None
 
     def fetch(self, shard: ShardRef, stop: threading.Event) -> Copy | None:
@@ -63,11 +66,11 @@ class ShardCache:
             return None
         try:
             while not _is_over(stop):
-                with self._alone():
-                    if copy := self._whole(name, shard.size):
+                with self._locked():
+                    if copy := self._whole_copy(name, shard.size):
                         return copy
                     files = self._files()
-                    is_coming = any(file.startswith(name) for file in files)
+                    is_coming = any(file.startswith(name) and self._in_use(file) for file in files)
                     partial = None if is_coming else self._reserve(name, shard.size, files)
                 if not is_coming:
                     return partial and self._download(shard, name, partial, stop)
@@ -77,7 +80,7 @@ class ShardCache:
         return None
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         # The copies of a private dataset are private too.
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
         descriptor = os.open(f"{self.folder}/.shardwright.lock", os.O_RDWR | os.O_CREAT, 0o666)
@@ -87,7 +90,7 @@ class ShardCache:
         finally:
             _release(descriptor, os.getpid())
 
-    def _whole(self, name: str, size: int) -> Copy | None:
+    def _whole_copy(self, name: str, size: int) -> Copy | None:
         path = f"{self.folder}/{name}.shard"
         try:
             copy = Copy(path)
@@ -105,14 +108,24 @@ class ShardCache:
         files = {}
         for file in filter(_OURS.fullmatch, os.listdir(self.folder)):
             with suppress(FileNotFoundError):
-                if file.endswith(".partial") and not self._in_use(file):
+                status = os.stat(f"{self.folder}/{file}")
+                if file.endswith(".partial") and self._is_abandoned(file, status):
                     os.unlink(f"{self.folder}/{file}")
                 else:
-                    files[file] = os.stat(f"{self.folder}/{file}")
+                    files[file] = status
         return dict(sorted(files.items(), key=lambda item: item[1].st_mtime_ns))
 
+    def _is_abandoned(self, partial: str, status: os.stat_result) -> bool:
+        """Another node's lock may be invisible here, so its download must also have stood still for long."""
+        is_from_here = f".{_node_tag()}" in partial
+        is_old = time.time() - status.st_mtime > _SECONDS_UNTIL_ABANDONED
+        return (is_from_here or is_old) and not self._in_use(partial)
+
     def _in_use(self, file: str) -> bool:
-        descriptor = os.open(f"{self.folder}/{file}", os.O_RDWR)
+        try:
+            descriptor = os.open(f"{self.folder}/{file}", os.O_RDWR)
+        except FileNotFoundError:
+            return False
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -132,8 +145,10 @@ class ShardCache:
         if excess > 0:
             return None
         for file in evicted:
-            os.unlink(f"{self.folder}/{file}")
-        partial = Copy(f"{self.folder}/{name}.{os.urandom(8).hex()}.partial", os.O_RDWR | os.O_CREAT)
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self.folder}/{file}")
+        path = f"{self.folder}/{name}.{_node_tag()}{os.urandom(4).hex()}.partial"
+        partial = Copy(path, os.O_RDWR | os.O_CREAT)
         os.ftruncate(partial.descriptor, size)
         return partial
 
@@ -158,20 +173,24 @@ class ShardCache:
             if not is_same:
                 raise OSError("it is not the file that the dataset was opened with")
             os.fsync(partial.descriptor)
-            with self._alone():
+            with self._locked():
                 os.rename(partial.location.address, f"{self.folder}/{name}.shard")
-                return self._whole(name, shard.size)
+                return self._whole_copy(name, shard.size)
         finally:
             partial.location.remove()
             partial.release()
 
 
 def _name(shard: ShardRef) -> str | None:
-    """Differs for every content of the shard. None where that cannot be told, or nothing would be gained."""
+    """A name that changes with the shard's content. None if the shard is local, or has no version."""
     version = shard.record.xxh3 if shard.record else shard.stamp
     if shard.location.is_local or not version:
         return None
     return xxhash.xxh3_128_hexdigest(ascii((shard.location.resolved(), shard.size, version)).encode())
+
+
+def _node_tag() -> str:
+    return xxhash.xxh32_hexdigest(socket.gethostname().encode())
 
 
 def _is_over(stop: threading.Event) -> bool:
