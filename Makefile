@@ -15,8 +15,9 @@ export DATA OUT CLUSTER JOBS
 NEEDED_EXTRAS := $(sort $(EXTRAS) \
 	$(if $(filter slurm pbs lsf sge,$(CLUSTER)),jobqueue) \
 	$(if $(findstring s3://,$(DATA) $(OUT)),s3) \
+	$(if $(findstring sftp://,$(DATA) $(OUT)),sftp) \
 	$(if $(filter http://% https://%,$(DATA)),http))
-ALL_EXTRAS := $(addprefix --extra ,http jobqueue s3 tokenizers)
+ALL_EXTRAS := $(addprefix --extra ,http jobqueue s3 sftp tokenizers)
 BASE := $(VENV)/.base $(NEEDED_EXTRAS:%=$(VENV)/.extra-%)
 WHERE := $${CLUSTER:+--cluster "$$CLUSTER"} $${JOBS:+--jobs "$$JOBS"}
 

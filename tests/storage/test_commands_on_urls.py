@@ -1,6 +1,7 @@
 """The commands from end to end, against a real S3 server and a real web server."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -106,14 +107,14 @@ def test_a_wrong_setup_gets_one_clear_line(s3, clean_source, tmp_path, monkeypat
     assert (result.exit_code, url in line, SECRET in result.output) == (1, True, False)
 
 
-@pytest.fixture(params=["s3", "web"])
+@pytest.fixture(params=["s3", "web", "public bucket"])
 def published(request, clean_converted):
     """A server and the URL of a converted dataset on it."""
     if request.param == "s3":
         bucket = request.getfixturevalue("s3")
         yield bucket.server, bucket.upload(clean_converted, "out")
     else:
-        with web_server(clean_converted.parent) as server:
+        with web_server(clean_converted.parent, missing=404 if request.param == "web" else 403) as server:
             yield server, f"{server.endpoint.replace('//', f'//me:{SECRET}@')}/out?token={SECRET}"
 
 
@@ -147,3 +148,20 @@ def test_the_other_commands_take_a_url_and_keep_its_secrets(published, clean_con
     assert not [
         file for file in tmp_path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
     ]
+
+
+def test_a_public_bucket_without_records_is_read_and_a_private_one_is_named(clean_shards):
+    with web_server(clean_shards, missing=403) as server:
+        assert len(shardwright.open_dataset(f"{server.endpoint}/train/train-{{00000..00002}}.tar")) == 12
+        result = run("validate", f"{server.endpoint}/private")
+    assert (result.exit_code, "no-access" in result.output) == (1, True)
+
+
+@pytest.mark.parametrize("records", [True, False])
+def test_compressed_mds_in_a_public_bucket(clean_source, client, out, records):
+    shardwright.convert(clean_source, out, format="mds", compression="zstd", cluster=client)
+    if not records:
+        shutil.rmtree(out / ".shardwright")
+    with web_server(out, missing=403) as server:
+        report = shardwright.validate(f"{server.endpoint}/train", cluster=client)
+    assert (report.ok, report.samples) == (True, 12)

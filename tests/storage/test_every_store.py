@@ -7,11 +7,15 @@ import pytest
 
 from shardwright.storage import locate
 
+SERVED = [pytest.param(store, marks=pytest.mark.slow) for store in ("s3", "sftp", "azure")]
 
-@pytest.fixture(params=["local", "memory", pytest.param("s3", marks=pytest.mark.slow)])
+
+@pytest.fixture(params=["local", "memory", *SERVED])
 def root(request, tmp_path):
-    if request.param == "s3":
-        return locate(f"{request.getfixturevalue('s3').url}/data/")
+    if request.param in ("s3", "sftp"):
+        return locate(f"{request.getfixturevalue(request.param).url}/data/")
+    if request.param == "azure":
+        return locate(f"az://{request.getfixturevalue('azure')}/data")
     return locate(tmp_path / "data" if request.param == "local" else f"memory://{os.urandom(4).hex()}/data")
 
 
@@ -74,9 +78,11 @@ def test_reading_at_any_offset(root):
 def test_moving_replaces_the_target_and_changes_its_stamp(root):
     (old := root / "train/a").write_bytes(b"old")
     before = old.info()
-    (new := root / "staged/b").write_bytes(b"new")
+    # SFTP tells the time in whole seconds, so there only another size is sure to show.
+    data = b"newer" if str(root).startswith("sftp") else b"new"
+    (new := root / "staged/[b]").write_bytes(data)
     new.move_to(old)
-    assert (old.read_bytes(), new.info()) == (b"new", None)
+    assert (old.read_bytes(), new.info()) == (data, None)
     assert old.info().stamp != before.stamp
 
 

@@ -4,7 +4,11 @@ import gzip
 import logging
 import multiprocessing
 import random
+import re
 import sys
+import time
+from contextlib import nullcontext
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -12,7 +16,7 @@ import pytest
 from shardwright.model.findings import UsageError
 from shardwright.storage import io_finding, locate, without_secrets
 from shardwright.storage.remote import location, s3_upload, store
-from tests.support.loopback import LoopbackServer, web_server
+from tests.support.loopback import LoopbackServer, refusal, web_server
 
 slow = pytest.mark.slow
 DATA = random.Random(0).randbytes(100_000)
@@ -34,6 +38,7 @@ def pauses(monkeypatch):
         ("https://hunter2@host/a@b", "https://host/a@b"),
         ("http://host:80/a@b", "http://host:80/a@b"),
         ("sftp://me:hunter2@host/a", "sftp://host/a"),
+        ("abfs://box@lab.dfs.core.windows.net/a", "abfs://box@lab.dfs.core.windows.net/a"),
         ("S3://bucket/what?/", "s3://bucket/what?"),
     ],
 )
@@ -241,3 +246,109 @@ def test_listings_span_pages_and_pass_over_folder_markers(s3):
     assert sorted(dict(folder.walk())) == names
     folder.remove_tree()
     assert s3.keys() == []
+
+
+@slow
+def test_an_empty_first_page_does_not_hide_a_folder(s3):
+    def empty_page(environ, start_response, application):
+        page = b"".join(application(environ, lambda *_: None))
+        start_response("200 OK", [("Content-Type", "application/xml")])
+        return [re.sub(b"<Contents>.*</Contents>", b"", page, flags=re.DOTALL)]
+
+    for key in ("pcd/a.npy", "pcd/b.npy"):
+        s3.put(key, b"")
+    s3.server.fail(empty_page, containing="list-type")
+    assert locate(f"{s3.url}/pcd").is_dir()
+
+
+@slow
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Retry_After": "240"},
+        {"Retry_After": "{in_four_minutes}"},
+        {"RateLimit": '"resolvers";r=0;t=240'},
+    ],
+    ids=str,
+)
+def test_a_pause_that_the_server_asks_for_is_kept(served, pauses, headers, caplog):
+    server, file, _ = served
+    server.clock_ahead = 600
+    date = formatdate(time.time() + 600 + 240, usegmt=True)
+    headers = {name: value.format(in_four_minutes=date) for name, value in headers.items()}
+    server.fail(refusal(429, "SlowDown", **headers), method="GET")
+    assert file.read_bytes() == DATA
+    assert pauses == [pytest.approx(240, abs=30)]
+    assert "Waiting" in caplog.text
+
+
+@slow
+def test_a_pause_of_hours_is_reported_and_not_slept(served, pauses):
+    server, file, _ = served
+    server.fail(refusal(503, "SlowDown", Retry_After="7200"), method="GET")
+    with pytest.raises(OSError, match="asks us to wait 2 h"):
+        file.read_bytes()
+    assert pauses == []
+
+
+@slow
+@pytest.mark.parametrize("ask", ["read_bytes", "info"])
+def test_a_wrong_clock_is_not_blamed_on_the_credentials(s3, ask):
+    s3.server.clock_ahead = 3630
+    s3.server.fail(refusal(403, "RequestTimeTooSkewed"))
+    with pytest.raises(OSError, match="clock differs from the store's by 1 h") as caught:
+        getattr(locate(f"{s3.url}/a"), ask)()
+    assert io_finding(caught.value).code == "wrong-clock"
+
+
+@slow
+def test_an_object_in_glacier_is_named_as_such(s3):
+    s3.server.client.put_object(Bucket=s3.name, Key="a", Body=b"1", StorageClass="GLACIER")
+    with pytest.raises(OSError, match="archive tier") as caught:
+        locate(f"{s3.url}/a").read_bytes()
+    assert io_finding(caught.value).code == "archived-object"
+
+
+@slow
+@pytest.mark.parametrize("arrived", [True, False])
+def test_no_such_upload_is_a_failure_only_if_the_object_did_not_arrive(s3, big, arrived):
+    def lose_the_answer(environ, start_response, application):
+        application(environ, lambda *_: None)
+        start_response("503 Busy", [])
+        return []
+
+    s3.put("a.tar", big[::-1])
+    if arrived:
+        s3.server.fail(lose_the_answer, method="POST", containing="uploadId")
+    s3.server.fail(refusal(404, "NoSuchUpload"), method="POST", containing="uploadId")
+    with nullcontext() if arrived else pytest.raises(OSError, match="NoSuchUpload"):
+        locate(f"{s3.url}/a.tar").write_bytes(big)
+    assert s3.get("a.tar") == (big if arrived else big[::-1])
+
+
+@slow
+def test_uploads_carry_the_one_checksum_that_every_store_knows(s3, big):
+    seen = []
+
+    def look(environ, start_response, application):
+        seen.append({name for name in environ if "CHECKSUM" in name or "MD5" in name})
+        return application(environ, start_response)
+
+    s3.server.fail(look, times=100, method="PUT")
+    for data in (b"small", big):
+        locate(f"{s3.url}/a.tar").write_bytes(data)
+    assert seen == [{"HTTP_CONTENT_MD5"}] * 4
+
+
+@slow
+@pytest.mark.parametrize("fails", [False, True])
+def test_moving_a_large_object_leaves_no_upload_behind(s3, big, monkeypatch, fails):
+    monkeypatch.setattr("s3fs.core.MANAGED_COPY_THRESHOLD", PART)
+    monkeypatch.setattr("shardwright.storage.remote.s3.LARGEST_COPY", PART, raising=False)
+    monkeypatch.setattr(s3_upload, "COPIED_PART_SIZE", PART, raising=False)
+    s3.put("staged/a", big)
+    s3.server.fail(503, times=100 if fails else 1, containing="partNumber=1")
+    with pytest.raises(OSError, match="tried 8 times") if fails else nullcontext():
+        locate(f"{s3.url}/staged/a").move_to(locate(f"{s3.url}/a.tar"))
+    assert (s3.keys(), s3.unfinished_uploads()) == (["staged/a" if fails else "a.tar"], [])
+    assert s3.get(s3.keys()[0]) == big

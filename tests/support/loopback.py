@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ class Request(NamedTuple):
 
 @dataclass
 class _Fault:
-    how: int | str
+    how: int | str | Callable
     times: int
     method: str | None
     containing: str
@@ -28,6 +29,11 @@ class LoopbackServer:
         class Silent(WSGIRequestHandler):
             def log(self, *_):
                 pass
+
+            def date_time_string(self, _=None):
+                return super().date_time_string(time.time() + server.clock_ahead)
+
+        server = self
 
         self._application, self._lock = application, threading.Lock()
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True, request_handler=Silent)
@@ -45,11 +51,14 @@ class LoopbackServer:
 
     def reset(self):
         self.requests, self._faults = [], []
-        self.latency = 0.0
+        self.latency = self.clock_ahead = 0.0
         self.most_at_once = 0
 
     def fail(self, how, *, times=1, method=None, containing=""):
-        """Answer the next matching requests with this status, or with half of the body if it is "cut"."""
+        """Answer the next matching requests with this status, or with half of the body if it is "cut".
+
+        A function is called as `how(environ, start_response, application)` and gives the answer.
+        """
         self._faults.append(_Fault(how, times, method, containing))
 
     def _serve(self, environ, start_response):
@@ -63,6 +72,8 @@ class LoopbackServer:
             time.sleep(self.latency)
             if isinstance(how, int):
                 return refuse(environ, start_response, how, "InternalError")
+            if callable(how):
+                return how(environ, start_response, self._application)
             body = b"".join(self._application(environ, start_response))
             return [body[: len(body) // 2] if how == "cut" else body]
         finally:
@@ -78,15 +89,21 @@ class LoopbackServer:
         return None
 
 
-def refuse(environ, start_response, status, code):
+def refuse(environ, start_response, status, code, headers=()):
     """An error in the words of S3."""
     environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
-    start_response(f"{status} Refused", [("Content-Type", "application/xml")])
+    start_response(f"{status} Refused", [("Content-Type", "application/xml"), *headers])
     body = f"<Error><Code>{code}</Code><Message>Refused</Message></Error>".encode()
     return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
 
-def web_server(folder, *, ranges=True):
+def refusal(status, code, **headers):
+    """For `LoopbackServer.fail`."""
+    named = [(name.replace("_", "-"), value) for name, value in headers.items()]
+    return lambda environ, start_response, _: refuse(environ, start_response, status, code, named)
+
+
+def web_server(folder, *, ranges=True, missing=404):
     """Serve a folder's files, as `with web_server(folder) as server: server.endpoint`."""
     from werkzeug.exceptions import HTTPException
     from werkzeug.utils import send_from_directory
@@ -97,6 +114,7 @@ def web_server(folder, *, ranges=True):
             response = send_from_directory(folder, path, environ, conditional=ranges)
         except HTTPException as error:
             response = error
+            error.code = missing if error.code == 404 else error.code
         return response(environ, start_response)
 
     return LoopbackServer(application)

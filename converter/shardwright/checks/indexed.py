@@ -65,7 +65,7 @@ def compressed_findings(shard: ShardRef, read: Digests | None) -> Iterator[Findi
     )
     twin, described = (compressed, entry.compressed) if shard.location == raw else (raw, entry.raw)
     try:
-        info = twin.info()
+        info = twin.peek()
         if info and info.size != described.size:
             cause = f"it has {info.size:,} bytes, and index.json says {described.size:,}"
             yield SHARD_CHANGED.finding(cause, file=twin)

@@ -197,7 +197,8 @@ class Folder:
         """The raw file where it is there and whole, since it can be read at any offset."""
         files = [entry.raw, entry.compressed] if entry.compressed else [entry.raw]
         names = [prefix + file.basename for file in files]
-        infos = self._infos(names)
+        may_be_absent = entry.compressed and not can_list(self.root)
+        infos = [(self.root / name).peek() for name in names] if may_be_absent else self._infos(names)
         use_raw = infos[0] is not None and (infos[0].size == entry.raw.size or infos[-1] is None)
         chosen = 0 if use_raw else -1
         return replace(shard_ref(self.root, names[chosen], infos[chosen], MDS), indexed=entry)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.storage import Location, stays_inside
+from shardwright.storage.errors import MissingOrForbidden
 
 FORMAT_VERSION = 1
 RECORDS = ".shardwright"
@@ -166,7 +167,7 @@ _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 def _read(file: Location, decode: Callable[[bytes], _Record]) -> _Record | None:
     try:
         return decode(file.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, MissingOrForbidden):
         return None
     except DataError as error:
         raise error.located(file=file) from None

@@ -161,6 +161,10 @@ class Location(ABC):
         """Bytes that can still be written here, where the store says."""
         return None
 
+    def peek(self) -> FileInfo | None:
+        """`info` for a file that is often absent, such as one that tells what kind of folder this is."""
+        return self.info()
+
     def exists(self) -> bool:
         return self.info() is not None or self.is_dir()
 

@@ -31,6 +31,18 @@ NO_BUCKET = FindingKind(
     "The object store has no bucket of that name.",
     "Check the name and AWS_ENDPOINT_URL, or make the bucket first.",
 )
+WRONG_CLOCK = FindingKind(
+    "wrong-clock",
+    Severity.ERROR,
+    "The object store refuses requests because this machine's clock is too far from its own.",
+    "Have this machine's clock set right, then run the same command again.",
+)
+ARCHIVED = FindingKind(
+    "archived-object",
+    Severity.ERROR,
+    "An object is in an archive tier such as Glacier, where it cannot be read.",
+    "Restore it (`aws s3api restore-object`), wait until that is done, then run the same command again.",
+)
 BROKEN_LINK = FindingKind(
     "broken-link",
     Severity.ERROR,
@@ -44,7 +56,7 @@ UNFOLLOWED_LINK = FindingKind(
     "Mount the disk that it leads to, or delete the link.",
 )
 
-_CODE_BY_ERRNO = {
+_KIND_BY_ERRNO = {
     errno.ENOSPC: NO_SPACE,
     errno.EDQUOT: NO_SPACE,
     errno.EFBIG: NO_SPACE,
@@ -53,7 +65,27 @@ _CODE_BY_ERRNO = {
 
 
 class MissingBucket(OSError):
-    """No `FileNotFoundError`, which callers take for a file that is yet to be written."""
+    """Not a `FileNotFoundError`, which callers would take for a file that is yet to be written."""
+
+
+class WrongClock(OSError):
+    pass
+
+
+class Archived(OSError):
+    pass
+
+
+class MissingOrForbidden(PermissionError):
+    """A web server's 403. A public bucket that may not be listed also answers this for a missing file."""
+
+
+_KIND_BY_CLASS = {
+    MissingBucket: NO_BUCKET,
+    WrongClock: WRONG_CLOCK,
+    Archived: ARCHIVED,
+    PermissionError: NO_ACCESS,
+}
 
 
 def io_finding(error: OSError, file: object = None, sample: str | None = None) -> Finding:
@@ -61,14 +93,12 @@ def io_finding(error: OSError, file: object = None, sample: str | None = None) -
         which = "it" if link == error.filename else link
         cause = f"{which} is a link to {os.readlink(link)}, which is not there"
         return BROKEN_LINK.finding(cause, file=file or link, sample=sample)
-    if isinstance(error, MissingBucket):
-        code = NO_BUCKET
-    elif isinstance(error, PermissionError):
-        code = NO_ACCESS
-    else:
-        code = _CODE_BY_ERRNO.get(error.errno or 0, IO_FAILED)
+    kind = next(
+        (kind for cls, kind in _KIND_BY_CLASS.items() if isinstance(error, cls)),
+        _KIND_BY_ERRNO.get(error.errno or 0, IO_FAILED),
+    )
     cause = error.strerror or str(error) or type(error).__name__
-    return code.finding(cause, file=file or error.filename, sample=sample)
+    return kind.finding(cause, file=file or error.filename, sample=sample)
 
 
 def broken_link_in(path: str) -> str | None:

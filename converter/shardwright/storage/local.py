@@ -1,4 +1,4 @@
-"""Files on a POSIX file system, without locks: cluster file systems don't honour them."""
+"""Files on a POSIX file system, without locks: many cluster file systems ignore them."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class LocalLocation(Location):
                 folders.append(relative + "/")
 
         while folders or linked:
-            # Links wait for the real folders, so that a folder with two names keeps its own.
+            # Links come last, so that a folder which also has a link is listed under its real name.
             if not folders:
                 enter(*linked.popleft())
                 continue
@@ -142,9 +142,23 @@ class LocalLocation(Location):
         return usage.free if usage.total else None
 
 
+class OpenedFile(LocalLocation):
+    """A file that stays readable after it is deleted, for as long as the caller keeps `descriptor` open."""
+
+    def __init__(self, path: str, descriptor: int) -> None:
+        super().__init__(path, path)
+        self._descriptor = descriptor
+
+    def info(self) -> FileInfo:
+        return _info(os.fstat(self._descriptor))
+
+    def open(self) -> Reader:
+        return _LocalReader(os.dup(self._descriptor))
+
+
 class _LocalReader(Reader):
-    def __init__(self, path: str) -> None:
-        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+    def __init__(self, file: str | int) -> None:
+        self._file = open(file, "rb", buffering=0)  # noqa: SIM115
         self.size = os.fstat(self._file.fileno()).st_size
 
     def read_at(self, offset: int, size: int) -> bytes:

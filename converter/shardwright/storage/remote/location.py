@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import io
 import os
@@ -13,10 +12,12 @@ from typing import IO, Any, BinaryIO
 
 from shardwright.model.findings import UsageError, missing_extra
 from shardwright.storage.base import FileInfo, Location, Reader, Sink, is_litter
-from shardwright.storage.remote.store import NoRanges, Store, replaced
-from shardwright.storage.remote.url import WEB, Url
+from shardwright.storage.errors import MissingOrForbidden
+from shardwright.storage.remote.store import NoRanges, Store, not_found, replaced
+from shardwright.storage.remote.url import AZURE, WEB, Url
 
 _S3 = ("s3", "s3a")
+_SFTP = ("sftp", "ssh")
 _S3_SETTINGS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -64,6 +65,12 @@ class RemoteLocation(Location):
     def info(self) -> FileInfo | None:
         return _store(self._url).info(self._url)
 
+    def peek(self) -> FileInfo | None:
+        try:
+            return self.info()
+        except MissingOrForbidden:
+            return None
+
     def is_dir(self) -> bool:
         return _store(self._url).is_dir(self._url)
 
@@ -81,7 +88,7 @@ class RemoteLocation(Location):
 
     def open(self) -> Reader:
         if (info := self.info()) is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self))
+            raise not_found(self._url)
         return _RangeReader(self._url, info)
 
     def stream(self) -> BinaryIO:
@@ -106,7 +113,7 @@ class RemoteLocation(Location):
 
 
 class _RangeReader(Reader):
-    """A request a read. From a server that knows no ranges, the file is fetched once to a temporary one."""
+    """Each read is one request. If the server ignores ranges, the file is downloaded once instead."""
 
     def __init__(self, url: Url, info: FileInfo) -> None:
         self._url, self._info, self.size = url, info, info.size
@@ -214,8 +221,13 @@ def _connect(root: Url, settings: tuple[str | None, ...], process: int) -> Store
             from shardwright.storage.remote.web import WebStore
 
             return WebStore(root.scheme)
-    except ImportError:
-        raise missing_extra(f"A URL with {root.scheme}://", "http" if root.scheme in WEB else "s3") from None
-    from shardwright.storage.remote.other import FsspecStore
+        if root.scheme in _SFTP:
+            from shardwright.storage.remote.sftp import SftpStore
 
-    return FsspecStore(root)
+            return SftpStore(root)
+    except ImportError:
+        extra = "http" if root.scheme in WEB else "s3" if root.scheme in _S3 else "sftp"
+        raise missing_extra(f"A URL with {root.scheme}://", extra) from None
+    from shardwright.storage.remote.other import AzureStore, FsspecStore
+
+    return AzureStore(root) if root.scheme in AZURE else FsspecStore(root)

@@ -1,44 +1,38 @@
-"""S3 and its kin. s3fs brings the configuration; the requests are ours, one for each question."""
+"""S3 and compatible stores. s3fs finds the credentials and sends the requests, which are chosen here."""
 
 from __future__ import annotations
 
-import errno
+import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import aiohttp
 import fsspec.config
-from botocore import exceptions as boto
 from fsspec.asyn import sync
 from s3fs import S3FileSystem
 
 from shardwright.storage.base import FileInfo, Sink
-from shardwright.storage.errors import MissingBucket
-from shardwright.storage.remote.s3_upload import NOTE_SUFFIX, Upload, abort_noted
-from shardwright.storage.remote.store import Store, Transient, is_busy, not_found, replaced
+from shardwright.storage.remote import s3_errors
+from shardwright.storage.remote.s3_upload import NOTE_SUFFIX, Upload
+from shardwright.storage.remote.store import Store, not_found, replaced
 from shardwright.storage.remote.url import Url
 
+LARGEST_COPY = 5 << 30
+"""S3 copies no more than this in one request."""
 _CLIENT = {"max_pool_connections": 128, "retries": {"total_max_attempts": 1}, "read_timeout": 60}
 _KEYS_A_DELETE = 1000
-_PASSING_CODES = {"RequestTimeout", "SlowDown", "BadDigest", "XAmzContentSHA256Mismatch", "InternalError"}
-_CREDENTIAL_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
-_BROKEN_CONNECTION = (
-    boto.ConnectionError,
-    boto.HTTPClientError,
-    boto.IncompleteReadError,
-    boto.FlexibleChecksumError,
-    aiohttp.ClientError,
-    ConnectionError,
-    TimeoutError,
-)
 
 
 class S3Store(Store):
     def __init__(self) -> None:
         configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+        # Many stores reject botocore's default checksums. Uploads carry Content-MD5, which all accept.
+        checksums = os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
         self._fs = S3FileSystem(
-            config_kwargs=_CLIENT | configured, use_listings_cache=False, skip_instance_cache=True
+            config_kwargs=_CLIENT | {"request_checksum_calculation": checksums} | configured,
+            use_listings_cache=False,
+            skip_instance_cache=True,
         )
         self._fs.retries = 1  # `call` does the retrying.
 
@@ -56,7 +50,8 @@ class S3Store(Store):
         return _info(head["ContentLength"], head)
 
     def is_dir(self, url: Url) -> bool:
-        return bool(next(self._pages(url, MaxKeys=1)).get("Contents")) or not url.path
+        # A page may be empty although more follow.
+        return any(page.get("Contents") for page in self._pages(url, MaxKeys=1)) or not url.path
 
     def children(self, url: Url) -> dict[str, FileInfo | None]:
         found: dict[str, FileInfo | None] = {}
@@ -83,38 +78,39 @@ class S3Store(Store):
         return self.call(url, request)
 
     def create(self, url: Url, scratch: Url | None) -> Sink:
-        return Upload(self, url, scratch)
+        return Upload(self.request, url, scratch)
 
     def move(self, url: Url, target: Url) -> None:
-        self.call(url, lambda: self._fs.cp_file(str(url), str(target)))
+        if (info := self.info(url)) is None:
+            raise not_found(url)
+        if info.size <= LARGEST_COPY:
+            self.request("copy_object", target, CopySource={"Bucket": url.host, "Key": url.path})
+        else:
+            with Upload(self.request, target, url.parent) as upload:
+                upload.commit_copy_of(url, info.size)
         self.remove(url)
 
     def remove(self, url: Url) -> None:
+        self._abort_noted_upload(url)
         with suppress(FileNotFoundError):
             self.request("delete_object", url)
 
     def remove_tree(self, url: Url) -> None:
         keys = [one["Key"] for page in self._pages(url) for one in page.get("Contents", ())]
         for key in keys:
-            if key.endswith(NOTE_SUFFIX):
-                abort_noted(self, url._replace(path=key))
+            self._abort_noted_upload(url._replace(path=key))
         for start in range(0, len(keys), _KEYS_A_DELETE):
             self._remove_keys(url, keys[start : start + _KEYS_A_DELETE])
 
     def explain(self, error: Exception) -> OSError:
-        cause = error.__cause__ if isinstance(error.__cause__, boto.ClientError) else error
-        if isinstance(cause, boto.ClientError):
-            return _refusal(cause.response)
-        if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
-            advice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-            return PermissionError(
-                errno.EACCES, f"there are no credentials: {advice}, or FSSPEC_S3_ANON=true for public data"
-            )
-        if isinstance(error, boto.ParamValidationError) and "bucket name" in str(error):
-            return MissingBucket(errno.EINVAL, "no bucket can have that name")
-        if isinstance(error, _BROKEN_CONNECTION) and not isinstance(error, boto.SSLError):
-            return Transient(str(error) or "the store did not answer in time")
-        return error if isinstance(error, OSError) and error.errno else OSError(errno.EIO, str(error))
+        return s3_errors.explain(error)
+
+    def _abort_noted_upload(self, url: Url) -> None:
+        """If this is the note of an `Upload` that was killed, abort that upload."""
+        if url.path.endswith(NOTE_SUFFIX):
+            with suppress(OSError, ValueError, TypeError):
+                key, upload = json.loads(self.read(url))
+                self.request("abort_multipart_upload", url._replace(path=key), UploadId=upload)
 
     def _get(self, url: Url, **fields: Any) -> tuple[bytes, Any]:
         async def get() -> tuple[bytes, Any]:
@@ -134,6 +130,7 @@ class S3Store(Store):
             if not page.get("IsTruncated"):
                 return
             fields["ContinuationToken"] = page["NextContinuationToken"]
+            fields.pop("MaxKeys", None)
 
     def _remove_keys(self, url: Url, keys: list[str]) -> None:
         batch = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
@@ -162,24 +159,3 @@ def _files(page: Any, url: Url) -> dict[str, FileInfo]:
         for one in page.get("Contents", ())
         if not one["Key"].endswith("/")
     }
-
-
-def _refusal(response: dict[str, Any]) -> OSError:
-    code, status = response["Error"].get("Code", ""), response["ResponseMetadata"].get("HTTPStatusCode", 0)
-    if code == "NoSuchBucket":
-        return MissingBucket(errno.ENXIO, "there is no such bucket")
-    if code in ("NoSuchKey", "404"):
-        return not_found()
-    if code == "InvalidRange":
-        return replaced()
-    # The store's own words are left out here, because they can quote a key or a token.
-    if code in _CREDENTIAL_CODES:
-        return PermissionError(errno.EACCES, f"the store refused the credentials ({code})")
-    if status in (401, 403) and code != "QuotaExceeded":
-        return PermissionError(errno.EACCES, f"the credentials are wrong, or do not allow this ({code})")
-    words = f"the store answered {code}: {response['Error'].get('Message') or status}"
-    if code == "QuotaExceeded" or status == 507:
-        return OSError(errno.EDQUOT, words)
-    if is_busy(status) or code in _PASSING_CODES:
-        return Transient(words, answered=True)
-    return OSError(errno.EIO, words)

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shardwright.storage.base import Buffer, Sink
 from shardwright.storage.remote.url import Url
 
-if TYPE_CHECKING:
-    from shardwright.storage.remote.s3 import S3Store
-
 PART_SIZE = 16 << 20
 """S3 takes 10,000 parts, and some stores want them equal."""
+COPIED_PART_SIZE = 1 << 30
 NOTE_SUFFIX = ".shardwright-upload"
 _PARTS_IN_FLIGHT = 2
 
 
 class Upload(Sink):
-    """Parts go out while the next is filled.
+    """Parts are sent while the next one is filled. `request` makes one call of the S3 API.
 
-    The parts of a killed process would be billed for ever, unseen. So a note in `scratch` names the
-    upload, and removing that folder aborts it.
+    The parts that a killed process leaves are invisible, and billed until the upload is aborted.
+    So a note in `scratch` names the upload, and the store aborts it when that note is removed.
     """
 
-    def __init__(self, store: S3Store, url: Url, scratch: Url | None) -> None:
-        self._store, self._url = store, url
-        self._note = scratch and scratch / f"{os.urandom(12).hex()}{NOTE_SUFFIX}"
+    def __init__(self, request: Callable[..., Any], url: Url, scratch: Url | None) -> None:
+        self._request, self._url = request, url
+        self._token = os.urandom(12).hex()
+        self._note = scratch and scratch / f".{self._token}{NOTE_SUFFIX}"
         self._part = bytearray()
         self._id: str | None = None
         self._sent: list[Future[Any]] = []
@@ -43,7 +44,7 @@ class Upload(Sink):
             left = memoryview(buffer)
             while left:
                 if len(self._part) == PART_SIZE:
-                    self._send_part()
+                    self._send_buffered_part()
                 room = PART_SIZE - len(self._part)
                 self._part += left[:room]
                 left = left[room:]
@@ -51,13 +52,22 @@ class Upload(Sink):
     def commit(self) -> None:
         self._require_open()
         if self._id is None:
-            self._store.request("put_object", self._url, Body=self._part)
+            self._put("put_object", self._url, self._part)
         else:
-            self._send_part()
-            parts = [{"PartNumber": n, "ETag": sent.result()["ETag"]} for n, sent in enumerate(self._sent, 1)]
-            self._store.request(
-                "complete_multipart_upload", self._url, UploadId=self._id, MultipartUpload={"Parts": parts}
+            self._send_buffered_part()
+            self._complete([sent.result()["ETag"] for sent in self._sent])
+        self._end(abort=False)
+
+    def commit_copy_of(self, source: Url, size: int) -> None:
+        """In place of `write` and `commit`: have the store copy another object, part by part."""
+        for start in range(0, size, COPIED_PART_SIZE):
+            self._send_part(
+                self._request,
+                "upload_part_copy",
+                CopySource={"Bucket": source.host, "Key": source.path},
+                CopySourceRange=f"bytes={start}-{min(start + COPIED_PART_SIZE, size) - 1}",
             )
+        self._complete([sent.result()["CopyPartResult"]["ETag"] for sent in self._sent])
         self._end(abort=False)
 
     def discard(self) -> None:
@@ -68,16 +78,39 @@ class Upload(Sink):
         if not self._is_open:
             raise ValueError(f"the upload of {self._url} has ended")
 
-    def _send_part(self) -> None:
+    def _put(self, method: str, url: Url, body: Buffer, **fields: Any) -> Any:
+        digest = base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
+        return self._request(method, url, Body=body, ContentMD5=digest, **fields)
+
+    def _send_buffered_part(self) -> None:
+        self._send_part(self._put, "upload_part", body=self._part)
+        self._part = bytearray()
+
+    def _send_part(self, send: Callable[..., Any], method: str, **fields: Any) -> None:
         if self._id is None:
-            self._id = self._store.request("create_multipart_upload", self._url)["UploadId"]
+            begun = self._request("create_multipart_upload", self._url, Metadata={"upload": self._token})
+            self._id = begun["UploadId"]
             if self._note:
-                self._store.request("put_object", self._note, Body=json.dumps([self._url.path, self._id]))
+                self._put("put_object", self._note, json.dumps([self._url.path, self._id]).encode())
         if len(self._sent) >= _PARTS_IN_FLIGHT:
             self._sent[-_PARTS_IN_FLIGHT].result()
-        fields = {"UploadId": self._id, "PartNumber": len(self._sent) + 1, "Body": self._part}
-        self._sent.append(self._senders.submit(self._store.request, "upload_part", self._url, **fields))
-        self._part = bytearray()
+        fields |= {"UploadId": self._id, "PartNumber": len(self._sent) + 1}
+        self._sent.append(self._senders.submit(send, method, self._url, **fields))
+
+    def _complete(self, etags: list[str]) -> None:
+        parts = {"Parts": [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(etags, 1)]}
+        try:
+            self._request("complete_multipart_upload", self._url, UploadId=self._id, MultipartUpload=parts)
+        except OSError:
+            # If the first answer was lost, some stores say to the repeated request that there is no upload.
+            if not self._has_arrived():
+                raise
+
+    def _has_arrived(self) -> bool:
+        with suppress(OSError):
+            metadata = self._request("head_object", self._url).get("Metadata", {})
+            return self._token in metadata.values()
+        return False
 
     def _end(self, *, abort: bool) -> None:
         self._is_open, self._part = False, bytearray()
@@ -85,13 +118,6 @@ class Upload(Sink):
         if self._id is not None:
             with suppress(OSError):  # Then the note stays for the next run.
                 if abort:
-                    self._store.request("abort_multipart_upload", self._url, UploadId=self._id)
+                    self._request("abort_multipart_upload", self._url, UploadId=self._id)
                 if self._note:
-                    self._store.remove(self._note)
-
-
-def abort_noted(store: S3Store, note: Url) -> None:
-    """Abort the upload that a note names, unless it has ended."""
-    with suppress(OSError, ValueError, TypeError):
-        key, upload = json.loads(store.read(note))
-        store.request("abort_multipart_upload", note._replace(path=key), UploadId=upload)
+                    self._request("delete_object", self._note)

@@ -5,12 +5,16 @@ from __future__ import annotations
 import errno
 import logging
 import random
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from time import sleep
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import IO, TypeVar
 from urllib.parse import unquote
 
+from shardwright.model.wording import format_duration
 from shardwright.storage.base import FileInfo, Sink
 from shardwright.storage.remote.url import Url
 
@@ -19,6 +23,7 @@ _Result = TypeVar("_Result")
 RETRY_SECONDS = (0.1, 0.3, 1.0, 2.0, 4.0, 8.0, 16.0)
 # A store that has never answered is more likely misspelled than busy.
 _RETRIES_BEFORE_CONTACT = 3
+_LONGEST_ASKED_PAUSE = 900
 
 _log = logging.getLogger(__name__)
 
@@ -26,9 +31,11 @@ _log = logging.getLogger(__name__)
 class Transient(OSError):
     """A failure that may pass: the store is busy, or the connection broke."""
 
-    def __init__(self, cause: str, *, answered: bool = False) -> None:
+    def __init__(self, cause: str, *, headers: Mapping[str, str] | None = None) -> None:
+        """`headers` are those of the store's answer, if there was one, looked up by lower-case name."""
         super().__init__(cause)
-        self.answered = answered
+        self.answered = headers is not None
+        self.asked_pause = _asked_pause(headers or {})
 
 
 class NoRanges(Exception):
@@ -93,20 +100,31 @@ class Store(ABC):
             else:
                 self._has_answered = True
                 return result
-            cause = _scrubbed(failure.strerror or str(failure), url)
+            cause = worded(failure, url).strerror
             if not isinstance(failure, Transient):
                 self._has_answered = True
-                raise type(failure)(failure.errno or errno.EIO, cause, str(url))
+                raise worded(failure, url)
             self._has_answered |= failure.answered
             if pause is None or (tries > _RETRIES_BEFORE_CONTACT and not self._has_answered):
                 break
+            asked = failure.asked_pause
+            if asked > _LONGEST_ASKED_PAUSE:
+                raise OSError(errno.EIO, f"{cause}, and asks us to wait {format_duration(asked)}", str(url))
+            if asked > RETRY_SECONDS[-1]:
+                _log.warning("Waiting %s, as %s asks: %s", format_duration(asked), url.host, cause)
             _log.info("retrying %s after: %s", url, cause)
-            sleep(pause * random.SystemRandom().uniform(0.5, 1))
+            sleep(asked + pause * random.SystemRandom().uniform(0.5, 1))
         raise OSError(errno.EIO, f"{cause} (tried {tries} times)", str(url))
 
 
-def not_found() -> OSError:
-    return FileNotFoundError(errno.ENOENT, "No such file or directory")
+def worded(failure: OSError, url: Url) -> OSError:
+    """The same failure, naming `url` and holding none of its secrets."""
+    kind = OSError if isinstance(failure, Transient) else type(failure)
+    return kind(failure.errno or errno.EIO, _without_secrets(failure.strerror or str(failure), url), str(url))
+
+
+def not_found(url: Url | None = None) -> OSError:
+    return FileNotFoundError(errno.ENOENT, "No such file or directory", url and str(url))
 
 
 def replaced() -> OSError:
@@ -117,7 +135,25 @@ def is_busy(status: int) -> bool:
     return status in (408, 429, 500, 502, 503, 504)
 
 
-def _scrubbed(text: str, url: Url) -> str:
+def http_time(text: str | None) -> float | None:
+    """A date from an HTTP header as a Unix time, or None if it is not one."""
+    with suppress(ValueError):
+        return parsedate_to_datetime(text or "").timestamp()
+    return None
+
+
+def _asked_pause(headers: Mapping[str, str]) -> float:
+    """Seconds, from `Retry-After` or from the `RateLimit` header that Hugging Face sends."""
+    text = headers.get("retry-after", "").strip()
+    if text.isdecimal():
+        return float(text)
+    if until := http_time(text):
+        return max(0.0, until - (http_time(headers.get("date")) or time()))
+    used_up = re.search(r";\s*r=0;\s*t=(\d+)", headers.get("ratelimit", ""))
+    return float(used_up[1]) if used_up else 0.0
+
+
+def _without_secrets(text: str, url: Url) -> str:
     password = url.login.rstrip("@").rpartition(":")[2]
     for secret in filter(None, (url.query[1:], unquote(url.query[1:]), password, unquote(password))):
         text = text.replace(secret, "...")

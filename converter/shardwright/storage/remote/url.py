@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 WEB = ("http", "https")
+AZURE = ("abfs", "abfss", "az")
 
 # A password may hold a slash, but a port is no password.
 _LOGIN = re.compile(r"(?:[^/?:\[@]+:(?!\d*[/?])[^@]*)?[^/?]*@")
@@ -17,7 +18,7 @@ class Url(NamedTuple):
     login: str
     """`user:password@`, or empty."""
     host: str
-    """Or the bucket."""
+    """The server, or the bucket."""
     path: str
     """Without a slash at either end. Only web addresses are percent-encoded."""
     query: str
@@ -28,6 +29,8 @@ class Url(NamedTuple):
         scheme, _, rest = text.partition("://")
         scheme = scheme.lower()
         login = match[0] if (match := _LOGIN.match(rest)) else ""
+        if scheme in AZURE and ":" not in login:
+            login = ""  # In abfs://container@account, it is the container.
         rest = rest.removeprefix(login)
         rest, mark, query = rest.partition("?") if scheme in WEB else (rest, "", "")
         host, _, path = rest.partition("/")

@@ -14,6 +14,7 @@ import fsspec.config
 from fsspec.asyn import sync
 
 from shardwright.storage.base import FileInfo
+from shardwright.storage.errors import MissingOrForbidden
 from shardwright.storage.remote.store import NoRanges, Store, Transient, is_busy, not_found, replaced
 from shardwright.storage.remote.url import Url
 
@@ -117,20 +118,23 @@ class WebStore(Store):
         async def request() -> _Result:
             session = await self._fs.set_session()
             async with session.request(method, url.with_secrets, **options) as response:
-                _raise_for(response.status, f"the server answered {response.status} {response.reason}")
+                _raise_for(response)
                 return await take(response)
 
         result: _Result = sync(self._fs.loop, request)
         return result
 
 
-def _raise_for(status: int, words: str) -> None:
+def _raise_for(response: Any) -> None:
+    status, words = response.status, f"the server answered {response.status} {response.reason}"
     if status in (404, 410):
         raise not_found()
-    if status in (401, 403):
+    if status == 403:
+        raise MissingOrForbidden(errno.EACCES, f"{words}, so the file is missing or may not be read")
+    if status == 401:
         raise PermissionError(errno.EACCES, words)
     if is_busy(status):
-        raise Transient(words, answered=True)
+        raise Transient(words, headers=response.headers)
     if status not in (200, 206, _NO_SUCH_RANGE):
         raise OSError(errno.EIO, words)
 

@@ -150,15 +150,15 @@ def is_object_store(root: Location) -> bool:
 
     Names alone prove nothing, since other people's files may have them.
     """
-    if (root / HEADER).info():
+    if (root / HEADER).peek():
         with (root / HEADER).open() as reader:
             if FORMAT.encode() in reader.read_at(0, 100):
                 return True
-    if (root / TABLE).info():
+    if (root / TABLE).peek():
         with suppress(pa.ArrowException, OSError):
             if pq.read_schema(pa.BufferReader((root / TABLE).read_bytes())).names == [*SCHEMA.names, "xxh3"]:
                 return True
-    return (root / BEGUN).info() is not None
+    return (root / BEGUN).peek() is not None
 
 
 def is_whole(root: Location) -> bool:
@@ -189,7 +189,7 @@ def read_header(root: Location) -> Header:
         if not all(type(count) is int and 0 <= count < 2**48 for count in counts):
             raise ValueError("a count is impossible")
     except (FileNotFoundError, NotADirectoryError):
-        if (root / BEGUN).info():
+        if (root / BEGUN).peek():
             raise UNFINISHED.error("this object store is not finished", file=root) from None
         raise DAMAGED_OBJECT_STORE.error("it is missing", file=file) from None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:

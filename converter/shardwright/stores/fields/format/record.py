@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 
 def has_record(root: Location) -> bool:
-    return (root / FIELDS).info() is not None
+    return (root / FIELDS).peek() is not None
 
 
 def read_record(root: Location) -> Record:
