@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -60,10 +60,9 @@ def to_attributes(named: Arrays, wanted: Wanted = "all") -> Attributes:
 
     Only the wanted ones are read. They are asked for by our name or by the file's.
     """
-    asked = {spelling for name in wanted or () for spelling in (safe_name(name), common_name(name))}
     arrays, left_out, changes = {}, [], list[str]()
     for name, sources in _names(named).items():
-        if wanted != "all" and not asked & {name, *map(safe_name, sources)}:
+        if not _is_wanted(name, sources, wanted):
             left_out.append(name)
             continue
         if len(sources) == 1 and name not in (sources[0].lower(), common_name(sources[0], safe=False)):
@@ -80,6 +79,18 @@ def to_attributes(named: Arrays, wanted: Wanted = "all") -> Attributes:
     return Attributes(arrays, tuple(left_out), tuple(map(ATTRIBUTE_CHANGED.finding, changes)))
 
 
+def sources_of(named: Arrays, wanted: Wanted) -> list[str]:
+    """Which arrays `to_attributes` reads. Empty ones of the right shape can stand for the rest."""
+    chosen = (sources for name, sources in _names(named).items() if _is_wanted(name, sources, wanted))
+    return [source for sources in chosen for source in sources]
+
+
+def _is_wanted(name: str, sources: list[str], wanted: Wanted) -> bool:
+    if wanted is None or wanted == "all":
+        return wanted == "all"
+    return any(common_name(asked) == name or safe_name(asked) in map(safe_name, sources) for asked in wanted)
+
+
 def safe_name(name: str) -> str:
     """Lower-case letters, digits and underscores, since tar readers fold case and split at dots."""
     safe = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:_LONGEST_NAME] or "attribute"
@@ -89,6 +100,18 @@ def safe_name(name: str) -> str:
 def common_name(name: str, *, safe: bool = True) -> str:
     plain = safe_name(name) if safe else name.lower()
     return _SPELLINGS.get(plain, plain)
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """A header's names with a number after each repeat, so that no column hides another."""
+    seen: dict[str, int] = {}
+    for name in names:
+        distinct = name
+        while distinct in seen:
+            seen[name] += 1
+            distinct = f"{name}_{seen[name]}"
+        seen[distinct] = 1
+    return list(seen)
 
 
 def is_label(name: str) -> bool:

@@ -25,6 +25,14 @@ def middle(low: NDArray[Any], high: NDArray[Any]) -> Origin:
     return x, y, z
 
 
+def origin_if_far(rounded: NDArray[Any]) -> Origin | None:
+    """What to subtract before the cast, for a shape that is far from 0 both in units and for its size."""
+    if max(rounded.max(), -rounded.min()) < FAR:
+        return None
+    low, high = _bounds(rounded)
+    return middle(low, high) if max(high.max(), -low.min()) > 2 * (high - low).max() else None
+
+
 def origin_if_coarse(rounded: NDArray[np.float32], normalized_to: str | None = None) -> Origin | None:
     """What to subtract before the cast, where `coarse-coordinates` would be raised for these positions.
 
@@ -32,7 +40,7 @@ def origin_if_coarse(rounded: NDArray[np.float32], normalized_to: str | None = N
     """
     if max(rounded.max(), -rounded.min()) < FAR:
         return None
-    low, high = (np.array([end(column) for column in rounded.T], np.float64) for end in (np.min, np.max))
+    low, high = _bounds(rounded)
     reach, size = max(high.max(), -low.min()), (high - low).max()
     if normalized_to and size:
         center, scale = fit([rounded], normalized_to)
@@ -45,3 +53,8 @@ def relative(positions: NDArray[Any], origin: Origin) -> NDArray[np.float32]:
     moved = np.empty(positions.shape, np.float32)
     np.subtract(positions, np.array(origin), out=moved, dtype=np.float64, casting="same_kind")
     return moved
+
+
+def _bounds(positions: NDArray[Any]) -> NDArray[np.float64]:
+    """NumPy is many times faster along three long columns than along many short rows."""
+    return np.array([[end(column) for column in positions.T] for end in (np.min, np.max)], np.float64)

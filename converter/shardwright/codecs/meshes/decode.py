@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from shardwright.codecs.meshes import gltf, npy, obj, off, ply, stl, xyz
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh, ReadOptions
+from shardwright.codecs.meshes import gltf, gzipped, las, npy, obj, off, pcd, ply, pts, raw_scan, stl, xyz
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, WHEN_FAR, Mesh, ReadOptions
 from shardwright.model.findings import UsageError
 
 _READERS = {
@@ -17,20 +21,37 @@ _READERS = {
     "xyz": xyz.read,
     "npy": npy.read,
 }
+_SCAN_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
+    "pcd": pcd.read,
+    "pts": pts.read,
+    "xyzn": partial(xyz.read_named, b"x y z nx ny nz"),
+    "xyzrgb": partial(xyz.read_named, b"x y z r g b"),
+    "txt": xyz.read,
+    "las": las.read,
+    "laz": las.read,
+    "bin": raw_scan.read,
+}
+"""Their clouds get an origin whenever they are far from 0."""
 EXTENSIONS = tuple(_READERS)
-CLOUD_EXTENSIONS = ("xyz", "npy")
+SCAN_EXTENSIONS = tuple(_SCAN_READERS)
+CLOUD_EXTENSIONS = ("xyz", "npy", *SCAN_EXTENSIONS)
 _DEFAULTS = ReadOptions()
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> Mesh:
-    """The finite vertices and the triangles of a file, or a `DataError`."""
-    name = extension.lower().removeprefix(".")
-    if name not in EXTENSIONS:
-        raise UsageError(f"Meshes are not read from {extension!r} files, only from {', '.join(EXTENSIONS)}.")
+    """The finite vertices and the triangles of a file, or a `DataError`. `ply.gz` is a gzipped `ply`."""
+    spelled = extension.lower().removeprefix(".")
+    name = spelled.removesuffix(".gz")
+    if not (reader := _READERS.get(name) or _SCAN_READERS.get(name)):
+        known = ", ".join([*_READERS, *_SCAN_READERS])
+        raise UsageError(f"Meshes are not read from {extension!r} files, only from {known}.")
+    if name != spelled and not data.startswith(_LFS_POINTER):
+        data = gzipped.inflate(data)
     if not data:
         raise NO_GEOMETRY.error("the file is empty")
-    if data.startswith(b"version https://git-lfs"):
+    if data.startswith(_LFS_POINTER):
         raise DAMAGED_MESH.error("this is a Git LFS pointer, not the mesh", remedy="Run `git lfs pull`.")
     # A damaged file may hold any number. What is not finite is found by a check, not by a warning.
     with np.errstate(all="ignore"):
-        return _READERS[name](data, options)
+        return reader(data, replace(options, recentre=WHEN_FAR) if name in _SCAN_READERS else options)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, quoted, runs
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, DROP_THEM, quoted, runs
 from shardwright.codecs.text import without_mark
 from shardwright.geometry import native
 from shardwright.model.findings import DataError
+from shardwright.model.wording import counted
 
-JOINED_LINE = b"\x1f"
+JOINED_LINE = b" \x1f "
 """A blank that stands for a line end which was taken out, so that messages still count it."""
 
 BLOCK_SIZE = 1 << 22
@@ -22,6 +23,7 @@ BLOCK_SIZE = 1 << 22
 
 _USUAL_DOUBTS = 16
 _LINE_END = re.compile(rb"[\r\n]|\Z")
+_FILLED_LINE = re.compile(rb"[!-~][^\r\n]*")
 
 
 def plain_text(data: bytes) -> bytes:
@@ -50,6 +52,33 @@ def joined(blocks: list[NDArray[Any]], dtype: DTypeLike | None = None) -> NDArra
     return whole
 
 
+def are_words(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which of `Lines.values` are words, as against numbers and spellings of a missing one such as `nan`."""
+    words: NDArray[np.bool_] = np.isnan(values) & np.signbit(values)
+    return words
+
+
+def plain_table(text: bytes, start: int, width: int, separator: bytes | None) -> NDArray[np.float64] | None:
+    """The rows from byte `start` on, if each is `width` plain numbers. It is much faster than `Lines`."""
+    body = np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)[start:]
+    values = np.empty(min(int(np.count_nonzero(body == ord("\n"))) * width, len(body) // 2))
+    count = native.run("table", body, np.array([width, ord(separator or b" ")]), values)
+    return values[:count].reshape(-1, width) if count > 0 else None
+
+
+def number_table(text: bytes, start: int = 0, width: int | None = None) -> NDArray[np.float64]:
+    """Rows of numbers apart by blanks, such as a file of labels. All are as wide as `width`, or the first."""
+    first = _FILLED_LINE.search(text, start)
+    if first and (table := plain_table(text, start, width or len(first[0].split()), None)) is not None:
+        return table
+    lines = Lines(text, start)
+    rows, width = np.arange(len(lines)), width or (int(lines.widths[0]) if len(lines) else 1)
+    lines.require(lines.widths == width, rows, f"does not have {counted(width, 'value')}")
+    if (words := are_words(lines.values)).any():
+        raise lines.error(int(words.argmax()) // width, "has a value that is not a number")
+    return lines.values.reshape(len(rows), width)
+
+
 def keyword(word: str) -> int:
     """How `Lines.keywords` spells a word: its first seven letters in lower case."""
     return int.from_bytes(bytes(letter | 0x20 for letter in word.encode()[:7]))
@@ -59,7 +88,7 @@ class Lines:
     """The lines that hold more than blanks and `#` comments, from byte `start` to byte `end`."""
 
     values: NDArray[np.float64]
-    """Every token. Words are NaN, and a number's float32 is that of `float(text)`."""
+    """Every token. Words are NaN, as `are_words` tells, and a number's float32 is that of `float(text)`."""
     starts: NDArray[np.int64]
     """Each line's first token."""
     widths: NDArray[np.int64]
@@ -100,24 +129,37 @@ class Lines:
         offset = self.offsets[line]
         return self._text[offset : offset + limit].splitlines()[0].replace(JOINED_LINE, b" ")
 
-    def error(self, line: int, problem: str) -> DataError:
+    def number(self, line: int) -> int:
+        """As an editor counts: from 1, and with blank lines and comments."""
         above = self._text[: self.offsets[line]]
-        index = above.count(b"\n") + above.count(b"\r") - above.count(b"\r\n")
-        shown = self._original.splitlines()[index] if self._original else self.text(line)
-        return DAMAGED_MESH.error(f"line {index + above.count(JOINED_LINE) + 1:,} {problem}: {quoted(shown)}")
+        joined = 0 if self._original else above.count(JOINED_LINE)
+        return above.count(b"\n") + above.count(b"\r") - above.count(b"\r\n") + joined + 1
+
+    def error(self, line: int, problem: str, remedy: str | None = None) -> DataError:
+        number = self.number(line)
+        shown = self._original.splitlines()[number - 1] if self._original else self.text(line)
+        return DAMAGED_MESH.error(f"line {number:,} {problem}: {quoted(shown)}", remedy=remedy)
+
+    def line_of(self, token: int) -> int:
+        return int(np.searchsorted(self.starts, token, side="right")) - 1
 
     def require(self, sound: NDArray[np.bool_], lines: NDArray[np.int64], problem: str) -> None:
         """Raise for the first of these lines that is not sound."""
         if not sound.all():
             raise self.error(lines[sound.argmin()], problem)
 
-    def positions(self, lines: NDArray[np.int64], columns: tuple[int, ...] = (0, 1, 2)) -> NDArray[Any]:
-        """These columns of these lines, which must be numbers."""
+    def positions(
+        self, lines: NDArray[np.int64], columns: tuple[int, ...] = (0, 1, 2), *, finite: bool = True
+    ) -> NDArray[Any]:
+        """These columns of these lines, which must be numbers. Unless `finite`, `nan` and `inf` pass."""
         self.require(self.widths[lines] > max(columns), lines, "has fewer than three coordinates")
         starts = self.starts[lines]
         picked = np.stack([self.values[starts + column] for column in columns], axis=1)
-        if np.isnan(picked).any():
-            self.require(~np.isnan(picked).ravel(), lines.repeat(3), "has a coordinate that is not a number")
+        if not np.isfinite(picked).all():
+            rows, problem = lines.repeat(3), "has a coordinate that is not a number"
+            self.require(~are_words(picked).ravel(), rows, problem)
+            if finite:
+                raise self.error(rows[np.isfinite(picked).argmin()], problem, remedy=DROP_THEM)
         return picked
 
     def triples(self, lines: NDArray[np.int64], first: int) -> NDArray[np.float64]:

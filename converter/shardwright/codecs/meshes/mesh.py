@@ -17,12 +17,12 @@ from shardwright.codecs.attributes import (
     to_attributes,
     unnamed_attributes,
 )
-from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, as_coordinates
-from shardwright.geometry.origin import Origin, origin_if_coarse, relative
+from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, as_coordinates
+from shardwright.geometry.origin import Origin, origin_if_coarse, origin_if_far, relative
 from shardwright.geometry.paint import Paint
 from shardwright.geometry.polygons import triangulate
 from shardwright.geometry.weld import weld
-from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.model.wording import counted
 
 DAMAGED_MESH = FindingKind(
@@ -58,6 +58,15 @@ SHORT_FACES = FindingKind(
     "A mesh has faces of one or two corners. They are points and lines, which add no surface.",
     "Nothing, if the model is meant to have loose edges.",
 )
+VALUES_LEFT_OUT = FindingKind(
+    "values-left-out",
+    Severity.NOTE,
+    "A mesh or cloud file holds values that cannot be stored: text, or more than its header states.",
+    "Nothing, unless you need them. Then export the file again, with a named column of numbers for each.",
+)
+
+DROP_THEM = "Mend the values. If they mark a cloud's missing points, convert with --drop-invalid-points."
+WHEN_FAR = "far"
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,7 @@ class ReadOptions:
     """Subtract an origin before the cast, where float32 would be too coarse for the shape.
 
     "sphere" or "cube" judges that as `coarse-coordinates` does for a shape that is normalised so.
+    `WHEN_FAR` subtracts one from every shape that is far from 0, even if no detail would be lost.
     """
     open_file: Callable[[str], bytes] | None = None
     """Gives the bytes of a side file, by the relative path with which the file refers to it."""
@@ -94,6 +104,8 @@ class Mesh(NamedTuple):
     """If set, a position in the file is `vertices + origin`."""
     paint: Paint | None = None
     """The colours of faces, materials and textures, if asked for. They override `attributes["colors"]`."""
+    log_lengths: tuple[str, ...] = ()
+    """The attributes that are logarithms of lengths, and so change when the shape is scaled."""
 
     def noting(self, *findings: Finding) -> Mesh:
         return self._replace(findings=(*self.findings, *findings))
@@ -126,9 +138,15 @@ def cloud(
             columns = columns[valid]
         elif columns:
             columns = {name: column[valid] for name, column in columns.items()}
-    vertices, origin = _vertices(positions, options)
+    try:
+        vertices, origin = _vertices(positions, options)
+    except DataError as error:
+        if np.isfinite(positions).all():
+            raise
+        raise NOT_FINITE.error(error.findings[0].cause, remedy=DROP_THEM) from None
     mesh = Mesh(vertices, np.empty((0, 3), np.int32), normals, origin=origin)
     if isinstance(columns, np.ndarray):
+        mesh = mesh._replace(normals=_unit_vectors_or_none(columns[:, :3]))
         mesh = mesh.having(unnamed_attributes(columns, options.attributes)) if columns.size else mesh
     elif columns:
         mesh = mesh.having(to_attributes(columns, options.attributes))
@@ -185,11 +203,12 @@ def strip_triangles(strip: NDArray[Any], breaks: NDArray[np.bool_] | None = None
     return drawn
 
 
-def unit_vectors_or_none(columns: NDArray[Any]) -> NDArray[Any] | None:
+def _unit_vectors_or_none(columns: NDArray[Any]) -> NDArray[Any] | None:
     """Unnamed columns after x, y and z may be normals or colours. Only normals have the length 1."""
-    if columns.shape[1] == 3 and (np.abs(np.linalg.norm(columns, axis=1) - 1) < 0.01).all():
-        return columns
-    return None
+    if columns.shape[1] != 3:
+        return None
+    x, y, z = (column.astype(np.float64, copy=False) for column in columns.T)
+    return columns if (np.abs(np.sqrt(x * x + y * y + z * z) - 1) < 0.01).all() else None
 
 
 def runs(starts: NDArray[np.int64], sizes: NDArray[np.int64], step: int = 1) -> NDArray[np.int64]:
@@ -208,9 +227,10 @@ def _vertices(positions: NDArray[Any], options: ReadOptions) -> tuple[NDArray[np
     if not len(positions):
         raise NO_GEOMETRY.error("the file holds no vertex")
     vertices = as_coordinates(positions, "vertices")
+    origin = None
+    if options.recentre == WHEN_FAR:
+        origin = origin_if_far(vertices)
     # Positions that the cast leaves as they are have no detail to save.
-    if options.recentre and not np.can_cast(positions.dtype, np.float32):
+    elif options.recentre and not np.can_cast(positions.dtype, np.float32):
         origin = origin_if_coarse(vertices, options.recentre if isinstance(options.recentre, str) else None)
-        if origin:
-            return relative(positions, origin), origin
-    return vertices, None
+    return (relative(positions, origin), origin) if origin else (vertices, None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud, unit_vectors_or_none
+from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud
 from shardwright.codecs.npy import decode_npy
 
 # More columns than this are far more likely the points of a transposed array.
@@ -16,4 +16,4 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
             f"an array of {table.dtype} with the shape {table.shape} is not a point cloud",
             remedy="Save the cloud as numbers with the shape (N, 3), or move the file out of the source.",
         )
-    return cloud(table[:, :3], options, unit_vectors_or_none(table[:, 3:6]), table[:, 3:])
+    return cloud(table[:, :3], options, columns=table[:, 3:])

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.attributes import Arrays, distinct_names
+from shardwright.codecs.meshes import splats
 from shardwright.codecs.meshes.lines import as_declared, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
+    VALUES_LEFT_OUT,
     Mesh,
     ReadOptions,
     cloud,
@@ -19,7 +22,7 @@ from shardwright.codecs.meshes.mesh import (
 )
 from shardwright.codecs.meshes.ply_body import Body, Column
 from shardwright.codecs.meshes.ply_colors import FACE_PROPERTIES, with_face_colors
-from shardwright.codecs.meshes.ply_header import parse_header
+from shardwright.codecs.meshes.ply_header import Element, parse_header
 from shardwright.codecs.text import without_mark
 
 _AXES = ("x", "y", "z")
@@ -43,36 +46,55 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         kind = _ELEMENTS.get(element.name) if element.rows else None
         if kind in found:
             raise UNSUPPORTED_MESH.error(f"the header states the element {element.name!r} twice")
-        wanted = {*_INDEX_LISTS, *FACE_PROPERTIES} if kind else set()
         if kind == "vertex":
-            types = {p.name: p.type for p in element.properties if not p.size_type}
-            wanted = set(types)
-        columns = body.read(element, wanted)
-        if kind:
-            found[kind] = columns
+            found[kind] = _vertex_columns(body, element, options, is_text=header.byte_order is None)
+        elif kind:
+            found[kind] = body.read(element, {*_INDEX_LISTS, *FACE_PROPERTIES})
+        else:
+            body.read(element, ())
     body.finish()
+    return _mesh(found, data[: header.size], options).noting(*body.findings)
 
+
+def _vertex_columns(
+    body: Body, element: Element, options: ReadOptions, *, is_text: bool
+) -> dict[str, Column]:
+    # Of two properties with one name, the later one keeps it.
+    names = distinct_names(p.name for p in reversed(element.properties))[::-1]
+    properties = [p._replace(name=name) for p, name in zip(element.properties, names, strict=True)]
+    types = {p.name: p.type for p in properties if not p.size_type}
+    columns = body.read(
+        element._replace(properties=properties), types, types if options.attributes else _AXES
+    )
+    if options.attributes:
+        lists = [name for name in names if name not in types]
+        body.findings += [VALUES_LEFT_OUT.finding(f"the vertices' {name!r} is a list") for name in lists]
+        for name in types.keys() - _AXES if is_text else ():
+            columns[name] = Column(as_declared(columns[name].values, types[name]))
+    return columns
+
+
+def _mesh(found: dict[str, dict[str, Column]], header: bytes, options: ReadOptions) -> Mesh:
     if "vertex" not in found:
         return cloud(np.empty((0, 3)), options)
     positions = _triples(found["vertex"], _AXES)
     if positions is None:
         raise UNSUPPORTED_MESH.error("the vertices do not have the properties x, y and z")
-    others = {name: column.values for name, column in found["vertex"].items() if name not in _AXES}
-    if options.attributes and header.byte_order is None:
-        others = {name: as_declared(values, types[name]) for name, values in others.items()}
+    others: Arrays = {name: column.values for name, column in found["vertex"].items() if name not in _AXES}
     polygons = [_indices(found["face"])] if "face" in found else []
     if "strip" in found:
         polygons.append(_strips(*_indices(found["strip"])))
     if len(polygons) == 1:
         mesh = polygon_mesh(positions, *polygons[0], options, others)
-        return with_face_colors(
-            mesh, data[: header.size], others, found.get("face", {}), polygons[0], options
-        )
+        return with_face_colors(mesh, header, others, found.get("face", {}), polygons[0], options)
     if polygons:
         corners, sizes = map(np.concatenate, zip(*polygons, strict=True))
         return polygon_mesh(positions, corners, sizes, options, others)
     normals = [_triples(found["vertex"], axes) for axes in _NORMAL_AXES]
-    return cloud(positions, options, normals[0] if normals[1] is None else normals[1], others)
+    is_splats = splats.are_splats(others)
+    others = splats.with_vectors(others) if is_splats else others
+    mesh = cloud(positions, options, normals[0] if normals[1] is None else normals[1], others)
+    return mesh._replace(log_lengths=(splats.SCALE,)) if is_splats else mesh
 
 
 def _triples(columns: dict[str, Column], axes: tuple[str, ...]) -> NDArray[Any] | None:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import Lines
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, runs
+from shardwright.codecs.meshes.lines import Lines, are_words
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, VALUES_LEFT_OUT, runs
 from shardwright.codecs.meshes.ply_header import Element, Header
 from shardwright.geometry import native
-from shardwright.model.findings import DataError
+from shardwright.model.findings import DataError, Finding
+from shardwright.model.wording import counted
 
 
 class Column(NamedTuple):
@@ -28,24 +29,39 @@ class Body:
     def __init__(self, data: bytes, header: Header) -> None:
         self._order = header.byte_order
         self._at = self._line = 0
+        self._text: Lines | None = None
         self._lines: Lines | None = None
+        self.findings: list[Finding] = []
         if header.byte_order:
             self._bytes = np.frombuffer(data, np.uint8)[header.size :]
             return
-        lines = Lines(data, header.size)
+        self._text = lines = Lines(data, header.size)
         self._bytes = lines.values.view(np.uint8)
-        # The format lets a row run over several lines, but where none does, the lines are a check.
+        # The format lets a row run over several lines. Where none does, a line is a row.
         if len(lines) == sum(element.rows for element in header.elements if element.properties):
             self._lines = lines
 
-    def read(self, element: Element, wanted: Collection[str]) -> dict[str, Column]:
+    def read(
+        self, element: Element, wanted: Collection[str], numeric: Collection[str] = ()
+    ) -> dict[str, Column]:
+        """The `wanted` properties. In text, a word in one of the `numeric` ones is damage."""
         if not element.rows or not element.properties:
             return {}
         least = sum(self._dtype(p.size_type or p.type).itemsize for p in element.properties)
         if element.rows * least > len(self._bytes) - self._at:
             raise _cut_short(element)
+        start = self._at
         columns = self._read_uniform(element, wanted)
-        return self._read_ragged(element, wanted) if columns is None else columns
+        if columns is None:
+            lines = self._lines
+            columns = (
+                self._read_lines(lines, element, wanted) if lines else self._read_ragged(element, wanted)
+            )
+        self._line += element.rows
+        if self._text and any(are_words(columns[name].values).any() for name in columns if name in numeric):
+            token = start // 8 + int(are_words(self._text.values[start // 8 :]).argmax())
+            raise self._text.error(self._text.line_of(token), "has a value that is not a number")
+        return columns
 
     def finish(self) -> None:
         rest = self._bytes[self._at :].tobytes()
@@ -76,6 +92,8 @@ class Body:
         end = self._at + element.rows * stride
         if end > len(self._bytes):
             return None
+        if self._lines and (self._lines.widths[self._line : self._line + element.rows] * 8 != stride).any():
+            return None
 
         columns = {}
         for (name, type_, size_type), size_at, at, size in places:
@@ -84,8 +102,6 @@ class Body:
             if name in wanted:
                 values = self._strided(self._dtype(type_), size, at, stride, element.rows)
                 columns[name] = Column(values, np.full(element.rows, size) if size_type else None)
-        if self._lines:
-            self._check_lines(element, np.arange(self._at, end + 1, stride))
         self._at = end
         return columns
 
@@ -105,7 +121,6 @@ class Body:
         big_endian = np.array([self._order == ">"], np.uint8)
         if native.run("rows", self._with_whole_sizes, np.array(layout), big_endian, bounds):
             raise _cut_short(element)
-        self._check_lines(element, bounds)
         self._at = int(bounds[-1])
 
         columns = {}
@@ -132,12 +147,41 @@ class Body:
         whole = np.where((values == np.floor(values)) & (np.abs(values) < 2**53), values, -1).astype("<i8")
         return whole.view(np.uint8)
 
-    def _check_lines(self, element: Element, bounds: NDArray[np.int64]) -> None:
-        if self._lines:
-            lines = np.arange(self._line, self._line + element.rows)
-            matching = self._lines.widths[lines] * 8 == np.diff(bounds)
-            self._lines.require(matching, lines, f"does not match the header's {element.name!r}")
-            self._line += element.rows
+    def _read_lines(self, lines: Lines, element: Element, wanted: Collection[str]) -> dict[str, Column]:
+        """A row from each line, which may hold more values than the header states."""
+        rows = np.arange(self._line, self._line + element.rows)
+        mismatch = f"does not match the header's {element.name!r}"
+        at, widths = lines.starts[rows], lines.widths[rows]
+        ends, longest_list = at + widths, np.zeros_like(at)
+        columns = {}
+        for name, _, size_type in element.properties:
+            lines.require(at < ends, rows, mismatch)
+            sizes = np.ones_like(at)
+            if size_type:
+                stated, at = lines.values[at], at + 1
+                lines.require(
+                    (stated == np.floor(stated)) & (stated >= 0) & (at + stated <= ends), rows, mismatch
+                )
+                sizes = stated.astype(np.int64)
+                longest_list = np.maximum(longest_list, sizes)
+            if name in wanted:
+                columns[name] = Column(lines.values[runs(at, sizes)], sizes if size_type else None)
+            at = at + sizes
+        if (is_long := at < ends).any():
+            # Wrong counts with the right sum would otherwise turn a face into a vertex, or the reverse.
+            if any(size_type for _, _, size_type in element.properties):
+                lines.require(~is_long | (longest_list >= 3), rows, mismatch)
+            elif is_long[-1] and rows[-1] + 1 < len(lines):
+                lines.require(widths == widths[0], rows, mismatch)
+            first = is_long.argmax()
+            held, extra = widths[first], ends[first] - at[first]
+            cause = (
+                f"line {lines.number(rows[first]):,} has more values ({held}) than the header states "
+                f"({held - extra}); the rest is left out of {counted(is_long.sum(), 'row')}"
+            )
+            self.findings.append(VALUES_LEFT_OUT.finding(cause))
+        self._at = int(ends[-1]) * 8
+        return columns
 
 
 def _cut_short(element: Element) -> DataError:

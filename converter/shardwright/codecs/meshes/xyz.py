@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import Lines, plain_text
+from shardwright.codecs.attributes import distinct_names
+from shardwright.codecs.meshes.lines import Lines, are_words, plain_table, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
+    VALUES_LEFT_OUT,
     Mesh,
     ReadOptions,
     cloud,
-    unit_vectors_or_none,
 )
 from shardwright.codecs.meshes.npy import MAX_COLUMNS
+from shardwright.model.findings import DataError
 
 MAX_LINES_BEFORE_POINTS = 100
 
@@ -42,31 +45,108 @@ _NORMAL_AXES = ([b"nx", b"ny", b"nz"], [b"normal_x", b"normal_y", b"normal_z"])
 _LOOKALIKES = {"\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-", '"': ""}
 
 
+class Table(NamedTuple):
+    values: NDArray[np.float64]
+    """A row a point."""
+    names: list[bytes]
+    """Of the columns, if the file has a header."""
+    preamble: list[bytes]
+    lines: Lines | None
+    """Only of a file that holds more than plain numbers."""
+
+
 def read(data: bytes, options: ReadOptions) -> Mesh:
-    original = text = plain_text(data)
-    for lookalike, plain in _LOOKALIKES.items():
-        text = text.replace(lookalike.encode(), plain.encode())
-    text = _SPREADSHEET_ERROR.sub(b"?", text)  # Or its row would pass for a comment.
+    return table_cloud(read_table(plain_text(data), options), options)
+
+
+def read_named(names: bytes, data: bytes, options: ReadOptions) -> Mesh:
+    """A format whose extension says what its columns are, as Open3D's `.xyzn` and `.xyzrgb` do."""
+    table = read_table(plain_text(data), options)
+    if not table.names and table.values.shape[1] == len(names.split()):
+        table = table._replace(names=names.split())
+    return table_cloud(table, options)
+
+
+def read_table(text: bytes, options: ReadOptions) -> Table:
+    table = _plain_table(text) or _any_table(text, options)
+    rows = len(table.values)
+    stated = next((int(line) for line in table.preamble if line.isdigit() and len(line) < 19), rows)
+    if stated != rows:
+        raise DAMAGED_MESH.error(f"the file states {stated:,} points, but it holds {rows:,}")
+    return table
+
+
+def table_cloud(table: Table, options: ReadOptions) -> Mesh:
+    values, names, _, lines = table
+    axes = _columns(names, _AXES) or (0, 1, 2)
+    positions = values[:, :3] if axes == (0, 1, 2) else values[:, axes]
+    others = [at for at in range(values.shape[1]) if at not in axes]
+    text = _text_columns(values, others, lines) if lines and options.attributes else []
+    numeric = [at for at in others if at not in text]
+    if names:
+        normal_axes = _columns(names, _NORMAL_AXES)
+        names = [*names, *[b""] * (values.shape[1] - len(names))]
+        # A first column without a name holds row numbers.
+        kept = [at for at in numeric if at or names[at]]
+        labels = distinct_names(names[at].decode(errors="replace") or f"column_{at + 1}" for at in kept)
+        columns = {label: values[:, at] for label, at in zip(labels, kept, strict=True)}
+        mesh = cloud(positions, options, values[:, normal_axes] if normal_axes else None, columns)
+    else:
+        mesh = cloud(positions, options, columns=values[:, numeric] if text else values[:, 3:])
+    return mesh.noting(*(VALUES_LEFT_OUT.finding(f"column {at + 1} holds text") for at in text))
+
+
+def _plain_table(text: bytes) -> Table | None:
+    """Most files are plain numbers below their header, and need none of the cleaning in `_any_table`."""
+    try:
+        preamble, start, separator = _find_first_point(text)
+    except DataError:
+        return None
+    first = _LINE.match(text, start)
+    width = len(first[0].split(separator)) if first else 0
+    if width < 3 or _cleaned(text[:start]) != text[:start]:
+        return None
+    if (values := plain_table(text, start, width, separator)) is None:
+        return None
+    return Table(values, _checked_names(preamble, separator, width, values[:, 0]), preamble, None)
+
+
+def _any_table(original: bytes, options: ReadOptions) -> Table:
+    text = _cleaned(original)
     preamble, start, separator = _find_first_point(text)
     lines = Lines(text[:start] + _with_blanks(text[start:], separator), start, original=original)
     rows = np.arange(len(lines))
     width = int(lines.widths[0]) if len(lines) else 0
-    is_counted = width > 3 and _counts_up(lines.values[lines.starts])
+    names = _checked_names(preamble, separator, width, lines.values[lines.starts])
+    lines.positions(rows, _columns(names, _AXES) or (0, 1, 2), finite=not options.drop_invalid)
+    lines.require(lines.widths == width, rows, f"does not have {width} columns like the first point")
+    return Table(lines.values.reshape(len(rows), width or 3), names, preamble, lines)
+
+
+def _cleaned(text: bytes) -> bytes:
+    for lookalike, plain in _LOOKALIKES.items():
+        text = text.replace(lookalike.encode(), plain.encode())
+    return _SPREADSHEET_ERROR.sub(b"?", text)  # Or its row would pass for a comment.
+
+
+def _text_columns(values: NDArray[np.float64], columns: list[int], lines: Lines) -> list[int]:
+    """Those that hold words and no number. A word among numbers is a damaged number."""
+    words = are_words(values)
+    text = [at for at in columns if words[:, at].any() and np.isnan(values[:, at]).all()]
+    words[:, text] = False
+    if words.any():
+        raise lines.error(int(words.argmax()) // values.shape[1], "has a value that is not a number")
+    return text
+
+
+def _checked_names(
+    preamble: list[bytes], separator: bytes | None, width: int, first_column: NDArray[np.float64]
+) -> list[bytes]:
+    is_counted = width > 3 and _counts_up(first_column)
     names = _column_names(preamble, separator, width, is_counted)
     if not names:
-        _refuse_ambiguous(len(lines), width, is_counted)
-
-    axes = _columns(names, _AXES) or (0, 1, 2)
-    positions = lines.positions(rows, axes)
-    lines.require(lines.widths == width, rows, f"does not have {width} columns like the first point")
-    stated = next((int(line) for line in preamble if line.isdigit() and len(line) < 19), len(rows))
-    if stated != len(rows):
-        raise DAMAGED_MESH.error(f"the file states {stated:,} points, but it holds {len(rows):,}")
-    table = lines.values.reshape(len(rows), width)
-    named = _columns(names, _NORMAL_AXES)
-    normals = table[:, list(named)] if named else None if names else unit_vectors_or_none(table[:, 3:6])
-    others = {name.decode(errors="replace"): table[:, at] for at, name in enumerate(names) if at not in axes}
-    return cloud(positions, options, normals, others if names else table[:, 3:])
+        _refuse_ambiguous(len(first_column), width, is_counted)
+    return names
 
 
 def _find_first_point(text: bytes) -> tuple[list[bytes], int, bytes | None]:
