@@ -53,6 +53,7 @@ def global_batches(dataset, width, ranks, workers, state=None, **options):
         loader = Loader(dataset, width // ranks, rank=rank, world_size=ranks, collate=list, **options)
         if state:
             loader.load_state_dict(state)
+            loader.set_epoch(state["epoch"])
         by_rank.append(through_workers(loader, workers))
         assert len(by_rank[-1]) == len(loader) - (state["step"] if state else 0)
         assert {len(batch) for batch in by_rank[-1]} <= {width // ranks}
@@ -128,6 +129,15 @@ def test_epochs_follow_each_other_unless_one_is_named(dataset):
     loader.set_epoch(1)
     next(iter(loader))
     assert numbers(loader) == second
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_loop_of_exactly_as_many_batches_as_an_epoch_has_moves_on(dataset, workers):
+    whole, exact, resumed = (Loader(dataset, 4) for _ in range(3))
+    epochs = [numbers(whole) for _ in range(3)]
+    assert [numbers(islice(exact, len(exact))) for _ in range(2)] == epochs[:2]
+    resumed.load_state_dict(exact.state_dict())
+    assert numbers(through_workers(resumed, workers)) == epochs[2]
 
 
 def test_the_usual_loop_resumes_once(dataset):

@@ -1,4 +1,6 @@
+import os
 import pickle
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -24,15 +26,35 @@ def alone(monkeypatch):
         ({"WORLD_SIZE": "16"}, (0, 1)),
         (STEP, (3, 4)),
         ({"SLURM_PROCID": "0", "SLURM_NTASKS": "8"}, (0, 1)),
-        (STEP | {"SLURM_PTY_PORT": "4000"}, (0, 1)),
+        (STEP | {"SLURM_PTY_PORT": "4000"}, (3, 4)),
     ],
-    ids=["alone", "torchrun under srun", "half of a pair", "srun", "batch script", "interactive shell"],
+    ids=["alone", "torchrun under srun", "half of a pair", "srun", "batch script", "srun from salloc"],
 )
 def test_rank_from_the_environment(monkeypatch, environment, expected):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert Ranks().seat() == Seat(*expected)
     assert Ranks(1, 2).seat() == Seat(1, 2)
+
+
+@pytest.mark.parametrize(("has_terminal", "expected"), [(True, (0, 1)), (False, (0, 4))])
+def test_the_first_task_is_alone_only_if_it_is_the_interactive_shell(monkeypatch, has_terminal, expected):
+    ours, theirs = os.openpty()
+    login = "import os, sys; os.login_tty(int(sys.argv[1])); " if has_terminal else "import os; os.setsid(); "
+    ready, tell = os.pipe()
+    script = login + f"os.write({tell}, b'1'); import signal; signal.pause()"
+    task = subprocess.Popen([sys.executable, "-c", script, str(theirs)], pass_fds=[theirs, tell])
+    try:
+        os.read(ready, 1)
+        inherited = {"SLURM_PROCID": "0", "SLURM_PTY_PORT": "4000", "SLURM_TASK_PID": str(task.pid)}
+        for name, value in (STEP | inherited).items():
+            monkeypatch.setenv(name, value)
+        assert Ranks().seat() == Seat(*expected)
+    finally:
+        task.kill()
+        task.wait()
+        for descriptor in (ours, theirs, ready, tell):
+            os.close(descriptor)
 
 
 def test_a_copy_remembers_the_process_group_that_it_cannot_see(monkeypatch):

@@ -39,6 +39,7 @@ for _name in (
 
 KNOWN = {
     "torch": Peer(["torch==2.13.0"]),
+    "trainers": Peer(["lightning==2.6.6 torchdata==0.11.0"], on_top_of="torch"),
     "datasets": Peer(["datasets==5.2.0"]),
     "ray": Peer(["ray[data]==2.61.0"]),
     "streaming": Peer(

@@ -51,7 +51,8 @@ class Loader(_Base):
         remainder: What becomes of the samples that do not fill the last global batch. "pad" fills it
             with repeats, whose `__padding__` is True.
         where: A filter on labels and geometry, such as `genus >= 2 and watertight`.
-        balance: A label or column, each of whose values gets an equal share of the epoch.
+        balance: A label or column, each of whose values gets an equal share of the epoch. Samples with
+            a rare value repeat, and some with a common value are left out of each epoch.
         transform: Called with each sample and a NumPy generator that is the same after a resume.
         collate: Makes a batch of a list of samples. `list` leaves them as they are.
         shards_at_once: From how many places in the dataset the ranks together are reading.
@@ -87,6 +88,9 @@ class Loader(_Base):
         seed, streams = whole_number("seed", seed), whole_number("shards_at_once", shards_at_once, least=1)
         self._transform, self._collate = transform, collate
         self._ranks, self._cursor = Ranks(rank, world_size), Cursor()
+        self._worker_at: tuple[int, int] | None = None
+        """In a DataLoader's worker: the epoch and the step of its next batch."""
+        self._worker_resumes = False
         positions, classes = select(dataset, where, balance)
         starts = np.array(dataset.shard_starts)
         self._order = order.Order(
@@ -107,13 +111,18 @@ class Loader(_Base):
 
         A plain `DataLoader`'s workers read ahead unseen. There, give the `batches` taken in this pass.
         """
-        step = self._cursor.step if batches is None else self._cursor.start + whole_number("batches", batches)
+        epoch, step = self.epoch, self._cursor.step
+        if self._worker_at:  # torchdata's StatefulDataLoader keeps a state for each worker.
+            return self._settings() | dict(zip(("epoch", "step"), self._worker_at, strict=True))
+        if batches is not None:
+            epoch, start = self._cursor.beginning(len(self))
+            step = start + whole_number("batches", batches)
         if step is None:
             raise UsageError(
                 "The loader cannot see how many batches were taken from a DataLoader's workers."
                 " Make it with `loader.dataloader(num_workers=...)`, or call `state_dict(batches=N)`."
             )
-        return self._settings() | {"epoch": self.epoch, "step": self._checked_step(step)}
+        return self._settings() | {"epoch": epoch, "step": self._checked_step(step)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Have the next pass go on from there. The numbers of ranks and workers may have changed."""
@@ -133,7 +142,10 @@ class Loader(_Base):
                 " Use the settings that it was saved with, or start an epoch afresh with `set_epoch`."
             )
         epoch, step = whole_number("epoch", state["epoch"]), whole_number("step", state["step"])
-        self._cursor.move(epoch, self._checked_step(step))
+        if loader_worker():
+            self._worker_at, self._worker_resumes = (epoch, step), True
+        else:
+            self._cursor.resume(epoch, self._checked_step(step))
 
     def dataloader(self, **options: Any) -> Any:
         """A PyTorch `DataLoader` with these options that keeps `state_dict()` and the epoch up to date."""
@@ -141,7 +153,7 @@ class Loader(_Base):
             raise missing_extra("Loader.dataloader()", "torch")
         from shardwright.reading.loader.torch_loader import CountingDataLoader
 
-        return CountingDataLoader(self, **options)
+        return CountingDataLoader(self, self._cursor, **options)
 
     def __len__(self) -> int:
         """The batches of a whole epoch, which are as many on every rank."""
@@ -154,14 +166,27 @@ class Loader(_Base):
                 f"{counted(len(self._order.positions), 'sample')} cannot fill one global batch of"
                 f" {self._width():,}. Use a smaller batch_size, or remainder='pad'."
             )
-        if not loader_worker():
-            return self._cursor.counting(lambda: self._batches(seat, self.epoch, self._cursor.start))
-        if seat.worker == 0:
+        if loader_worker():
+            return self._in_worker(seat)
+        return self._cursor.counting(
+            lambda: self._batches(seat, *self._cursor.beginning(len(self))), len(self)
+        )
+
+    def _in_worker(self, seat: Seat) -> Iterator[Any]:
+        """A DataLoader asks its workers in turn, so each makes every n-th batch."""
+        epoch, start = self._cursor.beginning(len(self))
+        resumes, self._worker_resumes = self._worker_resumes, False
+        if not (resumes and self._worker_at):
+            self._worker_at = epoch, start + seat.worker
+        elif self._worker_at[0] < epoch:
+            # `set_epoch` has moved past the state. The turn is still that of the state's next worker.
+            self._worker_at = epoch, (self._worker_at[1] - len(self)) % seat.workers
+        if seat.worker == 0 and not resumes:
             try:
-                self._cursor.begin_in_first_worker(shuffled=self._order.shuffle)
+                self._cursor.begin_in_first_worker(len(self), shuffled=self._order.shuffle)
             except UsageError as error:
                 return _failing(error)
-        return self._batches(seat, self.epoch, self._cursor.start)
+        return self._batches(seat, *self._worker_at)
 
     def _width(self) -> int:
         return self.batch_size * self._ranks.seat().world_size
@@ -192,8 +217,7 @@ class Loader(_Base):
     def _batches(self, seat: Seat, epoch: int, start: int) -> Iterator[Any]:
         width, first_slot = self.batch_size * seat.world_size, self.batch_size * seat.rank
         plan = self._order.plan(epoch, width, slice(first_slot, first_slot + self.batch_size))
-        # A DataLoader asks its workers in turn, beginning with the first.
-        steps = range(start + seat.worker, len(plan.positions), seat.workers)
+        steps = range(start, len(plan.positions), seat.workers)
         catalog = catalog_of(self.dataset)
         for step, fetched in feed(catalog, plan, self._order.window(width), steps):
             decoded = [catalog.reading.decode(one) for one in fetched]
@@ -204,6 +228,8 @@ class Loader(_Base):
                     self._transformed(sample, epoch, step, slot)
                     for slot, sample in enumerate(samples, first_slot)
                 ]
+            if self._worker_at:
+                self._worker_at = epoch, step + seat.workers
             yield self._collate(samples)
 
     def _filled(self, decoded: list[SampleDict | None], plan: order.Plan, step: int) -> list[SampleDict]:

@@ -83,9 +83,8 @@ def _from_torch() -> tuple[int, int] | None:
 
 def _from_environment() -> tuple[int, int] | None:
     pairs = [("RANK", "WORLD_SIZE")]
-    # A batch script has SLURM_NTASKS too, and a shell from `srun --pty` a task count, yet each is one
-    # process: taking it for the first of many would silently leave most of the data unread.
-    if "SLURM_PTY_PORT" not in os.environ:
+    # A batch script has SLURM_NTASKS too, so only a step's own count of tasks is believed.
+    if not _in_interactive_shell():
         pairs.append(("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
     for names in pairs:
         texts = [os.environ.get(name, "").strip() for name in names]
@@ -93,3 +92,18 @@ def _from_environment() -> tuple[int, int] | None:
             rank, world_size = (int(text) if text.isdecimal() else text for text in texts)
             return _checked(rank, world_size, "The environment variables " + " and ".join(names))
     return None
+
+
+def _in_interactive_shell() -> bool:
+    """Whether this runs in a shell from `srun --pty`, which has a count of tasks and yet is one process.
+
+    The tasks of an `srun` that is typed there inherit SLURM_PTY_PORT, but have no terminal.
+    """
+    if "SLURM_PTY_PORT" not in os.environ or os.environ.get("SLURM_PROCID") != "0":
+        return False
+    import psutil
+
+    try:
+        return bool(psutil.Process(int(os.environ["SLURM_TASK_PID"])).terminal())
+    except (KeyError, ValueError, psutil.Error):  # A container may hide the task's process.
+        return bool(psutil.Process().terminal())
