@@ -11,6 +11,7 @@ from zarr.codecs import BloscCodec, BytesCodec, GzipCodec, ShardingCodec, Transp
 
 from shardwright import DataError, UsageError
 from shardwright.storage import local
+from shardwright.stores.fields.format.grid import decode_times
 from tests.support import codes
 from tests.support.fields import check_case, recorded_store, sharded, small_sampler, summary, write_store
 from tests.support.loopback import web_server
@@ -210,3 +211,33 @@ def test_what_is_no_store(world, tmp_path):
     (tmp_path / "zarr.json").write_text("{")
     with pytest.raises(DataError, match="cannot be read"):
         small_sampler(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("units", "calendar", "value", "expected"),
+    [
+        ("hours since 1-1-1 00:00:0.0", "standard", 17067072, "1948-01-01"),  # As NCEP's reanalysis has it.
+        ("hours since 0001-01-01", "proleptic_gregorian", 17067072, "1948-01-03"),
+        ("days since 1800-1-1 00:00:0.0", "Gregorian", 1.5, "1800-01-02T12"),
+        ("minutes since 2000-01-01T06:00:00+02:00", "standard", 30, "2000-01-01T04:30"),
+        ("seconds since 1970-01-01 00:00:00 UTC", "standard", 86400, "1970-01-02"),
+    ],
+)
+def test_cf_times(units, calendar, value, expected):
+    assert decode_times(np.array([value]), {"units": units, "calendar": calendar}) == [
+        np.datetime64(expected)
+    ]
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"units": "hours since then"},
+        {"units": "months since 2000-01-01"},
+        {"units": "days since 2000-1-1", "calendar": "noleap"},
+    ],
+)
+def test_times_that_are_no_real_dates_are_refused(attributes):
+    with pytest.raises(DataError, match="`time` holds"):
+        decode_times(np.arange(2), attributes)

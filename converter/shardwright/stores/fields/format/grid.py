@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,6 @@ from numpy.typing import NDArray
 
 from shardwright.stores.fields.format.problems import BAD_FIELD_STORE
 
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
-_TIME_UNITS = re.compile(
-    rf"({'|'.join(_SECONDS)})s? since (\d{{4}}-\d\d-\d\d(?:[ T]\d\d(?::\d\d){{0,2}})?)(?:\.0+)?(?:Z| UTC)?"
-)
 _CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 # In grid steps. Coordinates are often stored as float32.
 _SLACK = 0.01
@@ -85,15 +80,19 @@ def decode_times(values: NDArray[Any], attributes: dict[str, Any]) -> NDArray[np
     """Timestamps, or numbers with CF units as xarray writes them."""
     if values.dtype.kind == "M":
         return values.astype("M8[s]")
-    units = _TIME_UNITS.fullmatch(str(attributes.get("units")))
-    if (
-        not units
-        or values.dtype.kind not in "iuf"
-        or attributes.get("calendar", "standard") not in _CALENDARS
-    ):
+    import cftime
+
+    units, calendar = str(attributes.get("units")), str(attributes.get("calendar", "standard")).lower()
+    try:
+        if values.dtype.kind not in "iuf" or calendar not in _CALENDARS:
+            raise ValueError
+        origin, next_step = cftime.num2date([0, 1], units, calendar)
+    except (ValueError, TypeError):
         raise BAD_FIELD_STORE.error(
-            f"`time` holds {values.dtype}, but must hold datetime64, "
-            "or numbers with `units` like 'hours since 1979-01-01' in the standard calendar"
-        )
-    seconds = np.rint(values.astype(np.float64) * _SECONDS[units[1]]).astype("m8[s]")
-    return np.asarray(np.datetime64(units[2], "s") + seconds)
+            f"`time` holds {values.dtype} in the units {units!r} and the calendar {calendar!r}, but must "
+            "hold datetime64, or numbers with units like 'hours since 1979-01-01' in the standard calendar"
+        ) from None
+    # Counting from 1970 takes in the days that the standard calendar skipped in 1582.
+    start = (origin - cftime.datetime(1970, 1, 1, calendar=calendar)).total_seconds()
+    seconds = start + values.astype(np.float64) * (next_step - origin).total_seconds()
+    return np.asarray(np.rint(seconds).astype("M8[s]"))
