@@ -200,3 +200,29 @@ def test_coloured_points_and_quads_are_written_unmeasured(write, out):
     write([arrays], out)
     row = shardwright.stats(out).iloc[0]
     assert (row["vertices"], row[["faces", "points"]].isna().all()) == (4, True)
+
+
+def test_each_of_many_json_fields_gets_a_column(write, out):
+    write([{"json": {f"f{n}": n + row for n in range(300)}} for row in range(3)], out)
+    labels = shardwright.stats(out).filter(like="label.")
+    assert labels.to_numpy().tolist() == [[n + row for n in range(300)] for row in range(3)]
+
+
+@pytest.mark.parametrize("per_shard", [100, 400])
+def test_labels_that_each_sample_has_for_itself_share_one_column(write, reshard, out, tmp_path, per_shard):
+    own = [{f"own{n}": n} for n in range(404)]
+    # `late` is rare in the first shard, and not in the whole.
+    late = [{"late": n} if n >= 399 else {} for n in range(404)]
+    samples = [{"txt": "a", "json": {"n": n} | own[n] | late[n]} for n in range(404)]
+    write(samples, tmp_path / "all", samples_per_shard=per_shard)
+    reshard(tmp_path / "all", tmp_path / "texts", members=["txt"])
+    reshard(tmp_path / "texts", out, samples_per_shard=300)
+    for path in (tmp_path / "all", out):
+        table = shardwright.open_dataset(path).table()
+        assert [name for name in table.column_names if "label" in name] == [
+            "label.n",
+            "label.late",
+            "rare_labels",
+        ]
+        assert table["label.late"].to_pylist() == [one.get("late") for one in late]
+        assert list(map(json.loads, table["rare_labels"].to_pylist())) == own

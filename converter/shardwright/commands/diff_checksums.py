@@ -21,7 +21,7 @@ from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.rows import id_of, labels_of
 from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.reading.shards import scan_shard
-from shardwright.shards.table import LABEL_PREFIX, Row, concatenate, label_names, shard_table
+from shardwright.shards.table import Row, concatenate, label_names, labels_by_row, shard_table
 
 _ROWS_AT_ONCE = 4096
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -56,14 +56,14 @@ class Inventory:
         return list(map(Item, *columns, range(len(self._table))))
 
     def contents(self, rows: Sequence[int]) -> Iterator[Contents]:
-        names = label_names(self._table)
-        wanted = self._table.select(["members", *(LABEL_PREFIX + name for name in names)])
-        for batch in wanted.take(plain_array(rows, pa.int64())).to_batches(_ROWS_AT_ONCE):
-            for records, *labels in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+        wanted = self._table.take(plain_array(rows, pa.int64()))
+        for start in range(0, len(wanted), _ROWS_AT_ONCE):
+            part = wanted.slice(start, _ROWS_AT_ONCE)
+            for records, labels in zip(part["members"].to_pylist(), labels_by_row(part), strict=True):
                 members: dict[str, list[int]] = {}
                 for record in records:
                     members.setdefault(record["suffix"], []).append(record["xxh3"])
-                yield Contents(members, dict(zip(names, labels, strict=True)))
+                yield Contents(members, labels)
 
     def _digests(self) -> list[int]:
         members = pc.list_flatten(self._table["members"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from itertools import islice
 from typing import Any
 
 from shardwright.codecs.members import INTEGERS, decode_member, extension_of
@@ -11,9 +10,6 @@ from shardwright.codecs.npy import decode_npy
 from shardwright.model.findings import DataError
 from shardwright.model.sample import FACES, LABELS, POINTS, VERTICES, id_for
 from shardwright.storage import Buffer
-
-MOST_LABELS = 256
-"""The fields of one JSON that become columns."""
 
 
 def id_of(key: str) -> str:
@@ -35,7 +31,7 @@ def labels_of(key: str, data: Mapping[str, Buffer]) -> dict[str, Any]:
     for suffix in filter(holds_labels, data):
         value = decode_member(suffix, data[suffix])
         if isinstance(value, dict):
-            labels |= islice(value.items(), MOST_LABELS)
+            labels |= value
         elif suffix.lower() != LABELS:
             labels[suffix] = value
     if str(labels.get("id")) in (key, id_of(key)):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from shardwright.codecs.arrow import plain_array, valid_utf8
+from shardwright.codecs.arrow import as_numpy, plain_array, valid_utf8
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import DataError
 from shardwright.model.sample import MemberRecord
@@ -20,6 +22,8 @@ from shardwright.shards.manifest import DAMAGED_RECORD, FORMAT_VERSION, TABLE, M
 from shardwright.storage import Location
 
 LABEL_PREFIX = "label."
+RARE_LABELS = "rare_labels"
+"""The column that holds, as a JSON object, those of a row's labels that have no column of their own."""
 
 _BOUNDS = [f"{end}_{axis}" for end in ("min", "max") for axis in "xyz"]
 GEOMETRY_TYPES: dict[str, pa.DataType] = {
@@ -43,6 +47,9 @@ SCHEMA = pa.schema(
 )
 
 _LARGE_TABLE = 1 << 20
+_MOST_LABEL_COLUMNS = 20_000
+_MOST_RARE_COLUMNS = 256
+_ROWS_FOR_A_RARE_LABEL = 100
 _KINDS = {pa.bool_(): "true or false", pa.int64(): "numbers", pa.float64(): "numbers", pa.string(): "text"}
 _INT64 = range(-(2**63), 2**63)
 
@@ -66,15 +73,18 @@ def shard_table(rows: Sequence[Row], split: str, shard: str) -> pa.Table:
     }
     columns = {name: plain_array(column, SCHEMA.field(name).type) for name, column in values.items()}
     columns["members"] = _members_array([row.members for row in rows])
-    for name in dict.fromkeys(name for row in rows for name in row.labels):
-        columns[LABEL_PREFIX + valid_utf8(name).decode()] = _label_array(
-            [row.labels.get(name) for row in rows]
-        )
+    columns |= _label_columns([row.labels for row in rows])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     """Join the tables of shards, giving each label one type."""
+    if not _labels_fit(tables):
+        columns = _label_columns([labels for table in tables for labels in labels_by_row(table)])
+        rest = concatenate(
+            [table.select([*filterfalse(_is_of_labels, table.column_names)]) for table in tables]
+        )
+        return pa.Table.from_arrays([*rest.columns, *columns.values()], [*rest.column_names, *columns])
     types: dict[str, pa.DataType] = dict(zip(SCHEMA.names, SCHEMA.types, strict=True))
     for table in tables:
         for name, type_ in zip(table.schema.names, table.schema.types, strict=True):
@@ -87,6 +97,17 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 
 def label_names(table: pa.Table) -> list[str]:
     return [name.removeprefix(LABEL_PREFIX) for name in table.column_names if name.startswith(LABEL_PREFIX)]
+
+
+def labels_by_row(table: pa.Table) -> list[dict[str, Any]]:
+    """Each row's labels that are not null, the rare ones included."""
+    rows: list[dict[str, Any]] = [{} for _ in range(len(table))]
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if _is_of_labels(name):
+            filled = np.flatnonzero(as_numpy(column.is_valid().cast(pa.int64()))).tolist()
+            for row, value in zip(filled, column.drop_null().to_pylist(), strict=True):
+                rows[row] |= json.loads(value) if name == RARE_LABELS else {name[len(LABEL_PREFIX) :]: value}
+    return rows
 
 
 def label_kinds(table: pa.Table) -> dict[str, str | None]:
@@ -136,6 +157,43 @@ def _members_array(samples: Sequence[Sequence[MemberRecord]]) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, fields=fields), MEMBERS_TYPE)
 
 
+def _is_of_labels(column: str) -> bool:
+    return column == RARE_LABELS or column.startswith(LABEL_PREFIX)
+
+
+def _without_columns(counts: Counter[str], rows: int) -> set[str]:
+    """If each sample has a label of its own, a column for each would grow as the square of the samples."""
+    rare = {name for name, count in counts.items() if count * _ROWS_FOR_A_RARE_LABEL < rows}
+    surplus = {name for name, _ in counts.most_common()[_MOST_LABEL_COLUMNS:]}
+    return surplus | rare if len(rare) > _MOST_RARE_COLUMNS else surplus
+
+
+def _labels_fit(tables: Sequence[pa.Table]) -> bool:
+    """Whether each label has a column in its own table, and can have one in the joined table."""
+    names = {name for table in tables for name in table.column_names}
+    if RARE_LABELS in names or len(names) <= _MOST_RARE_COLUMNS:
+        return RARE_LABELS not in names
+    counts = Counter[str]()
+    for table in tables:
+        columns = zip(table.column_names, table.columns, strict=True)
+        counts.update({name: len(one) - one.null_count for name, one in columns if _is_of_labels(name)})
+    return not _without_columns(counts, sum(map(len, tables)))
+
+
+def _label_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
+    counts = Counter(name for labels in rows for name in labels)
+    rare = _without_columns(counts, len(rows))
+    columns = {
+        LABEL_PREFIX + valid_utf8(name).decode(): _label_array([labels.get(name) for labels in rows])
+        for name in counts
+        if name not in rare
+    }
+    if rare:
+        rests = ({name: value for name, value in labels.items() if name in rare} for labels in rows)
+        columns[RARE_LABELS] = plain_array([json.dumps(one) if one else None for one in rests], pa.string())
+    return columns
+
+
 def _label_type(value: Any) -> pa.DataType:
     if value is None:
         return pa.null()
@@ -172,9 +230,9 @@ def _as_type(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
 def _conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema == schema:
         return table
-    columns = []
+    columns, present = [], set(table.column_names)
     for name, type_ in zip(schema.names, schema.types, strict=True):
-        if name not in table.column_names:
+        if name not in present:
             columns.append(pa.nulls(len(table), type_))
         elif table[name].type == type_:
             columns.append(table[name])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ import xxhash
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.sample import LABELS
 from shardwright.reading.refs import ShardRef
-from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.shards.table import GEOMETRY_TYPES, labels_by_row
 from shardwright.sources.base import Catalog, Entry, choose_members
 from shardwright.sources.splits.lists import BAD_SPLIT_NAME, can_name_split
 from shardwright.sources.stored.address import Address, pack_geometry, pack_places
@@ -115,13 +116,15 @@ def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]
 
 class _TableLabels:
     def __init__(self, table: pa.Table) -> None:
-        self._columns = {name: table[LABEL_PREFIX + name] for name in label_names(table)}
+        self._table = table
+
+    @cached_property
+    def _rows(self) -> list[dict[str, Any]]:
+        return labels_by_row(self._table)
 
     def of(self, row: int, suffixes: Sequence[str]) -> dict[str, Any] | None:
         """Those that no member holds, as a `cls` does."""
-        columns = self._columns.items()
-        values = ((name, column[row].as_py()) for name, column in columns if name not in suffixes)
-        return {name: value for name, value in values if value is not None} or None
+        return {name: value for name, value in self._rows[row].items() if name not in suffixes} or None
 
 
 def _as_found(name: str) -> str:
