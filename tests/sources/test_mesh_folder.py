@@ -184,7 +184,7 @@ def test_weld_closes_a_crack(tree):
     assert len(read(catalog(root, weld=1e-4), "a").members["vertices.npy"]) == 6
     assert read(catalog(root, weld=1e-2), "a").members["faces.npy"].tolist() == TRIANGLES
     assert problem(catalog(root, weld=10), "a").code == "collapsed-by-weld"
-    with pytest.raises(UsageError, match="--weld"):
+    with pytest.raises(UsageError, match="weld="):
         catalog(root, weld=float("nan"))
 
 

@@ -122,7 +122,7 @@ def test_a_label_is_never_overwritten(refusal, source):
     [{"points": 0}, {"points": 1.5}, {"points": 10**12}, {"sampling": "farthest"}, {"normalize": "ball"}],
 )
 def test_wrong_calls(convert, options):
-    with pytest.raises(shardwright.UsageError, match=f"--{next(iter(options))}"):
+    with pytest.raises(shardwright.UsageError, match=f"{next(iter(options))}="):
         convert(**options)
 
 

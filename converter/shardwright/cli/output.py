@@ -83,7 +83,7 @@ def tally(findings: Iterable[Finding]) -> str:
 
 def show_failure(error: DataError) -> None:
     """Print a failure's findings, then the notes added to it with `add_note`."""
-    notes = getattr(error, "__notes__", [])
+    notes = error.flag_notes
     if _json_wanted():
         show_json({"ok": False, "findings": [finding.to_json() for finding in error.findings]})
     show_findings(error.findings)
@@ -93,8 +93,8 @@ def show_failure(error: DataError) -> None:
 
 def show_usage_error(error: UsageError) -> None:
     if _json_wanted():
-        show_json({"ok": False, "error": str(error), "findings": []})
-    for line in f"error: {error}".split("\n"):
+        show_json({"ok": False, "error": error.args[0], "findings": []})
+    for line in f"error: {error.args[0]}".split("\n"):
         tell(line)
 
 

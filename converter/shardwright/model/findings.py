@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from shardwright.model.keywords import with_keywords
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -109,7 +111,19 @@ class FindingKind:
 
 
 class ShardwrightError(Exception):
-    """A failure that the user can mend, shown without a traceback."""
+    """A failure that the user can mend, shown without a traceback.
+
+    Its text and its notes name Python's keywords. `args` and `flag_notes` have the command line's flags.
+    """
+
+    flag_notes: tuple[str, ...] = ()
+
+    def add_note(self, note: str) -> None:
+        self.flag_notes += (note,)
+        super().add_note(with_keywords(note))
+
+    def __str__(self) -> str:
+        return with_keywords(super().__str__())
 
 
 class UsageError(ShardwrightError, ValueError):
@@ -134,6 +148,7 @@ class DataError(ShardwrightError):
             return super().__str__()
         first = min(self.findings, key=lambda finding: finding.severity.rank)
         others = len(self.findings) - 1
+        first = replace(first, cause=with_keywords(first.cause), remedy=with_keywords(first.remedy))
         return f"{first}. {first.remedy}" + (f" ({others} more in .findings)" if others else "")
 
 

@@ -100,7 +100,7 @@ def test_a_name_that_mds_cannot_hold_is_a_finding(tmp_path, samples):
 
 def test_a_shard_too_large_for_its_offsets_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "LARGEST_SHARD", 1000)
-    with pytest.raises(shardwright.UsageError, match="--shard-size"):
+    with pytest.raises(shardwright.UsageError, match="shard_size="):
         write(tmp_path, {"a": {"bin": bytes(990)}})
 
 

@@ -204,10 +204,10 @@ def test_a_changed_source_or_other_chunks_need_overwrite(usual, tmp_path, client
     source, out = shutil.copytree(usual, tmp_path / "in"), tmp_path / "out"
     rechunk_fields(source, out, cluster=client)
     (out / "notes.txt").write_text("mine")
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(UsageError, match="overwrite="):
         rechunk_fields(source, out, **SMALL)
     zarr.open_array(source / "data")[0] = 7
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(UsageError, match="overwrite="):
         rechunk_fields(source, out)
     shutil.rmtree(source / "data_sfc")
     rechunk_fields(source, out, overwrite=True, cluster=client)
@@ -332,3 +332,13 @@ def test_xarray_s_missing_values_stay_missing(tmp_path, client, zarr_format):
     shutil.move(tmp_path / "out/data", tmp_path / "y/data")
     shutil.copy(tmp_path / "out/zarr.json", tmp_path / "y")
     assert xarray.open_zarr(tmp_path / "y", consolidated=False, chunks=None)["data"].isnull().all()
+
+
+def test_a_sampler_notices_that_its_store_was_replaced(usual, client, tmp_path):
+    rechunk_fields(usual, tmp_path / "out", cluster=client, **SMALL)
+    sampler = small_sampler(tmp_path / "out")
+    next(iter(sampler))
+    other = write_store(tmp_path / "other", ARRAYS | {"data": ARRAYS["data"] + 1}, ATTRIBUTES)
+    rechunk_fields(other, tmp_path / "out", cluster=client, overwrite=True, **SMALL)
+    with pytest.raises(DataError, match="written anew"):
+        next(iter(sampler))

@@ -131,7 +131,7 @@ def test_a_second_run_mends_a_flipped_bit(kitti, tmp_path, client, name):
 
 def test_another_store_is_replaced_only_when_asked(kitti, tmp_path, client):
     build_objects(kitti, tmp_path / "out", cluster=client)
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(UsageError, match="overwrite="):
         build_objects(kitti, tmp_path / "out", split="val")
     in_use = ObjectStore(locate(tmp_path / "out"))
     before = in_use.read(0).copy()
@@ -248,7 +248,7 @@ def test_import_keeps_every_record_and_byte(tmp_path, client):
     assert not import_objects(file, tmp_path / "out").written
     (tmp_path / records[0]["path"]).write_bytes(bytes(20))
     (tmp_path / records[1]["path"]).unlink()
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(UsageError, match="overwrite="):
         import_objects(file, tmp_path / "out", features=4)
     findings = failure(import_objects, file, tmp_path / "again", features=4, cluster=client)
     assert [finding.code for finding in findings] == ["bad-object-file"] * 2

@@ -207,7 +207,7 @@ def test_validate_names_a_sound_cloud_that_is_the_wrong_one(convert, out):
 @pytest.mark.parametrize("options", [{}, {"on_error": "skip"}])
 def test_clouds_of_differing_sizes_name_the_way_out(convert, source, out, options):
     change_cloud(source, listed(source, "train")[5], lambda cloud: cloud[:50])
-    with pytest.raises(shardwright.DataError, match="--points") as caught:
+    with pytest.raises(shardwright.DataError, match="points=") as caught:
         convert(zarr=True, **options)
     assert listed(source, "train")[5] in str(caught.value)
     convert(zarr=True, points=32)
@@ -217,7 +217,7 @@ def test_clouds_of_differing_sizes_name_the_way_out(convert, source, out, option
 
 def test_a_store_elsewhere_moves_with_the_shards(convert, source, out, tmp_path, client):
     convert(zarr_path=tmp_path / "clouds.zarr")
-    with pytest.raises(shardwright.UsageError, match="--overwrite"):
+    with pytest.raises(shardwright.UsageError, match="overwrite="):
         shardwright.convert(source, tmp_path / "other", zarr_path=tmp_path / "clouds.zarr", cluster=client)
     (tmp_path / "moved").mkdir()
     for name in ("out", "clouds.zarr"):
@@ -298,5 +298,17 @@ def test_a_store_has_one_owner(convert, source, out, tmp_path, client):
 
 
 def test_a_dry_run_refuses_the_place_that_the_run_would(convert, source):
-    with pytest.raises(shardwright.UsageError, match="another --zarr-path"):
+    with pytest.raises(shardwright.UsageError, match="another zarr_path="):
         convert(zarr_path=source / "obj/points.zarr", dry_run=True)
+
+
+def test_an_open_store_may_be_touched_but_not_replaced(convert, out):
+    convert(zarr=True)
+    opened = shardwright.open_points(out, "train")
+    first = opened.points[0].compute(scheduler="sync")
+    (out / STORE / "zarr.json").touch()
+    convert(zarr=True)
+    assert np.array_equal(opened.points[0].compute(scheduler="sync"), first)
+    convert(zarr=True, seed=5)
+    with pytest.raises(shardwright.DataError, match="written anew"):
+        opened.points[0].compute(scheduler="sync")

@@ -12,10 +12,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.model.findings import UsageError
+from shardwright.reading.listing import can_list
 from shardwright.shards.manifest import UNFINISHED, read_manifest
 from shardwright.storage import Location, PathLike, locate
 from shardwright.stores.points import format as store
+from shardwright.stores.points.blocks import MARKS
 from shardwright.stores.points.labels import label_columns
+from shardwright.stores.replaced import STORE_REPLACED
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -54,8 +57,9 @@ def open_points(path: PathLike, split: str | None = None) -> PointClouds:
     if split is None or split not in record.splits:
         asked = "Name a split" if split is None else f"There is no split {split!r}"
         raise UsageError(f"{asked}. {root} has {', '.join(record.splits)}.")
-    ids, labels = read_ids_and_labels(root, split)
     clouds = StoredClouds(root, split)
+    ids, labels = read_ids_and_labels(root, split)
+    clouds.require_unchanged()
     points = da.from_array(
         clouds, chunks=(store.BLOCK_ROWS, -1, -1), name=False, fancy=False, meta=np.empty((0, 0, 0), "f4")
     )
@@ -100,7 +104,8 @@ class StoredClouds:
     ndim, dtype = 3, np.dtype(np.float32)
 
     def __init__(self, root: Location, split: str) -> None:
-        self._folder = root / split / "points"
+        self._root, self._split, self._folder = root, split, root / split / "points"
+        self._file_info, self._contents = (root / store.ROOT_FILE).info(), _contents(root, split)
         with _decoding(self._folder / store.ROOT_FILE):
             self._array = store.open_array(root, split, "points")
         self.shape: tuple[int, ...] = self._array.shape
@@ -111,11 +116,28 @@ class StoredClouds:
         )
         blocks = np.unique(rows // store.BLOCK_ROWS)
         file = self._folder / f"c/{blocks[0]}/0/0" if len(blocks) == 1 else self._folder
-        with _decoding(file):
-            clouds = np.asarray(self._array[selection])
+        try:
+            with _decoding(file):
+                clouds = np.asarray(self._array[selection])
+        finally:
+            self.require_unchanged()
         if np.isnan(clouds).any():
             raise store.DAMAGED_POINT_STORE.error("it is missing, or lacks some of its clouds", file=file)
         return clouds
+
+    def require_unchanged(self) -> None:
+        """A run rewrites the root's file before any cloud. One that was merely touched does no harm."""
+        if (info := (self._root / store.ROOT_FILE).info()) != self._file_info:
+            if self._contents is None or _contents(self._root, self._split) != self._contents:
+                raise STORE_REPLACED.error("it was written anew after it was opened", file=self._root)
+            self._file_info = info
+
+
+def _contents(root: Location, split: str) -> set[tuple[str, ...]] | None:
+    """Each block's number and the digest of its clouds. None if the store is unfinished or does not say."""
+    record = store.read_record(root)
+    marks = (root / MARKS / split).children() if record and record.finished and can_list(root) else {}
+    return {tuple(name.split("-")[::2]) for name in marks} or None
 
 
 @contextmanager

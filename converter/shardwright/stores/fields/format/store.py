@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +21,8 @@ from shardwright.stores.fields.format.chunks import ChunkReader
 from shardwright.stores.fields.format.grid import Grid, decode_times
 from shardwright.stores.fields.format.missing import missing_marker
 from shardwright.stores.fields.format.problems import BAD_FIELD_STORE, UNFINISHED_FIELD_STORE, reading
-from shardwright.stores.fields.format.record import has_record, read_record
+from shardwright.stores.fields.format.record import Record, has_record, read_record
+from shardwright.stores.replaced import STORE_REPLACED
 
 StoreLike: TypeAlias = PathLike | zarr.Group | Store
 
@@ -41,7 +44,8 @@ class FieldStore:
         self._readers: dict[str, ChunkReader] = {}
         try:
             with reading(self.name):
-                self.dense = read_record(self.root).arrays if self.root and has_record(self.root) else []
+                self._record = self._stored_record()
+                self.dense = self._record.arrays if self._record else []
                 """The arrays that `fields rechunk` wrote, in which an absent chunk is a lost one."""
                 self.group = self._open(store)
                 self.fields = [str(name) for name in self._listed("fields")]
@@ -54,6 +58,18 @@ class FieldStore:
     @property
     def is_local(self) -> bool:
         return self.root is not None and self.root.is_local
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Raises at the end if `fields rechunk` has replaced the store, so the values may be others."""
+        try:
+            yield
+        finally:
+            if self._record and self._stored_record() != self._record:
+                raise STORE_REPLACED.error("it was written anew after it was opened", file=self.name)
+
+    def _stored_record(self) -> Record | None:
+        return read_record(self.root) if self.root and has_record(self.root) else None
 
     def reader(self, path: str) -> ChunkReader:
         """One of the arrays in `AXES`, with its shape checked."""

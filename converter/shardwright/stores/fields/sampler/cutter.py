@@ -81,7 +81,8 @@ class Cutter:
             for slab in plan.slabs(field, source, extents, with_data=True)
         ]
         threads = self._threads()
-        plan.read(threads)
+        with self.store.unchanged():
+            plan.read(threads)
         for_each(self._tokenise, slabs, threads)
         times, lats, lons = grid.times[steps], grid.lats[rows], grid.lons[columns]
         infos = [token_infos(field, times, lats, lons, grid.res[0]) for field in self.fields]
@@ -95,7 +96,8 @@ class Cutter:
         extents = list(map(self._extent, batch.time_idx, batch.lat_idx, batch.lon_idx))
         plan = _Plan(self.store)
         slabs = list(plan.slabs(field, values, extents, with_data=False))
-        plan.read(self._threads())
+        with self.store.unchanged():
+            plan.read(self._threads())
         for slab in slabs:
             if slab.statistics is not None:
                 mean, deviation = (
