@@ -1,14 +1,16 @@
 """The reader on damaged shards and failing disks."""
 
 import errno
+import gzip
 import os
 
+import numpy as np
 import pytest
 
-from shardwright import DataError, open_dataset
+from shardwright import DataError, Loader, open_dataset, validate
 from shardwright.shards import content
 from tests.support import codes
-from tests.support.tars import keys_of, numbered_shards, plain, watch_reads, write_tar
+from tests.support.tars import keys_of, npy, numbered_shards, plain, watch_reads, write_tar
 
 
 @pytest.fixture(autouse=True)
@@ -110,3 +112,66 @@ def test_a_shard_may_be_touched_but_not_rewritten_under_an_index(tmp_path):
     write_tar(shard, {"b.cls": b"2", "a.cls": b"1"})
     with pytest.raises(DataError, match="changed since it was indexed"):
         dataset[0]
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.EIO, "I/O"), PermissionError(), TimeoutError(), MemoryError()]
+)
+def test_a_decoder_that_meets_a_failing_machine_skips_nothing(tmp_path, error):
+    def fail(sample):
+        raise error
+
+    dataset = open_dataset(numbered_shards(tmp_path, [2]), decode=fail, on_error="skip")
+    for samples in (dataset, Loader(dataset, 2)):
+        with pytest.raises(type(error)):
+            next(iter(samples))
+    assert dataset.skipped == []
+
+
+def test_shards_that_a_rerun_has_replaced_are_not_skipped_sample_by_sample(convert, out):
+    convert()
+    dataset = open_dataset(out, on_error="skip")
+    convert(seed=5)
+    for use in (lambda: list(iter(dataset)), lambda: dataset.read(range(15)), dataset.table):
+        with pytest.raises(DataError):
+            use()
+    assert dataset.skipped == []
+
+
+def test_labels_of_a_rewritten_shard_never_go_with_the_old_positions(tmp_path):
+    shard = write_tar(tmp_path / "a.tar", {"a.cls": b"1", "b.cls": b"2"})
+    dataset = open_dataset(shard)
+    assert dataset.keys() == ["a", "b"]
+    write_tar(shard, {"b.cls": b"2", "a.cls": b"1"})
+    with pytest.raises(DataError, match="changed"):
+        dataset.table()
+
+
+@pytest.mark.parametrize(
+    "use", [lambda one: list(iter(one)), len, lambda one: one[0], lambda one: Loader(one, 1)]
+)
+def test_scattered_members_are_not_taken_for_samples(tmp_path, use):
+    shard = write_tar(tmp_path / "a.tar", {"a.cls": b"1", "b.cls": b"2", "a.txt": b"", "b.txt": b""})
+    with pytest.raises(DataError, match=r"a: .*a\.tar: txt: other samples lie between"):
+        use(open_dataset(shard, on_error="skip"))
+
+
+def test_gzipped_members_decode_as_in_webdataset(tmp_path):
+    import webdataset
+
+    files = {"a.json.gz": b'{"n": 1}', "a.x.npy.gz": npy(np.arange(3)), "a.txt.gz": "é".encode()}
+    shard = write_tar(tmp_path / "a.tar", {name: gzip.compress(data) for name, data in files.items()})
+    [theirs] = webdataset.WebDataset(str(shard), shardshuffle=False).decode()
+    ours = open_dataset(shard, gunzip=True)[0]
+    for name in ("json.gz", "x.npy.gz", "txt.gz"):
+        np.testing.assert_equal(ours[name], theirs[name])
+    assert open_dataset(shard, gunzip=True, decode=False)[0]["json.gz"] == files["a.json.gz"]
+    assert gzip.decompress(open_dataset(shard)[0]["json.gz"]) == files["a.json.gz"]
+
+
+@pytest.mark.parametrize("data", [gzip.compress(b"[1]")[:-3], b"", b"[1]", gzip.compress(b"[1")])
+def test_a_cut_gzipped_member_is_found(tmp_path, client, data):
+    shard = write_tar(tmp_path / "a.tar", {"a.json.gz": data})
+    assert [(one.sample, one.member) for one in validate(shard, cluster=client).errors] == [("a", "json.gz")]
+    with pytest.raises(DataError, match=r"a\.tar: json\.gz"):
+        open_dataset(shard, gunzip=True)[0]

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import sys
 from collections import Counter
 from itertools import islice
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright import DataError, Loader, UsageError, collate_packed, open_dataset
+from shardwright import DataError, Loader, UsageError, collate_packed, open_dataset, write_dataset
 from shardwright.reading.loader import feed
 from tests.support.tars import members_touched, numbered_shards, plain, watch_reads, write_tar
 
@@ -292,3 +293,19 @@ def test_an_unused_iterator_keeps_the_loaded_place(dataset):
     second.load_state_dict(first.state_dict())
     iter(second)
     assert len(list(second)) == len(first) - 1
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_class_ids_are_the_same_in_all_splits(has_manifest, client, out):
+    kinds = {"train": ["lamp", "chair", "bed", "lamp"], "test": ["lamp", None, "sofa"]}
+    splits = {split: [{"json": {"category": kind}} for kind in names] for split, names in kinds.items()}
+    write_dataset(splits, out, cluster=client)
+    if not has_manifest:
+        shutil.rmtree(out / ".shardwright")
+    for split, expected in {"train": [2, 1, 0, 2], "test": [2, -1, 3]}.items():
+        dataset = open_dataset(out, split)
+        assert dataset.classes == ["bed", "chair", "lamp", "sofa"]
+        [batch] = Loader(dataset, len(dataset), shuffle=False, class_ids="category")
+        assert batch["class_id"].tolist() == expected
+    with pytest.raises(UsageError, match="The labels are: category"):
+        dataset.classes_of("kind")

@@ -18,7 +18,7 @@ from shardwright.checks.facts import Form
 from shardwright.checks.on_mesh import off_mesh
 from shardwright.checks.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
 from shardwright.codecs.extensions import MESH_FILES, OTHER_IMAGES
-from shardwright.codecs.members import PICKLES, UNDECODABLE, decode_member, extension_of
+from shardwright.codecs.members import PICKLES, UNDECODABLE, decode_member, extension_of, gunzipped
 from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, WRONG_SHAPE, as_coordinates, as_faces
 from shardwright.geometry.describe import describe
 from shardwright.model.findings import DataError, Finding
@@ -88,6 +88,12 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
 
 def _decoded(suffix: str, file: Buffer) -> Any:
     extension = extension_of(suffix)
+    if extension == "gz":
+        inner, file = gunzipped(suffix, file)
+        try:
+            return None if extension_of(inner) == "gz" else _decoded(inner, file)
+        except DataError as error:
+            raise DataError(replace(finding, member=suffix) for finding in error.findings) from None
     if extension in OTHER_IMAGES:
         return _other_image(extension, file)
     if extension in MESH_FILES:

@@ -20,12 +20,6 @@ EXTRA_MEMBER = FindingKind(
     "A sample has a member that the manifest or `--members` does not name, or else that most samples lack.",
     "Write the shard again without it. If it belongs, name it in --members, with a ? if it is optional.",
 )
-SCATTERED_MEMBERS = FindingKind(
-    "scattered-members",
-    Severity.ERROR,
-    "A sample's members are not next to each other, so readers take them for several samples.",
-    "Pack the shard again in the order of the names, as with `tar --sort=name`.",
-)
 ODD_IMAGE_FORMAT = FindingKind(
     "odd-image-format",
     Severity.WARNING,

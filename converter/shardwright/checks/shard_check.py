@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shardwright.checks.content import SampleCheck, check_sample
 from shardwright.checks.facts import SampleFacts, ShardCheck
 from shardwright.checks.indexed import Digests, compressed_findings, size_findings
-from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER, SCATTERED_MEMBERS
+from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.names import skipped_entry, unsafe_name
 from shardwright.checks.recorded import (
     CHECKSUM_MISMATCH,
@@ -25,7 +25,7 @@ from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
-from shardwright.reading.shards import DUPLICATE_MEMBER, ShardSample, Skipped, scan_shard
+from shardwright.reading.shards import DUPLICATE_MEMBER, SCATTERED_MEMBERS, ShardSample, Skipped, scan_shard
 from shardwright.shards.archive import DAMAGED_SHARD, EMPTY_SHARD, SHARD_CHANGED
 from shardwright.shards.mds.encodings import suffix_for
 from shardwright.shards.table import Row

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.gunzip import gunzip
 from shardwright.codecs.json_values import parse_json
 from shardwright.codecs.npy import check_array_size, decode_npy, npy_header, parse_header
 from shardwright.codecs.npz import Npz, encode_npz
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_IMAGE_PIXELS = 80_000_000
+MAX_GUNZIPPED_BYTES = 2_000_000_000
 
 IMAGE_FORMATS = {
     **dict.fromkeys(["jpg", "jpeg"], "JPEG"),
@@ -103,6 +105,16 @@ def decode_member(
     except Exception as error:  # Each library has its own ways to reject bytes.
         cause = f"it cannot be decoded as {extension}: {str(error)[:200] or type(error).__name__}"
         raise UNDECODABLE.error(cause, member=suffix) from error
+
+
+def gunzipped(suffix: str, data: Buffer) -> tuple[str, Buffer]:
+    """A `.gz` member's suffix without that ending, and the file inside it. Any other member as it is."""
+    if extension_of(suffix) != "gz":
+        return suffix, data
+    try:
+        return suffix[:-3], gunzip(data, MAX_GUNZIPPED_BYTES)
+    except ValueError as error:
+        raise UNDECODABLE.error(str(error), member=suffix) from None
 
 
 def encode_member(suffix: str, value: Any) -> Member:

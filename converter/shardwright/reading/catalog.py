@@ -17,6 +17,8 @@ from shardwright.reading.index import Detail, is_recorded, recorded_table, regro
 from shardwright.reading.places import COLUMNS, Places
 from shardwright.reading.reading import Fetched, Place, Reading
 from shardwright.reading.refs import ShardRef, ShardSet
+from shardwright.reading.shards import SeenKeys
+from shardwright.shards.archive import SHARD_CHANGED
 from shardwright.shards.mds.index import DAMAGED_INDEX
 
 
@@ -54,7 +56,10 @@ class Catalog:
     def table(self, *, geometry: bool) -> tuple[pa.Table, list[Finding]]:
         """A row for each position, and why some have no labels or no geometry."""
         detail, unreadable = Detail.GEOMETRY if geometry else Detail.LABELS, list[Finding]()
-        return sample_table(self.found, detail, rename=self.reading.rename, unreadable=unreadable), unreadable
+        table = sample_table(self.found, detail, rename=self.reading.rename, unreadable=unreadable)
+        if not table["key"].cast(pa.large_string()).combine_chunks().equals(self.places.keys):
+            raise SHARD_CHANGED.error("its shards have changed since it was opened", file=self.found.root)
+        return table, unreadable
 
     def sizes(self) -> NDArray[np.int64]:
         """The bytes that are read for each position."""
@@ -92,8 +97,12 @@ class Catalog:
         return self._scanned[shard]
 
     def _checked(self, places: Places, shards: Sequence[ShardRef]) -> Places:
-        """Positions that were worked out from counts must not come to mean other samples."""
+        """Each position must be a whole sample, and the one that the MDS index's counts have put there."""
         for shard, (start, end) in zip(shards, pairwise(places.starts), strict=True):
+            if len(places.keys[start:end].unique()) < end - start:
+                seen = SeenKeys(shard)
+                for key, members in places.samples(start, end):
+                    seen.add(key, members)
             if self._is_counted and end - start != shard.samples:
                 raise DAMAGED_INDEX.error(
                     f"it gives {end - start:,} samples, and its index says {shard.samples:,}",

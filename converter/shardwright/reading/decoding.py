@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from shardwright.codecs.members import decode_member
+from shardwright.codecs.members import decode_member, extension_of, gunzipped
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.sample import LABELS
+from shardwright.storage import Buffer
 
 KEY = "__key__"
 URL = "__url__"
@@ -34,10 +35,17 @@ class Decoding:
     images: Literal["array", "pil"]
     allow_pickle: bool
     expand_json: bool
+    gunzip: bool = False
 
     @classmethod
     def of(
-        cls, decode: Decode, images: Literal["array", "pil"], *, allow_pickle: bool, expand_json: bool
+        cls,
+        decode: Decode,
+        images: Literal["array", "pil"],
+        *,
+        allow_pickle: bool,
+        expand_json: bool,
+        gunzip: bool,
     ) -> Decoding:
         if decode is None or decode is False:
             decode = ()
@@ -46,14 +54,16 @@ class Decoding:
             raise UsageError(f"decode= takes True, False, a function or a list of them, not {decode!r}.")
         if images not in ("array", "pil"):
             raise UsageError(f"images= takes 'array' or 'pil', not {images!r}.")
-        return cls(steps, images, allow_pickle, expand_json)
+        return cls(steps, images, allow_pickle, expand_json, gunzip)
 
-    def __call__(self, key: str, url: str, files: Mapping[str, bytearray]) -> SampleDict | None:
+    def __call__(self, key: str, url: str, files: Mapping[str, Buffer]) -> SampleDict | None:
         """The sample, or None if a decoder dropped it."""
         sample: SampleDict = {KEY: key, URL: url}
         if reserved := sample.keys() & files:
             raise FIELD_CLASH.error("the reader needs this name itself", member=min(reserved))
         steps = self.steps
+        if self.gunzip:
+            files = {suffix: gunzipped(suffix, data)[1] for suffix, data in files.items()}
         if steps and steps[0] is True:
             # Arrays then keep the memory that they were read into.
             steps = steps[1:]
@@ -70,8 +80,12 @@ class Decoding:
             sample = result
         return _expanded(sample) if self.expand_json else sample
 
-    def _value(self, suffix: str, data: bytes | bytearray) -> Any:
-        return decode_member(suffix, data, images=self.images, allow_pickle=self.allow_pickle)
+    def _value(self, suffix: str, data: Buffer) -> Any:
+        inner = suffix[:-3] if self.gunzip and extension_of(suffix) == "gz" else suffix
+        try:
+            return decode_member(inner, data, images=self.images, allow_pickle=self.allow_pickle)
+        except DataError as error:
+            raise DataError(replace(one, member=suffix) for one in error.findings) from error.__cause__
 
     def _by_extension(self, sample: SampleDict) -> SampleDict:
         return {

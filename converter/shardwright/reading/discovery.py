@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import Protocol, runtime_checkable
 
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.reading.listing import Folder, can_list, file_infos, shard_ref
@@ -19,7 +20,16 @@ from shardwright.storage.errors import BROKEN_LINK
 
 __all__ = ["Paths", "ShardRef", "ShardSet", "find_shards", "lone_folder", "path_list"]
 
-Paths = PathLike | Iterable[PathLike]
+
+@runtime_checkable
+class HasShards(Protocol):
+    """An open `Dataset`, which stands for its shards wherever a path to shards is taken."""
+
+    @property
+    def shards(self) -> list[ShardRef]: ...
+
+
+Paths = PathLike | Iterable[PathLike] | HasShards
 
 NO_SHARDS = FindingKind(
     "no-shards",
@@ -42,6 +52,8 @@ UNLISTED_SHARD = FindingKind(
 
 
 def path_list(path: Paths) -> list[PathLike]:
+    if isinstance(path, HasShards):
+        return [shard.location for shard in path.shards]
     paths = [path] if isinstance(path, str | os.PathLike | Location) else list(path)
     if not paths:
         raise UsageError("The list of shards is empty.")

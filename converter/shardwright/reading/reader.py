@@ -7,14 +7,16 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.sample import key_for
 from shardwright.model.wording import counted, parse_size, printable
 from shardwright.reading.catalog import Catalog
+from shardwright.reading.classes import distinct_values
 from shardwright.reading.decoding import Decode, Decoding, SampleDict
-from shardwright.reading.discovery import Paths, ShardRef, ShardSet, find_shards
+from shardwright.reading.discovery import Paths, ShardRef, ShardSet, find_shards, path_list
 from shardwright.reading.reading import OnError, Reading
 from shardwright.reading.selectors import Renamer, Selector, as_predicate, as_rename
 from shardwright.reading.shard_cache import ShardCache
@@ -50,6 +52,7 @@ def open_dataset(
     images: Literal["array", "pil"] = "array",
     allow_pickle: bool = False,
     expand_json: bool = False,
+    gunzip: bool = False,
     on_error: OnError = "fail",
     cache_size: str | int | None = None,
     cache_dir: PathLike | None = None,
@@ -59,7 +62,7 @@ def open_dataset(
     Args:
         path: A folder, a shard, a glob, a brace pattern, a URL, or a list of them.
         split: The one split to read. By default, all.
-        members: The suffixes to read: a function, or a list of literals and globs.
+        members: The suffixes to read: a function, or a list of literals and globs. `pcd` means `pcd.npy`.
         files: The same for whole file names, before they are grouped into samples.
         rename: A function of a file's name, or a list of them, applied before `files`.
         decode: True to decode by extension, False for bytes, or a function of the sample, or a list of
@@ -67,8 +70,9 @@ def open_dataset(
         images: Whether images decode to NumPy arrays or to PIL images.
         allow_pickle: Load `pt`, `pth`, `pkl` and `pickle` members, which can run any code.
         expand_json: Copy the fields of the `json` member into the sample.
+        gunzip: Inflate `.gz` members, and decode them by the extension before that. They keep their names.
         on_error: "skip", or a function that gets the `Finding`, leaves bad samples out.
-            A cut or unreadable shard is an error even so.
+            A cut or rewritten shard, or a failure of I/O or memory, is an error even so.
         cache_size: Download remote shards ahead of iteration, and keep at most this much, such as "50GB".
         cache_dir: Where to keep them. By default `shards` in shardwright's cache folder.
 
@@ -77,16 +81,17 @@ def open_dataset(
     """
     if on_error not in ("fail", "skip") and not callable(on_error):
         raise UsageError(f"on_error= takes 'fail', 'skip' or a function, not {on_error!r}.")
-    decoding = Decoding.of(decode, images, allow_pickle=allow_pickle, expand_json=expand_json)
+    decoding = Decoding.of(decode, images, allow_pickle=allow_pickle, expand_json=expand_json, gunzip=gunzip)
     cache = _shard_cache(cache_size, cache_dir)
     reading = Reading(as_predicate(members, "members"), as_rename(rename, files), decoding, on_error, cache)
-    found = find_shards(path, split)
+    paths = path_list(path)
+    found = find_shards(paths, split)
     found.require_whole()
     for finding in found.findings:
         _log.warning("%s", printable(str(finding)))
     if members and rename is None and found.manifest and found.manifest.members:
         _check_members(members, found.manifest.members)
-    return Dataset(found, reading)
+    return Dataset(found, reading, paths)
 
 
 def _check_members(members: Selector, known: list[str]) -> None:
@@ -118,8 +123,8 @@ class Dataset:
     the first use reads it from the manifest's table or the cache, or else scans the shards' headers.
     """
 
-    def __init__(self, found: ShardSet, reading: Reading) -> None:
-        self._found, self._reading = found, reading
+    def __init__(self, found: ShardSet, reading: Reading, paths: Sequence[PathLike] = ()) -> None:
+        self._found, self._reading, self._paths = found, reading, list(paths) or [found.root]
         self._catalog = Catalog(found, reading)
 
     @property
@@ -139,6 +144,15 @@ class Dataset:
     def skipped(self) -> list[Finding]:
         """Why this process has left samples out so far, under `on_error`."""
         return self._reading.skipped
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        """The values of the label `category`, as `classes_of` gives them."""
+        return self.classes_of("category")
+
+    def classes_of(self, label: str) -> list[Any]:
+        """A label's distinct values in all splits, sorted. A value's place in the list is its class id."""
+        return distinct_values(self._found, self._paths, label)
 
     def keys(self) -> list[str]:
         keys: list[str] = self._catalog.places.keys.to_pylist()
@@ -244,4 +258,4 @@ def catalog_of(dataset: Dataset) -> Catalog:
 def part_of(dataset: Dataset, split: str) -> Dataset:
     """One split, read in the same way."""
     shards = [shard for shard in dataset.shards if shard.split == split]
-    return Dataset(replace(dataset._found, shards=shards, selection=True), dataset._reading)
+    return Dataset(replace(dataset._found, shards=shards, selection=True), dataset._reading, dataset._paths)

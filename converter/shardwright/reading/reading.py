@@ -12,13 +12,27 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from shardwright.codecs.members import PICKLE_REFUSED
-from shardwright.model.findings import DataError, Finding, FindingKind, Severity, ShardwrightError
+from shardwright.model.findings import (
+    DataError,
+    Finding,
+    FindingKind,
+    Severity,
+    ShardwrightError,
+    is_skippable,
+)
 from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import counted, printable
 from shardwright.reading.decoding import Decoding, SampleDict
 from shardwright.reading.refs import ShardRef
 from shardwright.reading.shard_cache import ShardCache
-from shardwright.reading.shards import DUPLICATE_MEMBER, MEMBER_CHANGED, Rename, ShardReader, scan_shard
+from shardwright.reading.shards import (
+    DUPLICATE_MEMBER,
+    MEMBER_CHANGED,
+    Rename,
+    SeenKeys,
+    ShardReader,
+    scan_shard,
+)
 
 OnError = Literal["fail", "skip"] | Callable[[Finding], object]
 
@@ -134,7 +148,7 @@ class Reading:
 
     def leave_out(self, finding: Finding) -> None:
         """Tell of a bad sample as `on_error` says."""
-        if self.on_error == "fail":
+        if self.on_error == "fail" or not is_skippable(finding):
             raise DataError([finding])
         self.skipped.append(finding)
         if callable(self.on_error):
@@ -144,9 +158,11 @@ class Reading:
 
     def _streamed(self, shard: ShardRef) -> Iterator[Fetched]:
         copy = self.cache.find(shard) if self.cache else None
+        seen = SeenKeys(shard)
         for stored in scan_shard(
             shard, read=self.members is None or self.wants, rename=self.rename, copy=copy
         ):
+            seen.add(stored.key, stored.members)
             yield Place(shard, stored.key, stored.members), stored.data
 
     def _opened(self) -> _OpenShards:
@@ -193,9 +209,15 @@ class Reading:
 
 
 def _fault_of_sample(error: Exception, place: Place) -> Finding | None:
-    """None where the call is at fault, and skipping would skip every sample."""
+    """None where the call, the storage or the machine is at fault, which skipping would hide."""
     if isinstance(error, DataError):
-        return None if error.findings[0].code == PICKLE_REFUSED.name else error.findings[0]
-    if isinstance(error, ShardwrightError | MemoryError):
+        findings = error.findings
+        is_own = findings and all(is_skippable(one) and one.code != PICKLE_REFUSED.name for one in findings)
+        return findings[0] if is_own else None
+    # Image libraries raise OSError for bad bytes too, but without an errno.
+    is_io = isinstance(error, ConnectionError | TimeoutError | PermissionError | FileNotFoundError) or (
+        isinstance(error, OSError) and error.errno is not None
+    )
+    if is_io or isinstance(error, ShardwrightError | MemoryError | ImportError):
         return None
     return DECODER_FAILED.finding(f"a decoder raised {error!r}", sample=place.key, file=place.shard.location)

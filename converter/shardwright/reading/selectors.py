@@ -17,9 +17,13 @@ Renamer = Callable[[str], str] | Iterable[Callable[[str], str]]
 @dataclass(frozen=True)
 class _Patterns:
     patterns: tuple[str, ...]
+    short_names: bool
+    """Whether `pcd` stands for `pcd.npy`, as in `--members`."""
 
     def __call__(self, name: str) -> bool:
         # A suffix may be written with its dot, so `*.npy` also means a bare `npy`.
+        if self.short_names and name.rpartition(".")[0] in self.patterns:
+            return True
         return any(
             spelling == pattern or fnmatchcase(spelling, pattern)
             for pattern in self.patterns
@@ -48,7 +52,7 @@ def as_predicate(selector: Selector | None, argument: str) -> Callable[[str], bo
     )
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise UsageError(f"{argument}= takes a function, or a list of names and globs, not {selector!r}.")
-    return _Patterns(patterns)
+    return _Patterns(patterns, short_names=argument == "members")
 
 
 def as_rename(rename: Renamer | None, files: Selector | None) -> Rename | None:

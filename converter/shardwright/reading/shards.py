@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -37,6 +37,12 @@ DUPLICATE_MEMBER = FindingKind(
     "Write the shard again from nothing: `tar --append` keeps the old copy.",
     skippable=True,
 )
+SCATTERED_MEMBERS = FindingKind(
+    "scattered-members",
+    Severity.ERROR,
+    "A sample's members are not next to each other, so readers take them for several samples.",
+    "Pack the shard again in the order of the names, as with `tar --sort=name`.",
+)
 MEMBER_CHANGED = FindingKind(
     "member-changed",
     Severity.ERROR,
@@ -65,6 +71,23 @@ class Skipped(NamedTuple):
     """`file` where the name has no key or no suffix, or else as in `Entry.kind`."""
     offset: int
     size: int
+
+
+class SeenKeys:
+    """The keys met so far in one shard, to notice a sample whose members are not next to each other."""
+
+    def __init__(self, shard: ShardRef) -> None:
+        self._shard = shard
+        self._suffixes: dict[str, frozenset[str]] = {}
+        self._shared: dict[frozenset[str], frozenset[str]] = {}
+
+    def add(self, key: str, members: Iterable[MemberRecord]) -> None:
+        """A key that comes back with a member that it had is a second sample, which is allowed."""
+        suffixes = frozenset(member[0] for member in members)
+        if (earlier := self._suffixes.get(key)) and earlier.isdisjoint(suffixes):
+            cause = f"other samples lie between it and the sample's {min(earlier)}"
+            raise SCATTERED_MEMBERS.error(cause, sample=key, file=self._shard.location, member=min(suffixes))
+        self._suffixes[key] = self._shared.setdefault(suffixes, suffixes)
 
 
 def split_name(name: str) -> tuple[str, str] | None:
@@ -138,6 +161,7 @@ class ShardReader:
                 if checksum is None:
                     unproven = True
                 elif verify and xxh3_64_intdigest(file) != checksum:
+                    self._require_same_file()
                     raise MEMBER_CHANGED.error("its bytes do not match their recorded checksum")
             if verify and unproven and not self._copy:
                 suffix = None
@@ -161,6 +185,12 @@ class ShardReader:
         span = max(member[1] + member[2] for member in members) - start
         if span - sum(member[2] for member in members) <= _HEADERS_OF_A_MEMBER * len(members):
             self._content.expect(start, span)
+
+    def _require_same_file(self) -> None:
+        """A shard that was written anew is no fault of one sample, so `on_error` must not skip it."""
+        info = self._shard.location.info()
+        if info is None or info.stamp != self._shard.stamp:
+            raise SHARD_CHANGED.error("the shard has changed since the dataset was opened")
 
     def _confirm(self, key: str, members: Sequence[MemberRecord]) -> None:
         stamp = self._stored.current_stamp()

@@ -17,8 +17,9 @@ from shardwright.reading.loader import order
 from shardwright.reading.loader.cursor import Cursor
 from shardwright.reading.loader.feed import feed
 from shardwright.reading.loader.ranks import Ranks, Seat, generator, loader_worker, whole_number
-from shardwright.reading.loader.selection import select
+from shardwright.reading.loader.selection import class_of_each, select
 from shardwright.reading.reader import Dataset, catalog_of
+from shardwright.reading.reading import Fetched
 
 if TYPE_CHECKING:
     _Base = object
@@ -29,6 +30,7 @@ else:
         _Base = object
 
 PADDING = "__padding__"
+CLASS_ID = "class_id"
 
 NOTHING_TO_LOAD = FindingKind(
     "nothing-to-load",
@@ -53,6 +55,8 @@ class Loader(_Base):
         where: A filter on labels and geometry, such as `genus >= 2 and watertight`.
         balance: A label or column, each of whose values gets an equal share of the epoch. Samples with
             a rare value repeat, and some with a common value are left out of each epoch.
+        class_ids: A label, such as "category". Each sample gets `class_id`: the place of its value in
+            `dataset.classes_of(label)`, or -1 if it has none.
         transform: Called with each sample and a NumPy generator that is the same after a resume.
         collate: Makes a batch of a list of samples. `list` leaves them as they are.
         shards_at_once: From how many places in the dataset the ranks together are reading.
@@ -69,6 +73,7 @@ class Loader(_Base):
         remainder: Literal["pad", "drop"] = "pad",
         where: str | None = None,
         balance: str | None = None,
+        class_ids: str | None = None,
         transform: Callable[[SampleDict, np.random.Generator], SampleDict] | None = None,
         collate: Callable[[list[SampleDict]], Any] = collate_padded,
         shards_at_once: int = 16,
@@ -92,6 +97,7 @@ class Loader(_Base):
         """In a DataLoader's worker: the epoch and the step of its next batch."""
         self._worker_resumes = False
         positions, classes = select(dataset, where, balance)
+        self._class_ids = None if class_ids is None else class_of_each(dataset, class_ids)
         starts = np.array(dataset.shard_starts)
         self._order = order.Order(
             positions, starts, classes, seed, bool(shuffle), streams, remainder == "pad"
@@ -220,7 +226,7 @@ class Loader(_Base):
         steps = range(start, len(plan.positions), seat.workers)
         catalog = catalog_of(self.dataset)
         for step, fetched in feed(catalog, plan, self._order.window(width), steps):
-            decoded = [catalog.reading.decode(one) for one in fetched]
+            decoded = list(map(self._decoded, fetched, plan.positions[step]))
             fetched.clear()
             samples = self._filled(decoded, plan, step)
             if self._transform:
@@ -231,6 +237,12 @@ class Loader(_Base):
             if self._worker_at:
                 self._worker_at = epoch, step + seat.workers
             yield self._collate(samples)
+
+    def _decoded(self, fetched: Fetched, position: int, *, tell: bool = True) -> SampleDict | None:
+        sample = catalog_of(self.dataset).reading.decode(fetched, tell=tell)
+        if sample is None or self._class_ids is None:
+            return sample
+        return sample | {CLASS_ID: int(self._class_ids[position])}
 
     def _filled(self, decoded: list[SampleDict | None], plan: order.Plan, step: int) -> list[SampleDict]:
         """A sample that was skipped or dropped gives way to padding, so that the ranks stay in step."""
@@ -248,7 +260,7 @@ class Loader(_Base):
         for ahead in range(len(positions)):
             position = positions[(step * self.batch_size + slot + ahead) % len(positions)]
             (fetched,) = catalog.fetch([int(position)])
-            if (sample := catalog.reading.decode(fetched, tell=False)) is not None:
+            if (sample := self._decoded(fetched, position, tell=False)) is not None:
                 return sample
         raise NOTHING_TO_LOAD.error(f"none of this rank's {counted(len(positions), 'sample')} can be used")
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shardwright.model.findings import UsageError
 from shardwright.model.wording import counted
+from shardwright.reading.classes import class_ids
 from shardwright.reading.expressions import parse_filter
 from shardwright.reading.loader.order import Integers
 from shardwright.reading.reader import Dataset, catalog_of
@@ -46,6 +47,11 @@ def select(dataset: Dataset, where: str | None, balance: str | None) -> Selectio
     if not len(positions):
         raise UsageError(f"None of the {counted(len(table), 'sample')} meets where={where!r}.")
     return Selection(positions, None if balance is None else _classes(table, balance, positions))
+
+
+def class_of_each(dataset: Dataset, label: str) -> Integers:
+    table, _ = catalog_of(dataset).table(geometry=False)
+    return np.array(class_ids(table, label, dataset.classes_of(label)), np.int64)
 
 
 def _classes(table: pa.Table, name: str, positions: Integers) -> Integers:
