@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 import shutil
@@ -10,7 +11,7 @@ import trimesh
 import shardwright
 from tests.support import codes, digests, run, tar_members
 from tests.support.sources import all_files, cloud_file, expected, listed, mesh_file
-from tests.support.tars import all_keys, flip_a_byte, keys, npy, write_tar
+from tests.support.tars import all_keys, flip_a_byte, keys, npy, watch_reads, write_tar
 
 CLOUD = npy(np.zeros((2, 3), "f4"))
 
@@ -217,3 +218,43 @@ def test_files_that_were_there_before_are_never_removed(extract, clean_converted
     assert extract(clean_converted, out, take=1, overwrite=True).removed == planned
     assert sum(path.startswith("obj/") for path in planned) == 13
     assert files(out).items() >= theirs.items()
+
+
+@pytest.mark.parametrize("options", [{}, {"overwrite": True}, {"take": 1}, {"to": "ply"}])
+def test_a_source_is_refused_before_the_first_write(extract, refused, clean_converted, source, options):
+    before = all_files(source)
+    assert codes(refused(extract, clean_converted, source, **options)) == ["out-is-source"]
+    assert all_files(source) == before
+
+
+def test_a_run_that_was_cut_short_and_finished_owns_all_its_files(extract, refused, converted, out, tmp_path):
+    shard = converted / "train/train-00000.tar"
+    sound = shard.read_bytes()
+    flip_a_byte(shard, f"{keys(converted)['train-00000'][0]}.faces.npy")
+    refused(extract, converted, out)
+    shard.write_bytes(sound)
+    assert 0 < extract(converted, out).written < 5
+    for folder in (out, tmp_path / "fresh"):
+        extract(converted, folder, take=2, overwrite=True)
+    assert files(out) == files(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("on_error", ["fail", "skip"])
+def test_a_rerun_gives_back_a_sample_that_was_skipped(extract, converted, out, tmp_path, on_error):
+    shard = converted / "train/train-00000.tar"
+    sound = shard.read_bytes()
+    flip_a_byte(shard, f"{keys(converted)['train-00000'][0]}.faces.npy")
+    assert extract(converted, out, on_error="skip").samples == 14
+    shard.write_bytes(sound)
+    for folder in (out, tmp_path / "fresh"):
+        assert extract(converted, folder, on_error=on_error).samples == 15
+    assert files(out) == files(tmp_path / "fresh")
+
+
+def test_a_shard_that_may_not_be_read_is_not_skipped(extract, refused, converted, out, monkeypatch):
+    def deny(*read):
+        if "train-00001" in str(read):
+            raise PermissionError(errno.EACCES, "Permission denied")
+
+    watch_reads(monkeypatch, deny)
+    assert "Permission denied" in refused(extract, converted, out, on_error="skip")[0].cause

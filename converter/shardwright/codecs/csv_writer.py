@@ -26,6 +26,11 @@ def write_csv(
         sink.commit()
 
 
+def undefused(cell: str) -> str:
+    """A cell without the `'` that `write_csv` puts before text like a formula."""
+    return cell[1:] if _defused(cell[1:]) == cell else cell
+
+
 def _encode(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_defused, row) for row in rows)

@@ -4,6 +4,7 @@ import codecs
 import logging
 from collections.abc import Iterable
 from itertools import filterfalse
+from pathlib import Path
 from typing import NamedTuple
 
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
@@ -105,6 +106,10 @@ def without_mark(data: bytes) -> bytes:
 def read_saved_text(file: Location, encoding: str | None = None) -> tuple[str, list[Finding]]:
     """A table's or list's text, with a warning if its encoding had to be guessed."""
     return saved_text(read_table_bytes(file), encoding, file)
+
+
+def is_file_or_pipe(file: Location) -> bool:
+    return file.info() is not None or (file.is_local and Path(file.address).is_fifo())
 
 
 def read_table_bytes(file: Location) -> bytes:

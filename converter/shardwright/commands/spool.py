@@ -14,7 +14,7 @@ import pyarrow as pa
 from shardwright.codecs.members import UNENCODABLE, encode_member
 from shardwright.codecs.npy import member_size
 from shardwright.engine.prepare import NO_MEMBERS, checksum
-from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity, is_skippable
 from shardwright.model.sample import Member, MemberRecord, Sample, key_for
 from shardwright.reading.decoding import KEY, URL
 from shardwright.reading.refs import WEBDATASET, ShardRef
@@ -82,7 +82,7 @@ def _spool_file(samples: Iterator[Any], root: Location, split: str, skips: bool)
                 keys[row] = _key(sample)
                 members = _members(sample)
             except DataError as error:
-                if not skips:
+                if not (skips and all(map(is_skippable, error.findings))):
                     raise error.located(sample=id_of(keys[row]) or None) from error.__cause__
                 problems[row] = error.findings
             else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import islice
 
+from shardwright.codecs.meshes import EXTENSIONS
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.sources.names import file_stem
 from shardwright.storage import Location
@@ -23,6 +25,15 @@ PATH_COLLISION = FindingKind(
     skippable=True,
 )
 
+OUT_IS_SOURCE = FindingKind(
+    "out-is-source",
+    Severity.ERROR,
+    "OUT holds meshes or clouds that `convert` would read, and `extract` would add a second file for each.",
+    "Extract into a new folder.",
+)
+
+_FILES_LOOKED_AT = 100_000
+_SHAPE_FILES = tuple(f".{extension}" for extension in (*EXTENSIONS, "npz"))
 _LONGEST_NAME = 255
 _LONGEST_PATH = 1024
 
@@ -72,3 +83,14 @@ def links_out(out: Location, paths: Iterable[str]) -> list[Finding]:
         for folder in folders
         if not out.contains(folder) and out.contains(folder.parent)
     ]
+
+
+def refuse_source(out: Location, planned: Container[str], ids: Iterable[str]) -> None:
+    """Raise if OUT holds an obj/pcd layout, or files of these samples, under other names than ours."""
+    wanted = {*ids}
+    for path, _ in islice(out.walk(), _FILES_LOOKED_AT):
+        if path.lower().endswith(_SHAPE_FILES) and path not in planned:
+            bare, folder = path.rpartition(".")[0], path.partition("/models/")[0]
+            names = (bare, bare.rpartition("/")[2], folder)
+            if path.startswith(("obj/", "pcd/")) or not wanted.isdisjoint(names):
+                raise OUT_IS_SOURCE.error(f"it is a source of samples, with files such as {path}", file=out)

@@ -24,6 +24,8 @@ class Record:
     findings: list[Finding] = field(default_factory=list)
     adopted: list[str] = field(default_factory=list)
     """Those of `files` that were there already, and so are never ours to delete."""
+    pending: list[str] = field(default_factory=list)
+    """The paths that an unfinished run set out to write, where nothing of anyone else's lay."""
 
     def untouched(self, out: Location) -> dict[str, str]:
         """Those of `files` that are as they were left."""
@@ -33,6 +35,8 @@ class Record:
 
     def write(self, out: Location) -> None:
         fields = {"version": FORMAT_VERSION, **asdict(self)}
+        if not self.pending:
+            del fields["pending"]
         (out / EXTRACTED).write_bytes(json.dumps(fields, indent=1).encode() + b"\n", out / SCRATCH)
 
     @classmethod
@@ -46,6 +50,11 @@ class Record:
             if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
                 return cls()
             findings = list(map(Finding.from_json, fields["findings"]))
-            return replace(record, findings=findings, adopted=list(map(str, record.adopted)))
+            return replace(
+                record,
+                findings=findings,
+                adopted=list(map(str, record.adopted)),
+                pending=list(map(str, record.pending)),
+            )
         except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
             return cls()

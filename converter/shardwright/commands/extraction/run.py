@@ -14,17 +14,17 @@ import xxhash
 
 from shardwright.cluster import WorkerLost
 from shardwright.commands.extraction.forms import LAYOUT, Form
-from shardwright.commands.extraction.paths import collisions, folders_of, links_out
-from shardwright.commands.extraction.record import Record
+from shardwright.commands.extraction.paths import collisions, folders_of, links_out, refuse_source
+from shardwright.commands.extraction.record import EXTRACTED, Record
 from shardwright.commands.extraction.result import Extraction
 from shardwright.commands.extraction.tables import METADATA, label_table, split_lists
 from shardwright.commands.extraction.task import Extracted, ExtractJob, extract_samples, place_file
 from shardwright.engine.context import RunContext
 from shardwright.engine.guards import NO_SAMPLES
-from shardwright.engine.task import NEVER_SKIPPED
 from shardwright.model.findings import DataError, Finding, fails
 from shardwright.model.progress import Amount
 from shardwright.model.sample import LABELS
+from shardwright.reading.listing import file_infos
 from shardwright.shards.manifest import SCRATCH
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.stored.reader import StoredReader
@@ -45,8 +45,7 @@ class Run:
 
     def dry_run(self) -> Extraction:
         self._refuse_bad_plan()
-        has_table = self.form.has_labels and LABELS in self.form.members
-        paths = [*(path for path, _ in self._paths), *self._planned_lists, *[METADATA] * has_table]
+        paths = self._planned
         absent = sum((self.context.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
         before = Record.read(self.context.out)
@@ -62,10 +61,12 @@ class Run:
         if before.finished and before.fingerprint == self._fingerprint and untouched == before.files:
             return self._result(len(self._entries), len(before.files), 0, before.findings)
         (out / SCRATCH).remove_tree()
-        replace(before, finished=False).write(out)
-        extracted = self._write_files()
+        ours = {*untouched.keys() - before.adopted, *before.pending}
+        infos = file_infos([out / path for path in self._planned])
+        pending = [path for path, info in zip(self._planned, infos, strict=True) if not info or path in ours]
+        replace(before, finished=False, pending=pending).write(out)
+        extracted = self._write_files(self._incomplete_tables(before, untouched))
         removed = self._remove(self._stale(before, untouched, extracted.files))
-        ours = untouched.keys() - before.adopted
         adopted = [path for path, placed in extracted.files.items() if not (placed.written or path in ours)]
         stamps = {path: placed.stamp for path, placed in extracted.files.items()}
         # A skipped sample is looked at again by the next run.
@@ -89,6 +90,11 @@ class Run:
         return [(path, entry.id) for entry in self._sound for path in self.form.paths(entry)]
 
     @cached_property
+    def _planned(self) -> list[str]:
+        has_table = self.form.has_labels and LABELS in self.form.members
+        return [*(path for path, _ in self._paths), *self._planned_lists, *[METADATA] * has_table]
+
+    @cached_property
     def _planned_lists(self) -> dict[str, bytes]:
         return self._lists((entry.address.shard.split, entry.id) for entry in self._sound)
 
@@ -109,30 +115,42 @@ class Run:
         links = links_out(self.context.out, chain((path for path, _ in self._paths), self._planned_lists))
         if fails(findings := [*self.catalog.findings, *problems, *collisions(self._paths), *links]):
             raise DataError(findings)
+        if (self.context.out / EXTRACTED).info() is None:
+            refuse_source(self.context.out, set(self._planned), (entry.id for entry in self._entries))
 
-    def _write_files(self) -> Extracted:
+    def _incomplete_tables(self, before: Record, untouched: Iterable[str]) -> set[str]:
+        """Our lists and table from a run that skipped samples, which this run may give their rows back."""
+        if before.fingerprint or before.to != self.form.name or before.files.keys() - self._planned:
+            return set()
+        return {METADATA, *self._planned_lists}.intersection(untouched).difference(before.adopted)
+
+    def _write_files(self, incomplete: set[str]) -> Extracted:
         out, extracted = self.context.out, Extracted()
         # The lists go first, so that `convert` sees what an unfinished layout lacks.
         for path, data in self._planned_lists.items():
             # Where samples may yet be skipped, a list that is there may turn out to be right.
             if not (self.skips and (out / path).info()):
-                extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite)
+                extracted.files[path] = place_file(
+                    out, path, data, overwrite=self.overwrite or path in incomplete
+                )
         for part in self._execute():
             extracted.add(part)
         self._raise_for(extracted)
         self.context.confirm_lease()
         for path, data in self._lists(extracted.samples).items():
             if path not in extracted.files or data != self._planned_lists[path]:
-                is_ours = (out / path).read_bytes() == self._planned_lists[path]
+                is_ours = path in incomplete or (out / path).read_bytes() == self._planned_lists[path]
                 extracted.files[path] = place_file(out, path, data, overwrite=self.overwrite or is_ours)
         if any(labels is not None for labels in extracted.samples.values()):
             table = label_table(extracted.samples)
-            extracted.files[METADATA] = place_file(out, METADATA, table, overwrite=self.overwrite)
+            extracted.files[METADATA] = place_file(
+                out, METADATA, table, overwrite=self.overwrite or METADATA in incomplete
+            )
         return extracted
 
     def _raise_for(self, extracted: Extracted) -> None:
         findings = [*extracted.bad, *extracted.findings, *self.catalog.findings]
-        if fails(extracted.findings) or any(one.code in NEVER_SKIPPED for one in extracted.bad):
+        if fails(extracted.findings):
             raise DataError(findings)
         if extracted.bad and not self.skips:
             error = DataError(findings)

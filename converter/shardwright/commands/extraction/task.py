@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.commands.extraction.forms import Form
 from shardwright.engine.prepare import NO_MEMBERS
-from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity, is_skippable
 from shardwright.shards.manifest import SCRATCH
 from shardwright.sources.base import Entry
 from shardwright.sources.stored.reader import StoredReader
@@ -91,7 +91,8 @@ def _extract(job: ExtractJob, meter: TaskMeter, entry: Entry) -> Extracted:
             made = job.form.make(entry, job.reader.files(entry, job.form.reads(entry).__contains__))
     except DataError as error:
         meter.advance(samples=1)
-        return Extracted(bad=list(error.located(sample=entry.id, file=entry.address.file).findings))
+        findings = list(error.located(sample=entry.id, file=entry.address.file).findings)
+        return Extracted(bad=findings) if all(map(is_skippable, findings)) else Extracted(findings=findings)
     for path, data in zip(paths, made.contents, strict=True):
         try:
             with meter.timing("writing"):

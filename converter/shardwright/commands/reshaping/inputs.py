@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from shardwright.engine.context import RunContext, io_errors_as_findings
 from shardwright.engine.guards import refuse_nesting
-from shardwright.model.findings import DataError, Finding, Severity
+from shardwright.model.findings import DataError, Finding, Severity, is_skippable
 from shardwright.reading.discovery import Paths, find_shards
 from shardwright.reading.index import (
     Detail,
@@ -75,7 +75,9 @@ def index_input(found: ShardSet, detail: Detail, context: RunContext) -> Indexed
 
 def tolerated(findings: Iterable[Finding], skips: bool) -> list[Finding]:
     """Errors that `--on-error skip` turns into warnings."""
-    return [replace(one, severity=Severity.WARNING) if skips else one for one in findings]
+    return [
+        replace(one, severity=Severity.WARNING) if skips and is_skippable(one) else one for one in findings
+    ]
 
 
 def _scan(context: RunContext, scan: Scan, shards: list[ShardRef]) -> Scans:

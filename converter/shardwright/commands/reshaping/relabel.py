@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.codecs.csv_writer import undefused
 from shardwright.commands.reshaping.selection import UNKNOWN_ID, KnownIds
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.progress import Reporter
@@ -90,9 +91,17 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location, reporter: Reporte
             "it has no column but the ids", file=file, remedy="Add a column for each label."
         )
     floats = {name for name in present if table[LABEL_PREFIX + name].type == pa.float64()}
+    # `stats --output` puts a quote before text that a spreadsheet would take for a formula.
+    stored = {text for name in present for text in table[LABEL_PREFIX + name].unique().to_pylist()}
+
+    def restored(cell: Any) -> Any:
+        return undefused(cell) if isinstance(cell, str) and undefused(cell) in stored else cell
+
     rows = {
         name: {
-            label: _typed(row[column], label in floats) for label, column in columns.items() if column in row
+            label: _typed(restored(row[column]), label in floats)
+            for label, column in columns.items()
+            if column in row
         }
         for name, row in metadata.rows.items()
         if name in held

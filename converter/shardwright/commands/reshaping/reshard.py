@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Unpack
 
+from shardwright.codecs.text import is_file_or_pipe
 from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
 from shardwright.commands.reshaping.copying import catalog_of, write_copy
 from shardwright.commands.reshaping.inputs import find_input, index_input, places_of
@@ -25,7 +26,7 @@ def reshard(
     `UsageError` as `convert` does.
     """
     context, file = context_for(out, arguments), None if labels is None else locate(labels)
-    if file and file.info() is None:
+    if file and not is_file_or_pipe(file):
         raise UsageError(f"--labels {file} is not a file. Name a table with a column of ids.")
     found = find_input(path, context.out)
     options = options_for(arguments, found)

@@ -10,6 +10,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from shardwright.codecs.csv_writer import undefused
+from shardwright.codecs.meshes import EXTENSIONS
+from shardwright.codecs.text import is_file_or_pipe
 from shardwright.commands.reshaping.inputs import index_input, tolerated
 from shardwright.commands.reshaping.take import take_rows
 from shardwright.engine.context import RunContext
@@ -21,7 +24,7 @@ from shardwright.reading.index import Detail
 from shardwright.reading.refs import ShardSet
 from shardwright.reading.rows import holds_geometry
 from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
-from shardwright.sources.names import Spellings
+from shardwright.sources.names import Spellings, composed
 from shardwright.sources.splits.lists import read_ids
 from shardwright.storage import Location, PathLike, locate
 
@@ -61,11 +64,23 @@ class KnownIds:
         self._spellings = Spellings(self._by_name)
 
     def resolve(self, text: str) -> str | None:
-        stem, _, extension = text.rpartition(".")
         found = self._spellings.find(text)
-        if found is None and extension.lower() in ("npz", "npy", "obj", "ply"):
-            found = self._spellings.find(stem) or self._spellings.find(stem.rpartition("/")[2])
-        return None if found is None else self._by_name[found]
+        if found is None:
+            found = self._spellings.find(text := undefused(text))
+        stem, _, extension = text.rpartition(".")
+        if found is None and extension.lower() in ("npz", *EXTENSIONS):
+            found = self._spellings.find(text := stem) or self._spellings.find(stem.rpartition("/")[2])
+        return self._by_ending.get(composed(text)) if found is None else self._by_name[found]
+
+    @cached_property
+    def _by_ending(self) -> dict[str, str | None]:
+        """Ids without their first folders, as a source's table may give them. None where two end alike."""
+        endings: dict[str, str | None] = {}
+        for name in self.ids:
+            ending = composed(name)
+            while ending := ending.partition("/")[2]:
+                endings[ending] = name if endings.get(ending, name) == name else None
+        return endings
 
     def missing(self, text: str) -> str:
         """Words for an id that is not known."""
@@ -85,7 +100,7 @@ class Selection:
             require_whole("take", self.take, least=1)
         elif self.stratify is not None:
             raise UsageError("--stratify says how --take chooses. Add --take N.")
-        if self.ids_file and self.ids_file.info() is None:
+        if self.ids_file and not is_file_or_pipe(self.ids_file):
             raise UsageError(f"--ids {self.ids_file} is not a file. Name a list with one id a line.")
         _ = self._filter  # A mistake in it should show before any work.
 

@@ -176,7 +176,7 @@ class _Table:
             value = types.json_value(cell)
         except ValueError:
             return None
-        return value if isinstance(value, str) else None
+        return ((self._resolve and self._resolve(value)) or value) if isinstance(value, str) else None
 
     def _columns(self) -> Iterator[_Column]:
         titles = self._header.names

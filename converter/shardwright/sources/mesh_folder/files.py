@@ -11,7 +11,7 @@ from shardwright.codecs.meshes import EXTENSIONS
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
-from shardwright.sources.names import Spellings, composed
+from shardwright.sources.names import Spellings, composed, file_stem
 from shardwright.sources.sample_files import File, SampleFiles, stem
 from shardwright.storage import Location, lost_folders
 
@@ -70,7 +70,8 @@ class MeshFiles(SampleFiles):
             bare = without_extension(spelling) if is_mesh_file(spelling) else spelling
             if found := self._aliases.get(spelling) or self._aliases.get(bare):
                 return found
-        return super().resolve(text)
+        # `extract` escapes an id to name its file.
+        return self._aliases.get(file_stem(text)) or super().resolve(text)
 
     @cached_property
     def _aliases(self) -> dict[str, str | None]:
