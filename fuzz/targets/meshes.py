@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 
 from fuzz.target import Target
-from shardwright.codecs.meshes import read_mesh
+from shardwright.codecs.meshes import ReadOptions, read_mesh
 from shardwright.geometry.boxes import overlap_from_above, points_in_boxes
 from shardwright.geometry.describe import describe
 from shardwright.geometry.points import farthest_rows
 from shardwright.geometry.polygons import triangulate
 from shardwright.geometry.proximity import far_points
 from shardwright.geometry.rng import SampleRng
-from shardwright.geometry.surface import sample_surface
+from shardwright.geometry.surface import draw_points
 from shardwright.geometry.weld import weld
 from shardwright.model.findings import DataError
 from tests.support import meshes
@@ -25,16 +25,53 @@ COORDINATES = np.float32([*range(-4, 8), 1e-45, 1e-20, 3e38, -3e38])
 MOST_VERTICES = 64
 
 
-def mesh_file(extension, data, _):
-    vertices, faces, *_ = read_mesh(data, extension)
+IMAGE = meshes.png([[[255, 0, 0], [0, 0, 255]]])
+MATERIALS = b"newmtl a\nKd 1 0.5 0\nmap_Kd -o 0.5 0 -s 2 2 -clamp on a.png\nnewmtl b\nKd 0.5\n"
+TEXTURED_OBJ = (
+    b"mtllib a.mtl\n"
+    + meshes.obj(polygons=[])
+    + (b"vt 0 1\nvt 1 0\nusemtl a\nf 1/1 2/2 3/-1 4/1\nusemtl b\nf 1 2 5\n")
+)
+
+
+def mesh_file(extension, data, _, materials=MATERIALS):
+    def side_file(path):
+        return materials if path.endswith(".mtl") else IMAGE
+
+    mesh = read_mesh(data, extension, ReadOptions(attributes="all", open_file=side_file))
+    vertices, faces = mesh[:2]
+    if mesh.paint:
+        by_face = mesh.paint.face_materials, mesh.paint.uvs, mesh.paint.corner_colors
+        assert all(array is None or len(array) == len(faces) for array in by_face)
+        mesh.paint.colors(np.arange(len(faces)), np.full(faces.shape, 1 / 3))
     assert np.isfinite(vertices).all()
     assert ((faces >= 0) & (faces < len(vertices))).all()
     describe(vertices, faces, None)
 
 
+def material_library(data, folder):
+    mesh_file("obj", TEXTURED_OBJ, folder, data)
+
+
+def rich_glbs():
+    """With a skin, morph targets and colours; with Draco; and with meshopt."""
+    posed, draco, packed = meshes.Glb(), meshes.Glb(), meshes.Glb()
+    meshes.with_skin(posed, [{"scale": [1, 2, 3]}], [np.eye(4)], np.float32([[1, 0, 0, 0]] * 5))
+    moved = {"KHR_texture_transform": {"offset": [0, 1], "rotation": 1, "scale": [2, 2]}}
+    meshes.with_texture(posed, IMAGE, np.eye(5, 2), {"wrapS": 33648}, extensions=moved)
+    posed.primitive["attributes"]["COLOR_0"] = 0
+    posed.primitive["targets"], posed.root["meshes"][0]["weights"] = [{"POSITION": 0}], [0.5]
+    meshes.with_draco(draco)
+    meshes.with_meshopt(packed)
+    return posed, draco, packed
+
+
+POSED = rich_glbs()[0]
+
+
 def glb_document(text, folder):
     """Only the JSON varies, so that its changes are not all stopped by the lengths before it."""
-    binary, text = meshes.Glb().binary, text + b" " * (-len(text) % 4)
+    binary, text = POSED.binary, text + b" " * (-len(text) % 4)
     chunks = (
         struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(binary), b"BIN\0") + binary
     )
@@ -49,7 +86,7 @@ def glb_documents():
         {"children": [1], "rotation": [0, 0, 0, 1], "scale": [1, -1, 2], "translation": [0, 1, 0]},
         {"mesh": 0, "matrix": np.eye(4, dtype=int).ravel().tolist()},
     ]
-    return [json.dumps(one.root).encode() for one in (plain, placed)]
+    return [json.dumps(one.root).encode() for one in (plain, placed, POSED)]
 
 
 def kernels(data, _):
@@ -66,7 +103,8 @@ def kernels(data, _):
     assert len(set(farthest_rows(vertices, count + 2, 0).tolist())) <= count
     far_points(vertices, faces, vertices, reach)
     with suppress(DataError):
-        assert np.isfinite(sample_surface(vertices, faces, 9, SampleRng(0, "", ""), normals=True)[0]).all()
+        drawn = draw_points(vertices, faces, 9, SampleRng(0, "", ""), normals=True, smooth=True)
+        assert np.isfinite(drawn[:2]).all()
     polygon = corners[:200]
     assert len(triangulate(vertices, polygon, np.array([len(polygon)]))) == len(polygon) - 2
     boxes = np.resize(vertices, (1 + count // 3, 7))
@@ -83,16 +121,18 @@ def shapes():
 FILES = {
     "obj": lambda: [
         meshes.obj(),
+        TEXTURED_OBJ,
         meshes.obj(polygons=[[0, 4, 1, 2, 3]]) + b"vn 0 0 1\nf -1//1 1/2/1 \\\n2\n",
     ],
-    "off": lambda: [meshes.off()],
+    "off": lambda: [meshes.off(), meshes.off().replace(b"\n3 0 1 4", b"\n3\n0 1\n4 255 0 0")],
     "ply": lambda: map(meshes.ply, ["ascii", "binary_little_endian", "binary_big_endian"]),
     "stl": lambda: [meshes.text_stl(), meshes.binary_stl()],
-    "glb": lambda: [bytes(meshes.Glb())],
+    "glb": lambda: map(bytes, [meshes.Glb(), *rich_glbs()]),
     "xyz": lambda: [meshes.xyz(), b"x,y,z\n" + meshes.xyz().replace(b" ", b",")],
 }
 TARGETS = [
     *(Target(extension, partial(mesh_file, extension), seeds) for extension, seeds in FILES.items()),
     Target("glb-json", glb_document, glb_documents),
+    Target("mtl", material_library, lambda: [MATERIALS]),
     Target("kernels", kernels, shapes),
 ]

@@ -4,7 +4,7 @@ import trimesh
 from scipy import stats
 
 from shardwright.geometry.rng import SampleRng
-from shardwright.geometry.surface import sample_surface
+from shardwright.geometry.surface import draw_points, sample_surface
 from shardwright.model.findings import DataError
 
 
@@ -43,3 +43,29 @@ def test_a_mesh_without_area_is_refused(faces):
     with pytest.raises(DataError) as caught:
         draw([[0, 0, 0], [1, 0, 0], [2, 0, 0]], faces, 5)
     assert caught.value.findings[0].code == "no-surface"
+
+
+def test_faces_and_weights_give_the_points_back():
+    torus = trimesh.creation.torus(2, 0.5)
+    drawn = draw_points(np.float32(torus.vertices), np.int32(torus.faces), 300, SampleRng(0, "", ""))
+    corners = torus.triangles[drawn.faces]
+    assert np.allclose((corners * drawn.weights[..., None]).sum(axis=1), drawn.points, atol=1e-6)
+
+
+def test_smooth_normals_blend_the_vertex_normals_of_trimesh():
+    ball = trimesh.creation.icosphere(1)
+    ball.vertices = np.float32(
+        ball.vertices * np.random.default_rng(0).uniform(0.9, 1.1, (42, 1)) * [1, 2, 1]
+    )
+    mesh = np.float32(ball.vertices), np.int32(ball.faces)
+    drawn = draw_points(*mesh, 300, SampleRng(0, "", ""), normals=True, smooth=True)
+    blended = (ball.vertex_normals[ball.faces[drawn.faces]] * drawn.weights[..., None]).sum(axis=1)
+    assert np.allclose(drawn.normals, trimesh.unitize(blended), atol=1e-6)
+
+
+def test_smooth_normals_of_a_two_sided_sheet_are_flat():
+    mesh = np.float32([[0, 0, 0.1], [1, 0.3, 0], [0, 1, 0.7]]), np.int32([[0, 1, 2], [1, 0, 2]])
+    flat, smooth = (
+        draw_points(*mesh, 50, SampleRng(0, "", ""), normals=True, smooth=s) for s in (False, True)
+    )
+    assert np.allclose(flat.normals, smooth.normals, atol=1e-6)

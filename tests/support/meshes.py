@@ -1,10 +1,14 @@
 """Mesh files for tests, written without any of the code that reads them."""
 
+import io
 import json
 import struct
 
+import DracoPy
+import meshopt
 import numpy as np
 import pytest
+from PIL import Image
 
 from shardwright.codecs.meshes import read_mesh
 from shardwright.model.findings import DataError
@@ -26,9 +30,9 @@ _GLTF_COMPONENTS = {
 }
 
 
-def refusal(data, extension):
+def refusal(data, extension, *options):
     with pytest.raises(DataError) as caught:
-        read_mesh(data, extension)
+        read_mesh(data, extension, *options)
     return caught.value.findings[0]
 
 
@@ -119,3 +123,61 @@ class Glb:
         chunks = struct.pack("<I4s", len(text), b"JSON") + text
         chunks += struct.pack("<I4s", len(self.binary), b"BIN\0") + self.binary
         return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+def column_major(*matrices):
+    return np.float32([np.transpose(matrix).ravel() for matrix in matrices])
+
+
+def with_skin(glb, joints, inverse_binds, weights):
+    """Nodes 1 and on are the joints. Every vertex names the first four."""
+    glb.root["nodes"] = [{"mesh": 0, "skin": 0}, *joints]
+    glb.root["scenes"] = [{"nodes": list(range(1 + len(joints)))}]
+    inverse = glb.accessor(column_major(*inverse_binds), type="MAT4")
+    glb.root["skins"] = [{"joints": list(range(1, 1 + len(joints))), "inverseBindMatrices": inverse}]
+    glb.primitive["attributes"] |= {
+        "JOINTS_0": glb.accessor(np.uint8([[0, 1, 2, 3]] * 5)),
+        "WEIGHTS_0": glb.accessor(weights, normalized=weights.dtype.kind == "u"),
+    }
+
+
+def with_draco(glb):
+    packed = DracoPy.encode(np.float32(POSITIONS), np.uint32(TRIANGLES), quantization_bits=20)
+    view = glb.view(np.frombuffer(packed, np.uint8))
+    glb.primitive["extensions"] = {
+        "KHR_draco_mesh_compression": {"bufferView": view, "attributes": {"POSITION": 0}}
+    }
+    glb.root["extensionsRequired"] = ["KHR_draco_mesh_compression"]
+    for accessor in glb.root["accessors"]:
+        del accessor["bufferView"]
+
+
+def with_meshopt(glb):
+    glb.root["buffers"].append({"extensions": {"EXT_meshopt_compression": {"fallback": True}}})
+    glb.root["extensionsRequired"] = ["EXT_meshopt_compression"]
+    arrays = {"ATTRIBUTES": np.float32(POSITIONS), "TRIANGLES": np.uint16(TRIANGLES).ravel()}
+    for view, (mode, array) in zip(glb.root["bufferViews"][:2], arrays.items(), strict=True):
+        packed = glb.view(np.frombuffer(meshopt.encode_gltf_buffer(array, mode), np.uint8))
+        settings = {"mode": mode, "count": len(array), "byteStride": array[0].nbytes}
+        view |= {
+            "buffer": 1,
+            "extensions": {"EXT_meshopt_compression": glb.root["bufferViews"][packed] | settings},
+        }
+
+
+def png(pixels, dtype=np.uint8):
+    Image.fromarray(np.asarray(pixels, dtype)).save(file := io.BytesIO(), "png")
+    return file.getvalue()
+
+
+def with_texture(glb, image, uvs, sampler=None, factor=(1, 1, 1, 1), **reference):
+    """`uvs` has a row for each vertex. `reference` adds to the material's reference to the texture."""
+    glb.primitive["material"] = 0
+    glb.primitive["attributes"][f"TEXCOORD_{reference.get('texCoord', 0)}"] = glb.accessor(np.float32(uvs))
+    color = {"baseColorFactor": list(factor), "baseColorTexture": {"index": 0, **reference}}
+    glb.root |= {
+        "materials": [{"pbrMetallicRoughness": color}],
+        "textures": [{"source": 0, "sampler": 0}],
+        "samplers": [sampler or {}],
+        "images": [{"bufferView": glb.view(np.frombuffer(image, np.uint8))}],
+    }

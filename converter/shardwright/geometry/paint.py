@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shardwright.geometry import native
 
 Wrap = Literal["repeat", "mirror", "clamp"]
 
@@ -14,24 +17,17 @@ GREY = 0.4
 """The colour of a face that has none, in sRGB from 0 to 1."""
 
 
-def _to_linear(srgb: NDArray[np.float64]) -> NDArray[np.float32]:
-    # float32 hides the last bits of `pow`, which differ between processors.
-    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4).astype(np.float32)
-
-
-_FRACTIONS = np.arange(256, dtype=np.float32) / 255
-_LINEAR = _to_linear(np.arange(256) / 255)
-_LINEAR_HALFWAY = _to_linear((np.arange(255) + 0.5) / 255)
-
-
 class Texture(NamedTuple):
     pixels: NDArray[np.uint8]
-    """sRGB, of shape (height, width, 3)."""
+    """sRGB, of shape (height, width, 3), or with a fourth channel that is not used."""
     transform: NDArray[np.float64]
     """Takes (u, v, 1) to the image, where (0, 0) is the top left corner and (1, 1) the bottom right."""
     wraps: tuple[Wrap, Wrap] = ("repeat", "repeat")
     nearest: bool = False
     """Take the nearest pixel, in place of blending four."""
+
+
+_NO_TEXTURE = Texture(np.empty((0, 0, 3), np.uint8), np.zeros((2, 3)))
 
 
 class Material(NamedTuple):
@@ -54,67 +50,50 @@ class Paint(NamedTuple):
     linear: bool = False
     """Whether the colours of materials and corners are linear light, as in glTF, and not sRGB."""
 
-    def colors(self, faces: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[np.uint8]:
+    def colors(self, faces: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.uint8]:
         """The sRGB colours of points, each given by its face and the weights of that face's corners."""
-        chosen = self.face_materials[faces]
-        colors = np.array([material.color for material in self.materials], np.float64)[chosen]
-        if self.corner_colors is not None:
-            colors *= blend(self.corner_colors[faces], weights)
-        if self.uvs is not None:
-            order = np.argsort(chosen, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(chosen[order])) + 1):
-                if len(rows) and (texture := self.materials[chosen[rows[0]]].texture):
-                    uvs = blend(self.uvs[faces[rows]], weights[rows])
-                    colors[rows] *= _look_up(texture, uvs, _LINEAR if self.linear else _FRACTIONS)
-        return to_srgb(colors, linear=self.linear)
+        faces, weights = np.ascontiguousarray(faces, np.uint32), np.ascontiguousarray(weights, np.float64)
+        # NumPy sorts small integers in linear time.
+        chosen = self.face_materials.take(faces).astype(np.min_scalar_type(len(self.materials)))
+        order, counts = np.argsort(chosen, kind="stable"), np.bincount(chosen)
+        corner_colors, uvs = (
+            np.ascontiguousarray(() if values is None else values, np.float32)
+            for values in (self.corner_colors, self.uvs)
+        )
+        colors, ends = np.empty((len(faces), 3), np.uint8), np.cumsum(counts)
+        for number in np.flatnonzero(counts).tolist():
+            color, texture = self.materials[number]
+            pixels, transform, wraps, nearest = texture if texture and len(uvs) else _NO_TEXTURE
+            layout = [*pixels.shape, *map(get_args(Wrap).index, wraps), nearest]
+            points = order[ends[number] - counts[number] : ends[number]], faces, weights
+            material = np.array(color, np.float64), corner_colors, uvs, pixels, np.array(layout), transform
+            native.run("paint", *points, *material, *_scale(self.linear), colors)
+        return colors
 
-
-def blend(corners: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The weighted sum of each point's three corner values."""
-    first, second, third = weights.T.reshape(3, -1, *[1] * (corners.ndim - 2))
-    # Spelled out, because a matrix product rounds differently on different processors.
-    with np.errstate(invalid="ignore"):
-        blended: NDArray[np.float64] = corners[:, 0] * first + corners[:, 1] * second + corners[:, 2] * third
-    return blended
+    def of_faces(self, rows: NDArray[Any]) -> Paint:
+        """The paint of a mesh that keeps only these faces."""
+        by_face = {name: getattr(self, name) for name in ("face_materials", "uvs", "corner_colors")}
+        return self._replace(**{name: array[rows] for name, array in by_face.items() if array is not None})
 
 
 def to_srgb(colors: NDArray[Any], *, linear: bool) -> NDArray[np.uint8]:
     """Colours from 0 to 1 as bytes."""
-    colors = np.fmin(np.fmax(colors, 0), 1)
-    return (np.searchsorted(_LINEAR_HALFWAY, colors) if linear else np.rint(colors * 255)).astype(np.uint8)
+    return np.searchsorted(_scale(linear).steps, np.fmin(np.fmax(colors, 0), 1)).astype(np.uint8)
 
 
-def _look_up(texture: Texture, uvs: NDArray[np.float64], levels: NDArray[np.float32]) -> NDArray[Any]:
-    height, width, _ = texture.pixels.shape
-    (left, right, across), (top, bottom, down) = (
-        _neighbours(uvs, row, size, wrap, nearest=texture.nearest)
-        for row, size, wrap in zip(texture.transform, (width, height), texture.wraps, strict=True)
-    )
-    pixels = texture.pixels.reshape(-1, 3)
-    upper, lower = (
-        levels.take(pixels.take(row * width + left, axis=0)) * (1 - across)
-        + levels.take(pixels.take(row * width + right, axis=0)) * across
-        for row in (top, bottom)
-    )
-    colors: NDArray[Any] = upper * (1 - down) + lower * down
-    return colors
+class _Scale(NamedTuple):
+    """Tables between sRGB bytes and values from 0 to 1, as the kernel describes them."""
+
+    levels: NDArray[np.float32]
+    steps: NDArray[np.float32]
+    guesses: NDArray[np.uint8]
 
 
-def _neighbours(
-    uvs: NDArray[np.float64], row: NDArray[np.float64], size: int, wrap: Wrap, *, nearest: bool
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
-    """Along one axis of an image: the pixels before and after each point, and the share of the second."""
-    with np.errstate(all="ignore"):
-        at = (uvs[:, 0] * row[0] + uvs[:, 1] * row[1] + row[2]) * size
-    at = np.where(np.abs(at) < 2.0**52, at, 0.5)
-    at = np.floor(at) if nearest else at - 0.5
-    before = np.floor(at)
-    both = before.astype(np.int64) + np.array([[0], [1]])
-    if wrap == "clamp":
-        both = both.clip(0, size - 1)
-    elif wrap == "mirror":
-        both %= 2 * size
-        both = np.minimum(both, 2 * size - 1 - both)
-    else:
-        both %= size
-    return both[0], both[1], (at - before).astype(np.float32)[:, None]
+@cache
+def _scale(linear: bool) -> _Scale:
+    halves = np.arange(512) / 510
+    if linear:
+        halves = np.where(halves <= 0.04045, halves / 12.92, ((halves + 0.055) / 1.055) ** 2.4)
+    # float32 hides the last bits of `pow`, which differ between processors.
+    levels, steps = np.ascontiguousarray(halves.reshape(-1, 2).T, np.float32)
+    return _Scale(levels, steps, np.searchsorted(steps, np.arange(4097) / 4096).astype(np.uint8))

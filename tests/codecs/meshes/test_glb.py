@@ -1,13 +1,21 @@
 import base64
 
-import DracoPy
-import meshopt
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from shardwright.codecs.meshes import read_mesh
-from tests.support.meshes import POSITIONS, TRIANGLES, Glb, refusal, volume
+from tests.support.meshes import (
+    POSITIONS,
+    TRIANGLES,
+    Glb,
+    column_major,
+    refusal,
+    volume,
+    with_draco,
+    with_meshopt,
+    with_skin,
+)
 
 
 @pytest.fixture
@@ -121,22 +129,6 @@ def test_default_morph_weights_are_applied_and_a_node_overrides_them(glb):
     assert volume(*read(glb)) == pytest.approx(12 + 8)
 
 
-def column_major(*matrices):
-    return np.float32([np.transpose(matrix).ravel() for matrix in matrices])
-
-
-def with_skin(glb, joints, inverse_binds, weights):
-    """Nodes 1 and on are the joints. Every vertex names the first four."""
-    glb.root["nodes"] = [{"mesh": 0, "skin": 0}, *joints]
-    glb.root["scenes"] = [{"nodes": list(range(1 + len(joints)))}]
-    inverse = glb.accessor(column_major(*inverse_binds), type="MAT4")
-    glb.root["skins"] = [{"joints": list(range(1, 1 + len(joints))), "inverseBindMatrices": inverse}]
-    glb.primitive["attributes"] |= {
-        "JOINTS_0": glb.accessor(np.uint8([[0, 1, 2, 3]] * 5)),
-        "WEIGHTS_0": glb.accessor(weights, normalized=weights.dtype.kind == "u"),
-    }
-
-
 @pytest.mark.parametrize(
     "weights",
     [
@@ -173,30 +165,6 @@ def test_a_skin_in_its_bind_pose_changes_no_bit(glb):
 def test_a_weight_on_a_joint_that_does_not_exist_is_damage(glb):
     with_skin(glb, [{"scale": [2, 2, 2]}], [np.eye(4)], np.float32([[0.5, 0.5, 0, 0]] * 5))
     assert "joint" in refusal(bytes(glb), "glb").cause
-
-
-def with_draco(glb):
-    packed = DracoPy.encode(np.float32(POSITIONS), np.uint32(TRIANGLES), quantization_bits=20)
-    view = glb.view(np.frombuffer(packed, np.uint8))
-    glb.primitive["extensions"] = {
-        "KHR_draco_mesh_compression": {"bufferView": view, "attributes": {"POSITION": 0}}
-    }
-    glb.root["extensionsRequired"] = ["KHR_draco_mesh_compression"]
-    for accessor in glb.root["accessors"]:
-        del accessor["bufferView"]
-
-
-def with_meshopt(glb):
-    glb.root["buffers"].append({"extensions": {"EXT_meshopt_compression": {"fallback": True}}})
-    glb.root["extensionsRequired"] = ["EXT_meshopt_compression"]
-    arrays = {"ATTRIBUTES": np.float32(POSITIONS), "TRIANGLES": np.uint16(TRIANGLES).ravel()}
-    for view, (mode, array) in zip(glb.root["bufferViews"][:2], arrays.items(), strict=True):
-        packed = glb.view(np.frombuffer(meshopt.encode_gltf_buffer(array, mode), np.uint8))
-        settings = {"mode": mode, "count": len(array), "byteStride": array[0].nbytes}
-        view |= {
-            "buffer": 1,
-            "extensions": {"EXT_meshopt_compression": glb.root["bufferViews"][packed] | settings},
-        }
 
 
 @pytest.mark.parametrize("compress", [with_draco, with_meshopt])

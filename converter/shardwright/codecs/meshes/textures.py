@@ -71,7 +71,7 @@ class Textures:
                 self._count(name, *image.size)
                 if image.mode.startswith("I"):  # Grey of 16 bits, which `convert` would cut off at 255.
                     return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-                return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+                return np.asarray(image if image.mode in ("RGB", "RGBA") else image.convert("RGBA"))
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
             raise TEXTURE_TOO_LARGE.error(f"{name} has more than {MAX_IMAGE_PIXELS:,} pixels") from None
         except (DataError, MemoryError):

@@ -12,9 +12,18 @@ _BATCH = 64
 
 @routine
 def main(
-    vertices: Floats, faces: Indices, draws: Doubles, totals: Doubles, points: Floats, normals: Floats
+    vertices: Floats,
+    faces: Indices,
+    draws: Doubles,
+    totals: Doubles,
+    points: Floats,
+    normals: Floats,
+    under: Indices,
 ) -> int:
-    """Turn three draws from [0, 1) into each point, and fill `normals` unless empty. 1 means no area."""
+    """Turn three draws from [0, 1) into each point, and fill `normals` unless empty. 1 means no area.
+
+    `under` gets each point's face, and its draws are replaced by the weights of that face's corners.
+    """
     _accumulate_areas(vertices, faces, totals)
     if not 0 < totals[len(totals) - 1] < math.inf:
         return 1
@@ -26,6 +35,8 @@ def main(
             at, corner = 3 * (first + lane), 3 * chosen[lane]
             a, b, c = faces[corner], faces[corner + 1], faces[corner + 2]
             low, high = min(draws[at + 1], draws[at + 2]), max(draws[at + 1], draws[at + 2])
+            under[first + lane] = chosen[lane]
+            draws[at], draws[at + 1], draws[at + 2] = 1 - high, low, high - low
             for axis in range(3):
                 start = np.float64(vertices[3 * a + axis])
                 to_b, to_c = vertices[3 * b + axis] - start, vertices[3 * c + axis] - start
