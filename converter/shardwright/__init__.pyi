@@ -5,6 +5,8 @@ from .commands.diff import Diff as Diff
 from .commands.diff import LabelChange as LabelChange
 from .commands.diff import SampleDiff as SampleDiff
 from .commands.diff import diff as diff
+from .commands.duplicates.search import duplicates as duplicates
+from .commands.duplicates.search import similar as similar
 from .commands.extraction.extract import extract as extract
 from .commands.extraction.result import Extraction as Extraction
 from .commands.inspection.inspection import Inspection as Inspection
@@ -23,6 +25,8 @@ from .commands.validate import validate as validate
 from .commands.write_dataset import write_dataset as write_dataset
 from .engine.result import Conversion as Conversion
 from .engine.result import ShardSummary as ShardSummary
+from .geometry.quality import MeshDefects as MeshDefects
+from .geometry.quality import mesh_defects as mesh_defects
 from .model.findings import DataError as DataError
 from .model.findings import Finding as Finding
 from .model.findings import Severity as Severity

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
 from shardwright.cluster import ClusterLike, ClusterOptions, WorkerLost, connect
 from shardwright.cluster.options import resolve
 from shardwright.model.findings import Finding
 from shardwright.model.progress import Amount, Reporter
 from shardwright.reading.refs import ShardRef
+
+if TYPE_CHECKING:
+    from shardwright.cluster.session import Session
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -26,6 +29,17 @@ class ShardJobs:
     ) -> None:
         self._options, self._client = resolve(cluster, workers)
         self.reporter = reporter or Reporter()
+        self._stack: ExitStack | None = None
+        self._session: Session | None = None
+
+    @contextmanager
+    def on_one_cluster(self) -> Iterator[None]:
+        """Keep the cluster that one run starts for the later runs, so that a queue is waited for once."""
+        try:
+            with ExitStack() as self._stack:
+                yield
+        finally:
+            self._stack = self._session = None
 
     def run(
         self,
@@ -52,9 +66,12 @@ class ShardJobs:
             return
         reads = list({shard.split: shard.location for shard in shards}.values())
         cluster, workers = self._client or self._options, self._options.workers
-        with connect(
-            cluster, workers=workers, tasks=len(items), work=total, reporter=self.reporter, reads=reads
-        ) as session:
+        with ExitStack() as own:
+            connecting = connect(
+                cluster, workers=workers, tasks=len(items), work=total, reporter=self.reporter, reads=reads
+            )
+            session = self._session or (self._stack or own).enter_context(connecting)
+            self._session = session if self._stack else None
             groups = [shard.split for shard in shards]
             with closing(session.run(function, items, stage=stage, groups=groups, total=total)) as results:
                 for index, outcome in results:
