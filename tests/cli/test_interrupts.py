@@ -39,7 +39,8 @@ def outputs(*arguments):
 @pytest.mark.parametrize("victim", ["Swallows", "HalfMade"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_at_a_bad_moment_arrives_without_a_traceback(number, victim):
-    assert outputs(int(number), "SIG_DFL", victim, 60) == (str(int(number)), "")
+    said = "Stopping. Press Ctrl-C again to end at once.\n" if number == signal.SIGINT else ""
+    assert outputs(int(number), "SIG_DFL", victim, 60) == (str(int(number)), said)
 
 
 def test_under_nohup_a_hang_up_stays_ignored():

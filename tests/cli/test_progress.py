@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from shardwright.cli import progress
+from shardwright.cluster.lost import WORKER_KILLED
 from shardwright.model.progress import Amount
 
 
@@ -50,3 +51,23 @@ def test_a_terminal_gets_a_bar_that_fits_and_is_taken_away(monkeypatch):
     assert (last, max(map(len, bars))) == ("", 59)
     assert "━" in bars[-1]
     assert "40/40 samples" in bars[-1]
+
+
+def test_errors_are_counted_as_they_come_and_printed_on_ctrl_c(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "monotonic", iter(range(0, 100, 20)).__next__)
+
+    def work(reporter):
+        for done, sample in enumerate(["chair", "chair", "lamp"]):
+            reporter.found([WORKER_KILLED.finding("a cause", sample=sample)])
+            reporter.progress("write", Amount(0, done), Amount(1, 4))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), progress.TerminalReporter() as reporter:
+        work(reporter)
+    assert capsys.readouterr().err.splitlines()[:5] == [
+        "write: 1/4 samples, 1 error, 1 min 00 s left",
+        "write: 2/4 samples, 2 errors, 40.0 s left",
+        "error: worker-killed (2)",
+        "  chair: a cause",
+        "  lamp: a cause",
+    ]

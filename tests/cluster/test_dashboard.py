@@ -3,6 +3,7 @@ import re
 import shutil
 import socket
 import threading
+from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
@@ -11,7 +12,9 @@ import pytest
 from shardwright.cluster import ClusterOptions, connect
 from shardwright.cluster.lost import WORKER_KILLED
 from shardwright.cluster.task import TaskMeter
+from shardwright.model.findings import DataError
 from shardwright.model.progress import Amount
+from shardwright.storage import locate
 from tests.support import run
 from tests.support.tasks import Recorder, square, until
 
@@ -43,12 +46,42 @@ def test_the_page_has_the_runs_figures_and_a_taken_port_is_no_obstacle():
                 return status.get("stages") and status["stages"][0]["is_over"] and status
 
             status = until(finished)
-            assert "Findings so far" in get(f"{address}/shardwright")
+            assert "<h1>shardwright</h1>" in get(f"{address}/shardwright")
+    assert heard.notes[0].startswith(f"Dashboard: {address}/shardwright\n")
     assert f"ssh -L {port}:127.0.0.1:{port} " in heard.notes[0]
     (stage,) = status["stages"]
     assert (stage["shards"], stage["samples"], stage["bytes"][0]) == ([3, 3], [6, 6], 30)
     assert [name for name, seconds in stage["activities"].items() if seconds] == ["measuring"]
-    assert (status["threads"], status["findings"]) == (2, [["error", "worker-killed", "chair: a cause"]])
+    (group,) = status["findings"]
+    assert (group["code"], group["examples"]) == ("worker-killed", ["chair: a cause"])
+    assert (status["threads"], group["remedies"]) == (2, [WORKER_KILLED.remedy])
+
+
+def stick_on_a_sample(_):
+    meter = TaskMeter()
+    meter.found([WORKER_KILLED.finding("early", sample="caf\udce9")])
+    meter.working_on("sofa")
+    until(lambda: meter.advance())
+
+
+def test_a_task_that_is_stuck_is_shown_with_its_sample_and_its_findings(tmp_path):
+    class Watcher(Recorder):
+        def progress(self, *_):
+            self.status = json.loads(get(f"{address_in(self.notes)}/shardwright.json"))
+            if self.status.get("findings"):
+                raise KeyboardInterrupt
+
+    heard, source, out = Watcher(), locate(tmp_path), locate("out")
+    places = {"reads": [source, source / "labels.csv"], "writes": [out / ".shardwright/tmp"]}
+    with (
+        suppress(KeyboardInterrupt),
+        connect(ClusterOptions(dashboard=0), reporter=heard, **places) as session,
+    ):
+        list(session.run(stick_on_a_sample, [0], stage="write", files=["train-00000.tar"]))
+    assert [finding.sample for finding in heard.findings] == ["caf\udce9"]
+    assert (heard.status["reads"], heard.status["writes"]) == ([str(tmp_path)], ["out"])
+    (task,) = heard.status["stages"][0]["running"]
+    assert (task["name"], task["sample"]) == ("train-00000.tar", "sofa")
 
 
 @pytest.fixture
@@ -93,9 +126,10 @@ def test_both_pages_work_in_a_browser(tab):
         tab.goto(f"{address}/status")
         tab.wait_for_function("JSON.stringify(Bokeh.documents[0]?.to_json() ?? '').includes('write-train')")
         tab.get_by_role("link", name="Shardwright").click()
-        tab.get_by_text("750 of 1,000").wait_for()
+        for words in ("3 of 4", "task 4"):
+            tab.get_by_text(words).wait_for()
         text = tab.inner_text("body")
-        for words in ("3 of 4", "15.0 MB", "MB/s", "Time left", "writing\t100%", "1 error", MARKUP):
+        for words in ("750 of 1,000", "15.0 MB", "MB/s", "Time left", "writing", "1 error", MARKUP):
             assert words in text
         assert tab.locator("img").count() == 0
         with pytest.raises(HTTPError, match="404"):
@@ -103,7 +137,27 @@ def test_both_pages_work_in_a_browser(tab):
     finally:
         GO_ON.set()
         thread.join()
-    tab.get_by_text("The cluster is gone").wait_for()
+    tab.get_by_role("heading", name="Done").wait_for()
+    assert ("1,000 of 1,000" in (text := tab.inner_text("body")), "Time left" in text) == (True, False)
+    assert tab.errors == []
+
+
+@pytest.mark.slow
+def test_the_page_tells_a_failed_run_from_a_stopped_one(tab):
+    failure = DataError(WORKER_KILLED.finding("a cause", sample=str(number)) for number in range(7))
+    for error, heading, count in [
+        (failure, "Failed", "7 errors"),
+        (KeyboardInterrupt(), "Stopped", "0 errors"),
+    ]:
+        heard = Recorder()
+        with suppress(type(error)), connect(ClusterOptions(dashboard=0), reporter=heard) as session:
+            tab.goto(f"{address_in(heard.notes)}/shardwright")
+            tab.get_by_role("heading", name="Running").wait_for()
+            next(session.run(square, range(1), stage="write", total=Amount(2, 8)))
+            raise error
+        tab.get_by_role("heading", name=heading).wait_for()
+        text = tab.inner_text("body")
+        assert (count in text, "2 of 8" in text, "Time left" in text) == (True, True, False)
     assert tab.errors == []
 
 

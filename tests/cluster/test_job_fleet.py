@@ -9,6 +9,7 @@ from shardwright.cluster.job_fleet import job_fleet
 from shardwright.cluster.job_queue import QUEUES, JobId
 from shardwright.cluster.job_spec import JobSpec
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, quiet_logs
+from shardwright.cluster.signals import exit_at_once
 from shardwright.storage import locate
 from tests.support.tasks import Recorder, until
 
@@ -64,6 +65,15 @@ def test_a_job_on_another_cluster_is_watched_and_cancelled_there(busy_queue):
         until(lambda: recorder.notes)
     assert (busy_queue / "cancelled").read_text() == "--clusters=other 7\n"
     assert [note.rpartition(": ")[2] for note in recorder.notes] == ["7 on other"]
+
+
+@pytest.mark.filterwarnings("ignore:subprocess .* is still running")
+def test_a_second_ctrl_c_still_cancels_the_jobs(busy_queue, monkeypatch):
+    (busy_queue / "scancel").write_text('#!/bin/sh\ntouch "cancelled-$1"\n')
+    monkeypatch.setattr("os._exit", lambda status: None)
+    with one_job(busy_queue, Recorder()):
+        exit_at_once(130)
+        assert until((busy_queue / "cancelled-1").exists, seconds=20)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,4 +78,15 @@ def test_time_is_added_up_under_any_name(attempt):
     tally.update(0, Counts(1, 0, {"reading": 1.0}))
     tally.finish(0, Counts(2, 0, {"reading": 2.0, "sdf": 5.0}))
     tally.update(1, Counts(1, 0, {"sdf": 4.0}))
-    assert tally.to_json(is_over=False)["activities"] == {"reading": 2.0, "sdf": 9.0}
+    assert tally.to_json()["activities"] == {"reading": 2.0, "sdf": 9.0}
+
+
+def test_the_rate_is_that_of_the_last_half_minute_until_the_stage_ends(monkeypatch):
+    monkeypatch.setattr("shardwright.cluster.tally.time", clock := SimpleNamespace(monotonic=lambda: 0))
+    tally, samples = Tally("write", Amount(1)), 0
+    for second in range(1, 101):
+        clock.monotonic, samples = lambda now=second: now, samples + (100 if second <= 50 else 2)
+        tally.update(0, Counts(samples, 0, {}))
+        rate = tally.to_json()["rate"]["samples"]
+    tally.end()
+    assert (rate, tally.to_json()["rate"]["samples"]) == (2, 51)

@@ -170,6 +170,42 @@ def test_a_signal_while_the_cluster_starts_or_stops(clean_source, out, moment):
     assert not list(out.glob(".shardwright/lease/*"))
 
 
+HANGING = """
+import os, pathlib, time
+from shardwright.cli.main import main
+from shardwright.storage import LocalLocation
+
+def hanging(read):
+    def hang(file):
+        if file.name.endswith(".npz"):
+            pathlib.Path(os.environ["MARK"]).touch()
+            time.sleep(600)
+        return read(file)
+    return hang
+
+LocalLocation.read_bytes = hanging(LocalLocation.read_bytes)
+main()
+"""
+
+
+def test_while_a_read_hangs_ctrl_c_says_stopping_and_a_second_ends_the_run(
+    clean_source, out, client, tmp_path
+):
+    mark = tmp_path / "hangs"
+    with start(clean_source, out, "--dashboard", "off", program=["-c", HANGING], MARK=str(mark)) as process:
+        try:
+            wait_for(lambda: mark.exists() and any(out.glob(".shardwright/tmp/*")), process)
+            process.send_signal(signal.SIGINT)
+            assert any(line.startswith("Stopping.") for line in process.stdout)
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
+    shardwright.convert(clean_source, out, samples_per_shard=8, cluster=client)
+    assert digests(out) == expected(clean_source, tmp_path, 8)
+
+
 def test_a_second_run_is_refused_until_the_first_is_dead(larger, out, client, tmp_path):
     first = start_held(larger, out, tmp_path)
     try:

@@ -45,6 +45,8 @@ class _Commands(click.Group):
             output.show_failure(DataError([io_finding(error)]))
             ctx.exit(1)
         except KeyboardInterrupt as interrupt:
+            for note in getattr(interrupt, "__notes__", ()):
+                output.tell(note)
             output.tell("Stopped. Run the same command to go on.")
             ctx.exit(128 + (interrupt.number if isinstance(interrupt, Interrupted) else signal.SIGINT))
 

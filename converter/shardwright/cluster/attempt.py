@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from shardwright.model.findings import Finding
 
 
 class Counts(NamedTuple):
@@ -46,19 +49,20 @@ class Cores:
 
 @dataclass
 class Attempt:
-    """As it stands, this one is outside any worker: it only counts."""
+    """With the defaults it belongs to no worker, and only counts."""
 
     cores: Cores = field(default_factory=lambda: Cores(lambda: 0))
     cancelled: threading.Event = field(default_factory=threading.Event)
-    tell_counts: Callable[[Counts], None] | None = None
-    seconds_between_counts: float = 0.0
     tell_sample: Callable[[str], None] | None = None
     """Set when the task is suspected of killing its worker."""
 
     samples: int = 0
     bytes: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
-    told_at: float = 0.0
+    sample: str | None = None
+    """The last that the task began to work on."""
+    findings: deque[Finding] = field(default_factory=deque)
+    """Those that the client has not yet heard of."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def counts(self) -> Counts:

@@ -79,7 +79,7 @@ def directions(host: str, port: int, node: str | None = None) -> str:
     with suppress(KeyError, OSError):  # A container's user may have no name.
         login = f"{getpass.getuser()}@{node}"
     return (
-        f"Dashboard: http://{host}:{port}/status (progress and findings: {page.PATH})\n"
+        f"Dashboard: http://{host}:{port}{page.PATH}\n"
         f"  From another machine: ssh -L {port}:{host}:{port} {login}"
     )
 

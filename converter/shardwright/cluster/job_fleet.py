@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
 from shardwright.cluster.job_folder import job_folder, last_log_line, reached_time_limit
 from shardwright.cluster.job_queue import QUEUES, JobId, QueueError
 from shardwright.cluster.job_spec import JobSpec
-from shardwright.cluster.signals import signals_as_exits
+from shardwright.cluster.signals import before_exit_at_once, signals_as_exits
 from shardwright.model.findings import UsageError
 from shardwright.model.progress import Reporter
 from shardwright.model.wording import counted
@@ -61,11 +61,9 @@ def job_fleet(
     tls = scheduler.security.get_tls_config_for_role("worker")
     with signals_as_exits(), job_folder(spec, writes, tls) as folder:
         fleet = _JobFleet(scheduler, spec, count, reporter, folder)
-        try:
+        with before_exit_at_once(fleet.abandon), closing(fleet):
             fleet.start()
             yield fleet
-        finally:
-            fleet.close()
 
 
 class _JobFleet(Fleet):
@@ -96,6 +94,9 @@ class _JobFleet(Fleet):
         self._is_closing.set()
         if self._thread.is_alive():
             self._thread.join()
+
+    def abandon(self) -> None:
+        self._queue.cancel_without_waiting(job.id for job in self._submitted)
 
     def tend(self) -> None:
         if self._error:

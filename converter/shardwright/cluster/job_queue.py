@@ -64,6 +64,13 @@ class JobQueue:
             with suppress(QueueError):  # Some systems fail if one of the jobs has already ended.
                 _run(command)
 
+    def cancel_without_waiting(self, jobs: Iterable[JobId]) -> None:
+        for command in self.cancel_commands(jobs):
+            silent = subprocess.DEVNULL
+            subprocess.Popen(
+                command, stdout=silent, stderr=silent, env=_environment(), start_new_session=True
+            )
+
     def cancel_commands(self, jobs: Iterable[JobId]) -> list[list[str]]:
         return [
             [self.cancel_command, *options, *(job.id for job in group)]
@@ -131,9 +138,13 @@ def _by_cluster(jobs: Iterable[JobId]) -> dict[tuple[str, ...], list[JobId]]:
     return groups
 
 
-def _run(command: Sequence[str], script: str = "", without_variables: Collection[str] = ()) -> str:
+def _environment(without: Collection[str] = ()) -> dict[str, str]:
     # The first two describe a job that we are running in. The others would hide our jobs from the commands.
-    inherited = ("SLURM_MEM_PER_", "SLURM_CPUS_PER_TASK", "SQUEUE_", "SCANCEL_", *without_variables)
+    prefixes = ("SLURM_MEM_PER_", "SLURM_CPUS_PER_TASK", "SQUEUE_", "SCANCEL_", *without)
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def _run(command: Sequence[str], script: str = "", without_variables: Collection[str] = ()) -> str:
     try:
         done = subprocess.run(
             command,
@@ -142,7 +153,7 @@ def _run(command: Sequence[str], script: str = "", without_variables: Collection
             text=True,
             errors="replace",
             timeout=_SECONDS_A_COMMAND,
-            env={name: value for name, value in os.environ.items() if not name.startswith(inherited)},
+            env=_environment(without_variables),
             # If Ctrl-C ended the command, it could leave a job whose id we never learn.
             start_new_session=True,
         )

@@ -63,11 +63,11 @@ def open_session(
             at_once=at_once,
             has_page=has_page,
         )
-        with scheduler_watched(client):
-            session.wait_until_ready()
-            if report:
-                stack.enter_context(performance_report(client, report, reporter))
-        with closing(session):
+        with session:
+            with scheduler_watched(client):
+                session.wait_until_ready()
+                if report:
+                    stack.enter_context(performance_report(client, report, reporter))
             yield session
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import pickle
 import threading
-import time
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
@@ -17,6 +17,7 @@ from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores, Coun
 from shardwright.cluster.checks import Needs
 
 _RUNS_REMEMBERED = 1000
+_FINDINGS_A_REPORT = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +29,7 @@ class Order:
     function: bytes
     item: bytes
     needs: Needs | None
-    seconds_between_counts: float
+    seconds_between_reports: float
     is_suspect: bool
 
     def __repr__(self) -> str:
@@ -63,15 +64,10 @@ def perform(order: Order) -> list[Outcome]:
     """Run one task, and return its partition of the bag."""
     worker = get_worker()
     cores, run = _state(worker, order.run)
-    attempt = Attempt(
-        cores,
-        run.cancelled,
-        tell_counts=lambda counts: worker.log_event(order.run, [order.index, list(counts)]),
-        seconds_between_counts=order.seconds_between_counts,
-        tell_sample=(lambda sample: _tell_now(worker, order, sample)) if order.is_suspect else None,
-        told_at=time.perf_counter(),
-    )
+    tell_sample = (lambda sample: _tell_now(worker, order, sample)) if order.is_suspect else None
+    attempt = Attempt(cores, run.cancelled, tell_sample)
     run.attempts.add(id(attempt))
+    worker.loop.add_callback(_keep_reporting, worker, order, attempt, run)
     token = CURRENT.set(attempt)
     try:
         attempt.raise_if_cancelled()
@@ -113,7 +109,26 @@ def _state(worker: Worker, run: str) -> tuple[Cores, _RunState]:
         return state.cores, state.runs[run]
 
 
+async def _keep_reporting(worker: Worker, order: Order, attempt: Attempt, run: _RunState) -> None:
+    """From the worker's event loop, so that a task is heard of even while it is stuck on a sample."""
+    last = None
+    while True:
+        await asyncio.sleep(order.seconds_between_reports)
+        if id(attempt) not in run.attempts:
+            return
+        count = min(len(attempt.findings), _FINDINGS_A_REPORT)
+        findings = [attempt.findings.popleft().to_json() for _ in range(count)]
+        report = {"worker": str(worker.name), "counts": attempt.counts(), "sample": attempt.sample}
+        if findings or report != last:
+            last = report
+            worker.log_event(order.run, _message(order, findings=findings, **report))
+
+
 def _tell_now(worker: Worker, order: Order, sample: str) -> None:
     # Waits for the answer: `log_event` would still hold the message when the process dies.
-    name = sample.encode(errors="backslashreplace").decode()
-    sync(worker.loop, worker.scheduler.log_event, topic=order.run, msg=[order.index, name])
+    sync(worker.loop, worker.scheduler.log_event, topic=order.run, msg=_message(order, suspect=sample))
+
+
+def _message(order: Order, **fields: object) -> str:
+    # As JSON, because Dask's own encoding refuses the file names that are not valid UTF-8.
+    return json.dumps({"task": order.index, **fields})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import re
 import uuid
 import warnings
@@ -23,11 +24,12 @@ from shardwright.cluster.client_parts import loop_of
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.on_worker import Order, perform, stop_run
 from shardwright.cluster.tally import Tally
+from shardwright.model.findings import Finding
 
 # The scheduler gets this much at a time, so neither its memory nor its cost for a task grows with the run.
 _TASKS_SUBMITTED = 1024
 _BYTES_SUBMITTED = 32_000_000
-_COUNTS_A_SECOND = 200
+_REPORTS_A_SECOND = 200
 _SECONDS_TO_STOP = 120
 
 
@@ -49,9 +51,10 @@ class Run:
         tally: Tally,
         needs: Needs | None,
         at_once: int | None,
+        found: Callable[[Sequence[Finding]], None],
     ) -> None:
         self._client, self._function, self._items, self._groups = client, dumps(function), items, groups
-        self._tally, self._needs, self._at_once = tally, needs, at_once
+        self._tally, self._needs, self._at_once, self._found = tally, needs, at_once, found
         self._name = f"shardwright-{uuid.uuid4().hex}"
         self._inbox = SimpleQueue[Any]()
         self._next = 0
@@ -68,7 +71,7 @@ class Run:
         return self._next == len(self._items) and not self._submitted and not self._suspects
 
     def feed(self, threads: int) -> None:
-        """Submit the next tasks, if the scheduler is running short."""
+        """Submit the next tasks, if the scheduler has few left."""
         most = self._at_once or max(_TASKS_SUBMITTED, 4 * threads)
 
         def has_room(tasks: int, share: float) -> bool:
@@ -81,7 +84,7 @@ class Run:
                 orders.append(self._order(self._next, threads))
                 self._next += 1
         if not orders and not self._submitted and self._suspects:
-            # A death takes a worker's other tasks with it. Alone, only the guilty one dies again.
+            # All of a worker's tasks fail when it dies. Running them one at a time shows which was the cause.
             self._last_sample[self._suspects[0]] = None
             orders.append(self._order(self._suspects.popleft(), threads))
         if orders:
@@ -95,10 +98,13 @@ class Run:
             return
         if isinstance(message, _Ended):
             yield from self._end(*message)
-        elif isinstance(message[1], str):
-            self._last_sample[message[0]] = message[1]
-        else:
-            self._tally.update(message[0], Counts(*message[1]))
+            return
+        report = json.loads(message)
+        if "suspect" in report:
+            self._last_sample[report["task"]] = report["suspect"]
+        elif report["task"] in self._submitted:
+            self._tally.update(report["task"], Counts(*report["counts"]), report["worker"], report["sample"])
+            self._found([Finding.from_json(fields) for fields in report["findings"]])
 
     def close(self) -> None:
         """Stop the tasks that are left, and wait until none of them can write any more."""
@@ -112,7 +118,7 @@ class Run:
     def _order(self, index: int, threads: int) -> Order:
         item = dumps(self._items[index])
         self._bytes_submitted += len(item)
-        pause = max(0.2, threads / _COUNTS_A_SECOND)
+        pause = max(0.2, threads / _REPORTS_A_SECOND)
         return Order(self._name, index, self._function, item, self._needs, pause, index in self._last_sample)
 
     def _submit(self, orders: list[Order]) -> None:
@@ -157,6 +163,7 @@ class Run:
             self._tally.finish(index, None)
             yield index, WorkerLost(str(error.last_worker.name), self._last_sample[index])
         else:
+            self._tally.pause(index)
             self._suspects.append(index)
 
     async def _stop(self, futures: list[Future[Any]]) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
 from distributed import Client, KilledWorker
@@ -19,10 +18,11 @@ from shardwright.cluster.graph_run import GraphRun
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.run import Run
 from shardwright.cluster.running import scheduler_watched
+from shardwright.cluster.status import Status
 from shardwright.cluster.tally import Tally
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.progress import Amount, Reporter
-from shardwright.model.wording import format_duration, printable
+from shardwright.model.wording import format_duration
 from shardwright.storage import Location
 
 _Item = TypeVar("_Item")
@@ -30,7 +30,6 @@ _Result = TypeVar("_Result")
 
 _SECONDS_A_TICK = 0.5
 _SECONDS_BETWEEN_WAITING_NOTES = 60.0
-_FINDINGS_ON_THE_PAGE = 50
 
 
 @dataclass
@@ -55,10 +54,7 @@ class Session:
         self._client, self._fleet, self._reporter = client, fleet, reporter
         self._reads, self._writes, self._at_once, self._has_page = reads, writes, at_once, has_page
         self._runs = WeakSet[Generator[Any, None, None]]()
-        self._stages: list[Tally] = []
-        self._is_running = False
-        self._findings: list[Finding] = []
-        self._severities = Counter[str]()
+        self._status = Status(reads, writes)
         self._threads: dict[str, int] = {}
         self._ticked = 0.0
         self._waiting: _Wait | None = None
@@ -68,6 +64,11 @@ class Session:
         """How many tasks the workers that are there now can run at once."""
         return sum(self._threads.values())
 
+    @property
+    def findings(self) -> list[Finding]:
+        """All that were found so far."""
+        return self._status.findings
+
     def run(
         self,
         function: Callable[[_Item], _Result],
@@ -75,6 +76,7 @@ class Session:
         *,
         stage: str,
         groups: Sequence[str] | None = None,
+        files: Sequence[object] | None = None,
         total: Amount | None = None,
     ) -> Generator[tuple[int, _Result | WorkerLost], None, None]:
         """Call `function` on each item, as a bag with a partition an item. Yield (index, result) as they end.
@@ -83,7 +85,7 @@ class Session:
         twice. What one raises is raised here. Once the iterator is closed, none is running any more.
         """
         total = total or Amount()
-        tally = Tally(stage, replace(total, shards=total.shards or len(items)))
+        tally = Tally(stage, replace(total, shards=total.shards or len(items)), files)
         results = self._results(function, items, groups, tally)
         self._runs.add(results)
         return results
@@ -118,11 +120,8 @@ class Session:
 
     def found(self, findings: Sequence[Finding]) -> None:
         """Pass findings on to the reporter and the dashboard."""
-        if findings:
-            self._severities.update(finding.severity.value for finding in findings)
-            kept = sorted([*self._findings, *findings], key=lambda finding: finding.severity.rank)
-            self._findings = kept[:_FINDINGS_ON_THE_PAGE]
-            self._reporter.found(findings)
+        if new := self._status.add(findings):
+            self._reporter.found(new)
 
     def wait_until_ready(self) -> None:
         """Wait for a first worker, and check all that are there."""
@@ -132,17 +131,25 @@ class Session:
         with self._needs() as needs:
             if needs:
                 check_workers(self._client, needs)
+        self._show()
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for results in list(self._runs):
             results.close()
+        self._status.end(error)
+        self._show(wait=True)
 
     def _results(
         self, function: Callable[[Any], Any], items: Sequence[Any], groups: Sequence[str] | None, tally: Tally
     ) -> Generator[tuple[int, Any], None, None]:
         with (
             self._stage(tally) as needs,
-            closing(Run(self._client, function, items, groups, tally, needs, self._at_once)) as run,
+            closing(
+                Run(self._client, function, items, groups, tally, needs, self._at_once, self.found)
+            ) as run,
         ):
             while not run.is_over:
                 run.feed(self.threads)
@@ -159,14 +166,13 @@ class Session:
 
     @contextmanager
     def _stage(self, tally: Tally) -> Iterator[Needs | None]:
-        self._stages.append(tally)
+        self._status.stages.append(tally)
         self._reporter.progress(tally.stage, tally.done, tally.total)
         with self._needs() as needs, self._explained(needs):
-            self._is_running = True
             try:
                 yield needs
             finally:
-                self._is_running = False
+                tally.end()
                 self._show()
 
     def _needs(self) -> AbstractContextManager[Needs | None]:
@@ -210,18 +216,7 @@ class Session:
             is_again, wait.reason, wait.told = reason == wait.reason, reason, now
             self._reporter.note(f"{reason} [{format_duration(now - wait.since)}]" if is_again else reason)
 
-    def _show(self) -> None:
-        if not self._has_page:
-            return
-        over = [not self._is_running or tally is not self._stages[-1] for tally in self._stages]
-        status = {
-            "stages": [
-                tally.to_json(is_over=is_over) for tally, is_over in zip(self._stages, over, strict=True)
-            ],
-            "workers": len(self._threads),
-            "threads": self.threads,
-            "waiting": None if self._threads else self._fleet.why_waiting(),
-            "severities": dict(self._severities),
-            "findings": [[f.severity.value, f.code, printable(str(f))[:400]] for f in self._findings],
-        }
-        page.publish(self._client, status)
+    def _show(self, *, wait: bool = False) -> None:
+        if self._has_page:
+            waiting = None if self._threads else self._fleet.why_waiting()
+            page.publish(self._client, self._status.to_json(list(self._threads.values()), waiting), wait=wait)

@@ -1,16 +1,38 @@
-"""What Ctrl-C, SIGTERM and SIGHUP do while a cluster runs. Only the main thread has a say in that."""
+"""What Ctrl-C, SIGTERM and SIGHUP do while a cluster runs. Only the main thread can set that."""
 
 from __future__ import annotations
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import NoReturn, ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+_before_exit: list[Callable[[], object]] = []
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """End the process without waiting for any thread. What it leaves on disk is what a kill would leave."""
+    for action in _before_exit:
+        with suppress(Exception):
+            action()
+    os._exit(status)
+
+
+@contextmanager
+def before_exit_at_once(action: Callable[[], object]) -> Iterator[None]:
+    """During the block, `exit_at_once` first calls `action`, which must not wait for anything."""
+    _before_exit.append(action)
+    try:
+        yield
+    finally:
+        _before_exit.remove(action)
 
 
 @contextmanager
@@ -27,10 +49,12 @@ def signals_as_exits() -> Iterator[None]:
 def uninterrupted(
     function: Callable[_Arguments, _Result], *arguments: _Arguments.args, **options: _Arguments.kwargs
 ) -> _Result:
-    """Let a signal wait for the end of the call, unless a second one follows.
+    """Let a signal wait for the end of the call, unless it is the second one.
 
     A Dask server that is left half started or half closed keeps its event loop from stopping.
     """
+    if isinstance(sys.exception(), KeyboardInterrupt):
+        return function(*arguments, **options)
     waiting: list[int] = []
 
     def postpone(number: int, frame: FrameType | None) -> None:

@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import Generic, TypeVar
 
 from shardwright.cluster.attempt import Attempt, Cores, current_attempt
+from shardwright.model.findings import Finding
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -34,9 +35,10 @@ class TaskMeter:
         with attempt.lock:
             attempt.samples += int(samples)
             attempt.bytes += int(bytes)
-            if attempt.tell_counts and perf_counter() - attempt.told_at >= attempt.seconds_between_counts:
-                attempt.told_at = perf_counter()
-                attempt.tell_counts(attempt.counts())
+
+    def found(self, findings: Iterable[Finding]) -> None:
+        """Let the user see these before the task ends. Its result must hold them too."""
+        self._attempt.findings += findings
 
     def timing(self, name: str) -> _Stopwatch:
         """A context manager whose time the dashboard shows under `name`, such as "reading" or a step's."""
@@ -44,6 +46,7 @@ class TaskMeter:
 
     def working_on(self, sample: str) -> None:
         """Call this before touching a sample, so that it can be named if it kills the worker."""
+        self._attempt.sample = sample
         if self._attempt.tell_sample:
             self._attempt.tell_sample(sample)
 
