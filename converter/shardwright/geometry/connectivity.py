@@ -73,3 +73,21 @@ class Connectivity:
         """The two sides of each edge that exactly two faces have."""
         firsts = self._firsts[self._uses == 2]
         return self._sides[firsts], self._sides[firsts + 1]
+
+    def neighbours(self) -> tuple[Rows, Rows]:
+        """Pairs of sides that share an edge. Where more than two do, each is paired with the next."""
+        keys = np.sort(self._firsts.repeat(self._uses) << 32 | self._sides)
+        pairs = np.flatnonzero(np.diff(keys >> 32) == 0)
+        return keys[pairs] & 0xFFFFFFFF, keys[pairs + 1] & 0xFFFFFFFF
+
+    def patches(self) -> tuple[Rows, Rows]:
+        """For each face, the number of its group of faces joined by twins, and a sign.
+
+        Faces with the same sign are wound alike. It is 0 in a patch with a single side, like a Möbius strip.
+        """
+        one, other = self.twins()
+        # Each face has a front (2f) and a back (2f + 1). Neighbours that are wound alike join their fronts.
+        left, right = one // 3 * 2, other // 3 * 2 + (self.starts[one] == self.starts[other])
+        sheets = linked_groups(np.append(left, left + 1), np.append(right, right ^ 1), 2 * len(self.faces))
+        front, back = sheets[0::2], sheets[1::2]
+        return np.unique(np.minimum(front, back), return_inverse=True)[1], np.sign(back - front)

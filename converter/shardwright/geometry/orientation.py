@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.geometry.connectivity import Connectivity, Rows, linked_groups
+from shardwright.geometry.connectivity import Connectivity, Rows
 from shardwright.geometry.tree import TriangleTree
 
 _CONTAINERS = 16
@@ -28,13 +28,7 @@ def orientation_of(mesh: Connectivity) -> Orientation:
     A patch that is closed, or has only small holes, should enclose a positive volume. An open one follows
     the greater part of its area. One with a single side, like a Möbius strip, is left as it is.
     """
-    count, (one, other) = len(mesh.faces), mesh.twins()
-    # Each face has a front (2f) and a back (2f + 1). Neighbours that are wound alike join their fronts.
-    left, right = one // 3 * 2, other // 3 * 2 + (mesh.starts[one] == mesh.starts[other])
-    sheets = linked_groups(np.append(left, left + 1), np.append(right, right ^ 1), 2 * count)
-    front, back = sheets[0::2], sheets[1::2]
-    patches = np.unique(np.minimum(front, back), return_inverse=True)[1]
-    signs = np.sign(back - front)
+    patches, signs = mesh.patches()
     areas = np.bincount(patches, mesh.areas)
     majority = np.where(np.bincount(patches, signs * mesh.areas) < 0, -1, 1)
 

@@ -1,5 +1,8 @@
 """Random numbers that depend on nothing but the seed, the sample and what they are for."""
 
+import functools
+import statistics
+
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
@@ -16,9 +19,23 @@ class SampleRng:
         """Numbers from 0 up to, but not including, 1."""
         return np.multiply((self._bits.random_raw(count) >> 11).view(np.int64), 2.0**-53, dtype=np.float64)
 
+    def gaussians(self, count: int) -> NDArray[np.float32]:
+        """Standard normal numbers, each one of 65,536 equally likely values."""
+        raw = self._bits.random_raw(-(-count // 4)).astype("<u8", copy=False)
+        return _normal_quantiles().take(raw.view("<u2")[:count])
+
     def permutation(self, count: int) -> NDArray[np.int64]:
         # The low bits hold the position, so no two keys tie and every way of sorting agrees.
         low = np.uint64((1 << count.bit_length()) - 1)
         keys = self._bits.random_raw(count) & ~low | np.arange(count, dtype=np.uint64)
         positions: NDArray[np.int64] = (np.sort(keys) & low).view(np.int64)
         return positions
+
+
+@functools.cache
+def _normal_quantiles() -> NDArray[np.float32]:
+    """A table, because NumPy's logarithms and sines differ between processors in their last bits."""
+    lower = np.fromiter(
+        map(statistics.NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist()), "f4"
+    )
+    return np.append(lower, -lower)

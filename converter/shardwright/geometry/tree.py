@@ -25,6 +25,17 @@ _WIDTH = 16
 _MARGIN = 1e-6
 
 
+def _directions() -> NDArray[np.float64]:
+    axes = [(0, 0, 1), (1, 0, 0), (0, 1, 0), (1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
+    axes += [(1, 1, 0), (0, 1, 1), (1, 0, 1), (1, -1, 0), (0, 1, -1), (-1, 0, 1)]
+    turned = axes + np.cross([0.131, 0.213, 0.083], axes)
+    return np.asarray(turned / np.sqrt((turned * turned).sum(axis=1, keepdims=True)))
+
+
+DIRECTIONS = _directions()
+"""Lines for `crossings`: the 13 axes of a cube, turned so that none lies in the planes that models favour."""
+
+
 class Nearest(NamedTuple):
     """For each point, the distance to the mesh and the row of the nearest face."""
 
@@ -45,7 +56,7 @@ class Queries(NamedTuple):
 
 
 class TriangleTree:
-    """Takes any triangles, also those without area. Distances are right to a millionth of the mesh's size.
+    """Takes any triangles, also those without area. Distances err by about a millionth of its size.
 
     >>> tree = TriangleTree(vertices, faces)
     >>> distances, rows = tree.nearest(points)
@@ -60,8 +71,8 @@ class TriangleTree:
             raise ValueError("a tree needs at least one face")
         self.low, self.high = bounds_of(self.vertices, self.faces)
         self.scale = 2.0 ** -math.frexp((self.high - self.low).max() / 2)[1]
-        self._placement = np.append((self.low + self.high) / 2, self.scale)
-        moved, indices = self._moved(self.vertices)[0], self.faces.view(np.uint32)
+        self.centre = (self.low + self.high) / 2
+        moved, indices = self.local(self.vertices), self.faces.view(np.uint32)
 
         count, leaves = len(self.faces), -(-len(self.faces) // _WIDTH)
         self._order = np.empty(leaves * _WIDTH, np.uint32)
@@ -94,6 +105,9 @@ class TriangleTree:
         return weights
 
     # The methods below work in the tree's coordinates, for callers that ask several things of each point.
+
+    def local(self, points: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self._moved(points)[0]
 
     def queries(self, points: NDArray[Any]) -> Queries:
         moved, keys = self._moved(as_coordinates(points, "points"))
@@ -137,7 +151,7 @@ class TriangleTree:
 
     def _moved(self, points: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.uint64]]:
         moved, keys = np.empty_like(points), np.empty(len(points), np.uint64)
-        native.run("morton", points, self._placement, moved, keys)
+        native.run("morton", points, np.append(self.centre, self.scale), moved, keys)
         return moved, keys
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from shardwright.geometry.kernels.compiler import Floats, routine
+from shardwright.geometry.kernels.compiler import Doubles, Floats, routine
 
 Vector = tuple[float, float, float]
 
 
 @routine
-def row_of(coordinates: Floats, row: int) -> Vector:
+def row_of(coordinates: Floats | Doubles, row: int) -> Vector:
     x, y, z = coordinates[3 * row], coordinates[3 * row + 1], coordinates[3 * row + 2]
     return np.float64(x), np.float64(y), np.float64(z)
 
