@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.geometry.checks import packed
 from shardwright.model.findings import Finding, FindingKind, Severity
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -147,7 +148,7 @@ def _typed(name: str, array: NDArray[Any], changes: list[str]) -> NDArray[Any]:
     if name == "colors":
         return _colors(array, changes)
     if name in ("normals", "intensity"):
-        return array.astype(np.float32, copy=False)
+        return packed(array, np.float32)
     if not is_label(name):
         return array
     # Signed, so that a batch can be padded with -1.
@@ -166,18 +167,23 @@ def _colors(array: NDArray[Any], changes: list[str]) -> NDArray[Any]:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         changes.append("colour values that are not finite are stored as 0")
         array = np.nan_to_num(array, posinf=0, neginf=0)
+    array = packed(array, array.dtype)
     low, high = float(array.min()), float(array.max())
     start, end = 0, 255 if high < 256 else 65535
     if array.dtype.kind in "fb" and max(high, -low) <= 1 + _COLOR_SLACK:
         start, end = 0 if low >= -_COLOR_SLACK else -1, 1
     if low < start - _COLOR_SLACK or high > end + _COLOR_SLACK:
         changes.append(f"colours from {low:g} to {high:g} were cut off at {start} and {end}")
+    is_whole = end == 255 and _is_whole(array)
     if end != 255:
         changes.append(f"colours were scaled from the range {start} to {end} to the range 0 to 255")
-    elif not _is_whole(array):
+    elif not is_whole:
         changes.append("colours were rounded to whole numbers")
     if end == 65535:  # The high byte is right whether a writer multiplied by 256 or by 257.
-        return np.asarray((array // 256).clip(0, 255), np.uint8)
+        within = array if low >= 0 and high <= end else array.clip(0, end)
+        return np.floor_divide(within, 256, out=np.empty(array.shape, np.uint8), casting="unsafe")
+    if is_whole and low >= 0 and high <= end:
+        return array.astype(np.uint8)
     scaled = (array.astype(np.float32) - start) * np.float32(255 / (end - start))
     return np.asarray(np.rint(scaled).clip(0, 255), np.uint8)
 
@@ -201,10 +207,14 @@ def unnamed_attributes(columns: NDArray[Any], wanted: Wanted = "all") -> Attribu
 def _guess(columns: NDArray[Any]) -> list[tuple[str, int, int]]:
     """A name for each run of columns, with where it starts and ends."""
     width = columns.shape[1]
-    rows = columns[:: max(1, len(columns) // 1024)].astype(np.float64)
-    rows = rows[np.isfinite(rows).all(axis=1)]
+    rows = columns[:: max(1, len(columns) // 512)].astype(np.float64, order="F")
+    if not np.isfinite(rows).all():
+        rows = rows[np.isfinite(rows).all(axis=1)]
+    label_last = list(_runs(rows, 0))
+    if all(name for name, _, _ in label_last):
+        return label_last
     # A lone column stands after the triples, as a label does, or before them, as a scanner's intensity does.
-    label_last, intensity_first = (list(_runs(rows, skip)) for skip in (0, min(width, 1)))
+    intensity_first = list(_runs(rows, 1))
     if len(intensity_first) == len(label_last) and width % 3 == 1 and len(rows):
         is_label_last = _is_whole(rows[:, -1]) and len(set(rows[:, -1])) <= len(set(rows[:, 0])) / 2
         runs = label_last if is_label_last or label_last[0][0] == "normals" else intensity_first

@@ -7,7 +7,7 @@ the row to blame runs only after the scan has failed.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from shardwright.model.findings import DataError, FindingKind, Severity
 from shardwright.model.wording import counted
@@ -50,7 +50,7 @@ def as_coordinates(array: NDArray[Any], what: str) -> NDArray[np.float32]:
     """Finite, C-ordered float32 rows of x, y, z. `what` is "vertices" or "points", for messages."""
     array = _numeric_triples(array, what)
     with np.errstate(all="ignore"):
-        coordinates: NDArray[np.float32] = np.require(array, np.float32, ["C", "A"])
+        coordinates: NDArray[np.float32] = packed(array, np.float32)
     finite = np.isfinite(coordinates)
     if finite.all():
         return coordinates
@@ -58,6 +58,17 @@ def as_coordinates(array: NDArray[Any], what: str) -> NDArray[np.float32]:
     if np.isfinite(value):
         raise NOT_FINITE.error(f"the {what} hold {value!s} {where}, which becomes infinity in float32")
     raise NOT_FINITE.error(f"the {what} hold {'NaN' if np.isnan(value) else 'infinity'} {where}")
+
+
+def packed(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """The array in C order and of this type, which is a copy only if it must be."""
+    if array.flags.c_contiguous or array.shape[1:] != (3,):
+        return np.require(array, dtype, ["C", "A"])
+    # NumPy is many times faster along three long columns than along many short rows.
+    triples = np.empty(array.shape, dtype)
+    for column in range(3):
+        triples[:, column] = array[:, column]
+    return triples
 
 
 def as_faces(array: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:

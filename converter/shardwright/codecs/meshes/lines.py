@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from shardwright.codecs.buffers import unfilled
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, DROP_THEM, quoted, runs
 from shardwright.codecs.text import without_mark
 from shardwright.geometry import native
@@ -61,7 +62,10 @@ def are_words(values: NDArray[Any]) -> NDArray[np.bool_]:
 def plain_table(text: bytes, start: int, width: int, separator: bytes | None) -> NDArray[np.float64] | None:
     """The rows from byte `start` on, if each is `width` plain numbers. It is much faster than `Lines`."""
     body = np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)[start:]
-    values = np.empty(min(int(np.count_nonzero(body == ord("\n"))) * width, len(body) // 2))
+    most = len(body) // 2
+    if len(body) > BLOCK_SIZE:  # Counting the lines is worth its time only where it saves much memory.
+        most = min(most, (text.count(b"\n") + 1) * width)
+    values = np.frombuffer(unfilled(8 * most), np.float64)
     count = native.run("table", body, np.array([width, ord(separator or b" ")]), values)
     return values[:count].reshape(-1, width) if count > 0 else None
 

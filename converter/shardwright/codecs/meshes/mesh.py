@@ -208,7 +208,8 @@ def _unit_vectors_or_none(columns: NDArray[Any]) -> NDArray[Any] | None:
     if columns.shape[1] != 3:
         return None
     x, y, z = (column.astype(np.float64, copy=False) for column in columns.T)
-    return columns if (np.abs(np.sqrt(x * x + y * y + z * z) - 1) < 0.01).all() else None
+    squares = x * x + y * y + z * z
+    return columns if squares.min() > 0.99**2 and squares.max() < 1.01**2 else None
 
 
 def runs(starts: NDArray[np.int64], sizes: NDArray[np.int64], step: int = 1) -> NDArray[np.int64]:
