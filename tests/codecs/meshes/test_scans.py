@@ -96,7 +96,7 @@ def test_las_with_its_dimensions(compressed, point_format):
 
 
 @las_and_laz
-@pytest.mark.parametrize("count", [0, 201, 60_000, 2**40])
+@pytest.mark.parametrize("count", [0, 199, 201, 60_000, 2**40])
 def test_las_with_a_wrong_count(compressed, count):
     data = bytearray(clouds.las(POINTS, compressed=compressed))
     struct.pack_into("<Q", data, 247, count)
@@ -108,6 +108,13 @@ def test_a_cut_las_is_never_a_smaller_cloud(compressed):
     data = clouds.las(POINTS, compressed=compressed)
     for size in range(1, len(data) - 8, 97):
         assert refusal(data[:size], "las").code == "damaged-mesh"
+
+
+@needs_lazrs
+def test_a_laz_layer_that_claims_gigabytes():
+    data = bytearray(clouds.las(POINTS, compressed=True))
+    data[struct.unpack_from("<I", data, 96)[0] + 8 + 36 + 7] = 0xA3
+    assert "chunk" in refusal(bytes(data), "laz").cause
 
 
 @pytest.mark.parametrize("extension", ["las", "pcd", "pts"])

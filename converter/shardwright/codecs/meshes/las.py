@@ -30,6 +30,9 @@ _CHUNK_POINTS = 1 << 18
 _START = struct.Struct("<4s92xII")
 """The signature, where the points start, and the count of variable-length records before them."""
 _SHORTEST_RECORD = 54
+_STORED_TYPES = {"intensity": np.dtype(np.float32), "classification": np.dtype(np.int32)}
+_LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}
+"""By point format: how many parts of a point LAZ compresses apart from each other."""
 
 
 def read(data: bytes, options: ReadOptions) -> Mesh:
@@ -50,7 +53,9 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         check_array_size(count * shapes[name].itemsize * int(np.prod(shapes[name].shape[1:])))
 
     steps = np.empty((count, 3), np.int32)
-    columns = {name: np.empty((count, *shapes[name].shape[1:]), shapes[name].dtype) for name in wanted}
+    # Reading straight into the type that is stored saves a copy of the largest columns.
+    dtypes = {name: shapes[name].dtype for name in wanted} | _STORED_TYPES
+    columns = {name: np.empty((count, *shapes[name].shape[1:]), dtypes[name]) for name in wanted}
     done = 0
     with _as_damage():
         for chunk in reader.chunk_iterator(_CHUNK_BYTES // header.point_format.size):
@@ -113,10 +118,26 @@ def _compressed_counts(data: bytes, header: Any) -> tuple[int, int]:
         if record.item_size() != header.point_format.size:
             raise ValueError("the compressed points are not of the size that the header states")
         listed = lazrs.read_chunk_table(file, record)
-        counts = [points for points, size in listed if size >= record.item_size()]
+    if header.point_format.id in _LAYERS:
+        count = sum(_layered_counts(data, header, [size for _, size in listed]))
+        return count, count
+    counts = [points for points, size in listed if size >= record.item_size()]
     if record.uses_variable_size_chunks() or not counts:
         return sum(counts), sum(counts)
     return sum(counts[:-1]) + 1, sum(counts)
+
+
+def _layered_counts(data: bytes, header: Any, sizes: list[int]) -> Iterator[int]:
+    """Such a chunk holds its first point, its count and the sizes of its layers, which lazrs would trust."""
+    at, point = header.offset_to_point_data + 8, header.point_format
+    numbers = struct.Struct(f"<{point.size}x{1 + _LAYERS[point.id] + point.num_extra_bytes}I")
+    for size in sizes:
+        if size >= numbers.size:
+            count, *layers = numbers.unpack(data[at : at + numbers.size].ljust(numbers.size, b"\xff"))
+            if numbers.size + sum(layers) != size or at + size > len(data):
+                raise DAMAGED_MESH.error(f"the compressed chunk at byte {at:,} is damaged")
+            yield count
+        at += size
 
 
 def _positions_in_place(
