@@ -37,10 +37,10 @@ class Needs:
     version: str
     reads: tuple[Location, ...]
     markers: tuple[Location, ...]
-    """A file in each output folder. A node's own folder of the same name does not have it."""
+    """A file in each output folder. If a worker cannot see it, that folder is not shared with its node."""
 
     def require(self, worker: Worker) -> None:
-        """Run on a worker. Its first task does so too, since it may have joined late."""
+        """Call this on a worker. Each worker's first task calls it too, in case the worker joined late."""
         name = f"worker {worker.name} on {socket.gethostname()}"
         if self.version != __version__:
             raise DataError([_wrong_version(name, __version__, self.version)])
@@ -53,14 +53,14 @@ class Needs:
 
 @contextmanager
 def posted_needs(reads: Sequence[Location], writes: Sequence[Location]) -> Iterator[Needs]:
-    """What workers must be able to do. The markers lie in the output folders for this long."""
+    """What workers must be able to do. During the block, each output folder holds a marker file."""
     with ExitStack() as stack:
         markers = tuple(stack.enter_context(_marker_in(folder)) for folder in writes)
         yield Needs(__version__, tuple(place for place in reads if place.exists()), markers)
 
 
 def check_scheduler(client: Client) -> None:
-    """It unpickles the graph, so it needs shardwright as well."""
+    """The scheduler unpickles our tasks, so it needs the same shardwright."""
     _, version = client.run_on_scheduler(_version_probe())
     if version != __version__:
         raise DataError([_wrong_version(f"the scheduler at {scheduler_of(client).address}", version)])

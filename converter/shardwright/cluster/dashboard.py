@@ -33,7 +33,7 @@ class LazyScheduler(Scheduler):
 
 
 class _Loader:
-    """Stands last among the scheduler's web applications, and adds Dask's own at the first request."""
+    """The scheduler's last web application. At the first request that reaches it, it loads Dask's pages."""
 
     app_paths = ()
 

@@ -16,7 +16,7 @@ class Fleet:
     """This class is for workers that someone else runs. Subclasses start and replace their own."""
 
     is_here = False
-    """Whether the workers are known to have this environment and these files."""
+    """Whether the workers run on this machine, and so need no check of their version and their files."""
 
     def __init__(self, scheduler: Scheduler | None = None) -> None:
         self._scheduler = scheduler

@@ -11,7 +11,7 @@ from typing import Any
 from distributed import Client, Scheduler, span
 
 from shardwright.cluster.client_parts import loop_of
-from shardwright.cluster.on_worker import outwait_cancelled
+from shardwright.cluster.on_worker import wait_for_cancelled
 
 _ENDED = ("memory", "released", "forgotten")
 
@@ -40,7 +40,7 @@ class GraphRun:
         """Return once none of the tasks is running."""
         with suppress(Exception):  # The scheduler may be gone, and then the workers stop by themselves.
             self._client.cancel(self._futures)
-            self._client.run(outwait_cancelled, on_error="ignore")
+            self._client.run(wait_for_cancelled, on_error="ignore")
 
     async def _gather(self) -> Any:
         return await self._client.gather(self._futures, asynchronous=True)

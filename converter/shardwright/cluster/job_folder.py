@@ -15,7 +15,7 @@ from shardwright.model.findings import UsageError
 from shardwright.storage import Location
 
 _PREFIX = ".shardwright-jobs-"
-# Batch systems read a directive's path each in its own way, and some know no quotes.
+# The path goes into a job's directives, where some batch systems accept no quotes.
 _PLAIN_PATH = re.compile(r"[\w./@+-]+")
 _LOG_TAIL = 65536
 # In the words of Slurm, PBS and LSF. Grid Engine writes nothing to the log.
@@ -24,7 +24,7 @@ _TIME_LIMIT = re.compile(r"DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT"
 
 @contextmanager
 def job_folder(spec: JobSpec, writes: Sequence[Location], tls: Mapping[str, str]) -> Iterator[Path]:
-    """In the output if possible: the nodes must be able to write there anyway, unlike at home."""
+    """It lies in the output if possible, because the nodes can write there. A home may be read-only."""
     outputs = [place.address for place in writes if place.is_local]
     for output in outputs:
         for left in Path(output).glob(f"{_PREFIX}*"):  # Left by a run that was killed.

@@ -82,7 +82,7 @@ class JobSpec:
         return dask.config.get(f"jobqueue.{self.system}.{key}", None)
 
     def overriding_variables(self) -> list[str]:
-        """Those to leave out when submitting, so that the job gets what was asked for."""
+        """The environment variables to leave out when submitting, because they would override our flags."""
         given = (name for flag, name in _SBATCH_VARIABLES_OF_FLAGS.items() if getattr(self._options, flag))
         return [*given, *_SBATCH_VARIABLES_NEVER_WANTED]
 
@@ -112,7 +112,7 @@ class JobSpec:
         return self._script(scheduler, name, folder, self.log_folder(folder))
 
     def example_script(self) -> str:
-        """It makes no folder for the logs, as a real one does."""
+        """The script for `--dry-run`. Unlike `script`, this does not make the folder for the logs."""
         with tempfile.TemporaryDirectory() as folder:
             logs = Path(folder, "logs")
             script = self._script("tls://SCHEDULER:PORT", "job1", Path(folder), logs)
@@ -183,7 +183,7 @@ class JobSpec:
 
 @functools.cache
 def _jobqueue_module(system: str) -> Any:
-    # On import it would make Ctrl-C exit with status 0, and fail outside the main thread.
+    # On import, dask-jobqueue sets a handler that makes Ctrl-C exit with status 0.
     original, signal.signal = signal.signal, lambda *_: None
     try:
         return import_module(f"dask_jobqueue.{system}")
@@ -194,7 +194,7 @@ def _jobqueue_module(system: str) -> Any:
 
 
 def _own_address() -> str:
-    """That of this machine's name, or else of its first network, since the name may mean loopback."""
+    """The address of this machine's name. If that is loopback, the address of its first network."""
     addresses = [
         one.address for card in psutil.net_if_addrs().values() for one in card if one.family == socket.AF_INET
     ]

@@ -23,7 +23,7 @@ from shardwright.model.progress import Amount, Reporter
 from shardwright.model.wording import counted, format_size
 from shardwright.storage import Location, locate
 
-# After three deaths, a task is tried by itself.
+# Dask gives up on a task when three workers have died under it. `Run` then tries it alone.
 _ALLOWED_FAILURES = 2
 
 
@@ -88,7 +88,7 @@ def _launch(
     size = None if options.submits_jobs else LocalSize.choose(options, demand.tasks, demand.work)
     apart = demand.apart or size is None or len(size.threads) > 1
     if apart:
-        # No task waits on a busy worker while another is idle, or dies with a worker before it has started.
+        # A worker gets a task only when it has a free thread, so none is queued on a busy or dying worker.
         settings["distributed.scheduler.worker-saturation"] = 1.0
     host = Host(stack, settings)
     fleet: Fleet

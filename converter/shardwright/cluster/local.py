@@ -21,7 +21,7 @@ from shardwright.model.progress import Amount
 
 THREADS_A_PROCESS = 8
 _BYTES_TO_FEED_A_THREAD = 400_000
-"""A sample holds the GIL for about as long as half of this takes to work through, so it stays half free."""
+"""A process gets a thread for each such part of a sample's size. Its GIL is then free about half the time."""
 _MEMORY_A_THREAD = 250_000_000
 _FAILED_STARTS_ALLOWED = 3
 
@@ -75,14 +75,14 @@ class ProcessFleet(Fleet):
             if process := self._processes.get(number):
                 if process.poll() is None or f"local-{number}" in self._connected():
                     continue
-                self._bury(number)
+                self._reap(number)
             self._start(number)
 
     def why_waiting(self) -> None:
         return None
 
     def close(self) -> None:
-        # By now the tasks have stopped, and a worker holds nothing worth a slow goodbye.
+        # The tasks have stopped by now, and a worker has nothing to save, so it can be killed.
         for process in self._processes.values():
             process.kill()
         for process in self._processes.values():
@@ -111,15 +111,15 @@ class ProcessFleet(Fleet):
         with suppress(BrokenPipeError):
             process.stdin.write(json.dumps(orders).encode() + b"\n")
 
-    def _bury(self, number: int) -> None:
+    def _reap(self, number: int) -> None:
         process = self._processes.pop(number)
         process.communicate()
         joined, log = self._files(number)
         self._failed_starts = 0 if joined.exists() else self._failed_starts + 1
         if self._failed_starts >= _FAILED_STARTS_ALLOWED * len(self._size.threads):
-            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise WORKERS_FAILED.error(
-                f"worker processes end as they start, with status {process.returncode}: {last_words}"
+                f"worker processes end as they start, with status {process.returncode}: {last_line}"
             )
 
     def _files(self, number: int) -> tuple[Path, Path]:
@@ -127,5 +127,5 @@ class ProcessFleet(Fleet):
 
 
 def _search_path() -> str:
-    """So that workers find the caller's own modules."""
+    """The caller's `sys.path`, so that workers find the caller's own modules."""
     return os.pathsep.join(os.path.abspath(folder) for folder in sys.path)

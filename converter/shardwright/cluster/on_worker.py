@@ -84,16 +84,16 @@ def perform(order: Order) -> list[Outcome]:
 
 
 async def stop_run(name: str, dask_worker: Worker) -> None:
-    """Return once no task of this run is running here, or ever will be."""
+    """Stop this run's tasks on this worker, and return when they have ended. Later ones will not start."""
     _, run = _state(dask_worker, name)
     run.cancelled.set()
     while run.attempts:
         await asyncio.sleep(0.01)
 
 
-async def outwait_cancelled(dask_worker: Worker) -> None:
+async def wait_for_cancelled(dask_worker: Worker) -> None:
     """Return once the tasks that Dask cancelled, but cannot interrupt, have ended."""
-    await asyncio.sleep(0.1)  # The scheduler's word is on another connection, which sends in batches.
+    await asyncio.sleep(0.1)  # The scheduler's order to cancel comes on another connection, a little later.
     while any(task.state == "cancelled" for task in dask_worker.state.executing):
         await asyncio.sleep(0.01)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 JOB_QUEUES = ("slurm", "pbs", "lsf", "sge")
 DASHBOARD_PORT = 8787
 SAMPLES_WORTH_PROCESSES = 10_000
-"""Fewer small samples than this are done before a process for each core has paid for its start."""
+"""With fewer small samples than this, starting a process for each core takes more time than it saves."""
 
 LEAST_MEMORY = 100_000_000
 # These end up in a job script, where a space, a quote or a new line would be code.
@@ -64,7 +64,7 @@ class ClusterOptions:
         if self.report and not os.fspath(self.report).lower().endswith((".html", ".htm")):
             raise UsageError(f"--report must name an .html file, not {self.report}.")
         self.dashboard_address()
-        self._refuse_idle_options()
+        self._refuse_unused_options()
 
     @property
     def submits_jobs(self) -> bool:
@@ -88,7 +88,7 @@ class ClusterOptions:
             raise UsageError(f"--dashboard must be PORT, HOST:PORT or off, not {text!r}.")
         return match[1] or "127.0.0.1", int(match[2])
 
-    def _refuse_idle_options(self) -> None:
+    def _refuse_unused_options(self) -> None:
         if self.is_running and "://" not in self.where and not os.path.isfile(self.where):
             _refuse_unless_address(self.where)
         idle = [] if self.submits_jobs else ["jobs", "queue", "account", "walltime"]

@@ -30,7 +30,7 @@ SCHEDULER_LOST = FindingKind(
 _DASKS_TIMEOUT, _OUR_TIMEOUT = "30s", "10s"
 
 
-class _Guest(Client):
+class _ClosableClient(Client):
     async def _ensure_connected(self, timeout: float | None = None) -> None:
         # Tornado raises ValueError when a dying scheduler accepts a TLS connection and drops it.
         # Dask expects only OSError as it reconnects, and could then never close the client.
@@ -52,7 +52,7 @@ def join(where: str) -> Iterator[Client]:
                 f"{address} needs a certificate. In Dask's configuration, set ca-file, client.cert "
                 "and client.key under distributed.comm.tls."
             )
-        client: Client = _Guest(  # type: ignore[no-untyped-call]
+        client: Client = _ClosableClient(  # type: ignore[no-untyped-call]
             address, timeout=_OUR_TIMEOUT if timeout == _DASKS_TIMEOUT else timeout, set_as_default=False
         )
     except UsageError:
@@ -80,7 +80,7 @@ def scheduler_watched(client: Client) -> Iterator[None]:
 
 
 def _answers(client: Client) -> bool:
-    """A call may fail before the client's status tells of the loss, so ask."""
+    """Ask the scheduler, because the client's status may still say running after it is gone."""
     try:
         return client.status == "running" and client.nthreads() is not None
     except Exception:

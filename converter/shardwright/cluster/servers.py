@@ -1,4 +1,4 @@
-"""Dask's scheduler and worker, without the parts that cost time and that nobody asked for."""
+"""Dask's scheduler and worker, without the HTTP servers and monitors that a run does not need."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def lean_settings(*, profile: bool) -> dict[str, Any]:
         "distributed.admin.system-monitor.interval": "1s",
         "distributed.admin.system-monitor.gil.enabled": False,
         "distributed.scheduler.active-memory-manager.start": False,
-        # A task's memory is not Dask's to spill, and a paused worker would never resume.
+        # Dask cannot spill the memory that a running task uses, so a paused worker would never resume.
         "distributed.worker.memory.target": False,
         "distributed.worker.memory.spill": False,
         "distributed.worker.memory.pause": False,

@@ -1,4 +1,4 @@
-"""A cluster while we use it."""
+"""Runs a command's stages on a cluster, and reports their progress and findings."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ class Session:
                     tally.estimate(*run.tasks())
                     self._reporter.progress(stage, tally.done, tally.total)
                     self._tick()
-                    # These tasks are not ours to wrap, so a late worker cannot check itself.
+                    # These tasks do not check their worker as ours do, so new workers are checked from here.
                     if needs and not checked >= self._threads.keys():
                         checked |= self._threads.keys()
                         check_workers(self._client, needs)
@@ -180,7 +180,7 @@ class Session:
 
     @contextmanager
     def _explained(self, needs: Needs | None) -> Iterator[None]:
-        """Put failures that are the cluster's doing into words."""
+        """Turn a lost scheduler, a dead worker or an unfit worker into a `DataError`."""
         try:
             with scheduler_watched(self._client):
                 yield

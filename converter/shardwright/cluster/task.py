@@ -79,7 +79,7 @@ def prefetch_map(
         # One sample at a time, or the wrong one would get the blame for a worker's death.
         yield from map(function, left)
         return
-    crew = _Crew(function, Cores(lambda: READS_IN_FLIGHT) if waits_on_network else attempt.cores)
+    crew = _Helpers(function, Cores(lambda: READS_IN_FLIGHT) if waits_on_network else attempt.cores)
     try:
         while True:
             attempt.raise_if_cancelled()
@@ -97,7 +97,7 @@ def prefetch_map(
         crew.dismiss()
 
 
-class _Crew(Generic[_Item, _Result]):
+class _Helpers(Generic[_Item, _Result]):
     """The task's thread and its borrowed helpers, which all take the earliest item that nobody has."""
 
     def __init__(self, function: Callable[[_Item], _Result], cores: Cores) -> None:
@@ -153,4 +153,4 @@ class _Crew(Generic[_Item, _Result]):
 @functools.cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """A pool for each process, since a fork has none of its parent's threads. It grows on demand."""
-    return ThreadPoolExecutor(4096, thread_name_prefix="shardwright-ahead")
+    return ThreadPoolExecutor(4096, thread_name_prefix="shardwright-prefetch")

@@ -1,4 +1,4 @@
-"""Settings for a whole process, so only for processes that are ours."""
+"""Settings that affect a whole process. They are applied only in processes that we start."""
 
 import atexit
 import ctypes

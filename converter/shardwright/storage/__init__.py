@@ -28,7 +28,7 @@ __all__ = [
 PathLike = str | os.PathLike[str] | Location
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-# As folder names, these would put the shards where nobody looks for them.
+# Without a check, these would be taken for the names of local folders.
 _CHAINED_URL = re.compile(r"\w+::\w+://")
 _FLATTENED_URL = re.compile(r"(s3|gs|https?):/[^/]")
 

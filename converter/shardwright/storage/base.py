@@ -12,7 +12,7 @@ _LITTER = frozenset({".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", "Icon\
 
 
 def is_litter(name: str) -> bool:
-    """Whether a desktop left this file or folder, rather than a person."""
+    """Whether a file manager made this file or folder, such as `.DS_Store`."""
     return name.startswith("._") or name in _LITTER
 
 
@@ -28,7 +28,7 @@ class FileInfo(NamedTuple):
 
 
 BROKEN = FileInfo(0, "broken link")
-"""A link to nothing is listed as a file, so that what it stood for is missed. Reading it fails."""
+"""A broken link is listed as a file that cannot be read, so that its sample is not silently left out."""
 
 
 class Reader(ABC):
@@ -55,7 +55,7 @@ class Reader(ABC):
 
 
 class Sink(ABC):
-    """A file being written. It appears under its name on `commit`, whole, or never."""
+    """A file being written. It gets its name only on `commit`, so nobody sees a part of it."""
 
     @abstractmethod
     def write(self, buffers: Sequence[Buffer]) -> None:
@@ -63,7 +63,7 @@ class Sink(ABC):
 
     @abstractmethod
     def commit(self) -> None:
-        """Make the bytes durable, then publish them over whatever had the name."""
+        """Make the bytes durable, then give them the file's name, replacing any older file."""
 
     @abstractmethod
     def discard(self) -> None:
@@ -158,11 +158,11 @@ class Location(ABC):
         """Delete this folder if it exists and holds nothing."""
 
     def free_space(self) -> int | None:
-        """Bytes that can still be written here, where the store says."""
+        """Bytes that can still be written here, or None if the store does not say."""
         return None
 
     def peek(self) -> FileInfo | None:
-        """`info` for a file that is often absent, such as one that tells what kind of folder this is."""
+        """Like `info`, for a file that is often absent. A web server's 403 then counts as absent too."""
         return self.info()
 
     def exists(self) -> bool:

@@ -28,7 +28,7 @@ class LocalLocation(Location):
     @classmethod
     def from_user(cls, text: str) -> LocalLocation:
         path = os.path.expanduser(text)
-        # Dropping `link/..` as text would name another folder than the system does.
+        # `abspath` would drop `link/..`, which for the system is the parent of the link's target.
         absolute = os.path.realpath(path) if ".." in path.split("/") else os.path.abspath(path)
         return cls(absolute, text.rstrip("/") or text or ".")
 

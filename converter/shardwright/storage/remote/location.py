@@ -30,7 +30,7 @@ _STREAM_BUFFER = 4 << 20
 
 
 class RemoteLocation(Location):
-    """It holds only its URL. Each process connects for itself, with its own credentials."""
+    """Only the URL is pickled. Each process connects for itself, with its own credentials."""
 
     is_local = False
 

@@ -148,12 +148,12 @@ def _prefix(url: Url) -> str:
 
 
 def _info(size: int, fields: dict[str, Any]) -> FileInfo:
-    # Not the time of writing: listings give it in milliseconds, and other answers in seconds.
+    # The stamp omits the time, because listings give it in milliseconds and other answers in seconds.
     return FileInfo(size, f"{size:x}-" + fields.get("ETag", "").strip('"'))
 
 
 def _files(page: Any, url: Url) -> dict[str, FileInfo]:
-    """Consoles make an empty object with a final slash to stand for a folder. It is no file."""
+    """Without the empty objects, ending in a slash, that web consoles make to stand for folders."""
     return {
         one["Key"][len(_prefix(url)) :]: _info(one["Size"], one)
         for one in page.get("Contents", ())

@@ -15,7 +15,7 @@ from shardwright.storage.base import Buffer, Sink
 from shardwright.storage.remote.url import Url
 
 PART_SIZE = 16 << 20
-"""S3 takes 10,000 parts, and some stores want them equal."""
+"""S3 takes up to 10,000 parts, so an object may have 167 GB. Some stores require parts of equal size."""
 COPIED_PART_SIZE = 1 << 30
 NOTE_SUFFIX = ".shardwright-upload"
 _PARTS_IN_FLIGHT = 2

@@ -64,7 +64,7 @@ class Store(ABC):
 
     @abstractmethod
     def read_range(self, url: Url, info: FileInfo, start: int, end: int) -> bytes:
-        """Bytes within the file that `info` describes. Raises if another has taken its name."""
+        """Bytes within the file that `info` describes. Raises if the file has since been replaced."""
 
     @abstractmethod
     def create(self, url: Url, scratch: Url | None) -> Sink: ...

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 WEB = ("http", "https")
 AZURE = ("abfs", "abfss", "az")
 
-# A password may hold a slash, but a port is no password.
+# A password may hold a slash. Digits between a colon and a slash are a port, not a password.
 _LOGIN = re.compile(r"(?:[^/?:\[@]+:(?!\d*[/?])[^@]*)?[^/?]*@")
 
 

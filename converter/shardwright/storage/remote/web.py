@@ -29,7 +29,7 @@ class WebStore(Store):
         configured = fsspec.config.conf.get(scheme, {})
         client = {
             "trust_env": True,
-            # Sizes and offsets are those of the stored bytes, also where a server calls a .tar.gz encoded.
+            # Some servers send a .tar.gz as `Content-Encoding: gzip`. We need its bytes as they are stored.
             "auto_decompress": False,
             "timeout": aiohttp.ClientTimeout(sock_connect=10, sock_read=60),
         }
