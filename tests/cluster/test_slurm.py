@@ -1,17 +1,17 @@
-"""Against a real Slurm of one node, which `tests/support/one-node-slurm.sh` starts."""
+"""Against a real Slurm of one node."""
 
 import json
 import os
 import shutil
 import signal
 import stat
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import PER_SHARD, digests, gate
+from tests.support import PER_SHARD, digests
+from tests.support.slurm import Slurm, slurm_daemons
 from tests.support.tasks import until
 
 pytestmark = pytest.mark.slow
@@ -20,64 +20,9 @@ ROOT = Path(__file__).parents[2]
 SHARDWRIGHT = [sys.executable, "-m", "shardwright"]
 
 
-class Slurm:
-    def __init__(self, folder, home):
-        self._enter = ["nsenter", "--net", "--target", (folder / "pid").read_text().strip()]
-        self.home, self._started = home, []
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))} | {
-            "SLURM_CONF": str(folder / "slurm.conf"),
-            "DASK_CONFIG": str(home / "dask"),
-            "DASK_JOBQUEUE__SLURM__INTERFACE": "lo",
-            "DASK_JOBQUEUE__SLURM__CORES": "1",
-            "GATE": str(home),
-        }
-
-    def start(self, *command):
-        with (self.home / "log").open("w") as log:
-            process = subprocess.Popen(
-                [*self._enter, *map(str, command)],
-                cwd=self.home,
-                env=self.environment,
-                stdout=log,
-                stderr=log,
-            )
-        self._started.append(process)
-        return process
-
-    def run(self, *command, status=0):
-        assert self.start(*command).wait(180) == status, self.log()
-        return self.log()
-
-    def log(self):
-        return (self.home / "log").read_text()
-
-    def ask(self, *command):
-        return subprocess.check_output([*self._enter, *command], env=self.environment, text=True).split()
-
-    def jobs(self):
-        return self.ask("squeue", "--noheader", "--format", "%i")
-
-    def close_gate(self):
-        (self.home / "closed").touch()
-        self.environment["DASK_JOBQUEUE__SLURM__WORKER_EXTRA_ARGS"] = repr(["--preload", gate.__file__])
-
-    def held_jobs(self):
-        return sorted(file.name.removeprefix("holds-") for file in self.home.glob("holds-*"))
-
-    def stop(self):
-        for process in self._started:
-            process.kill()
-            process.wait()
-        self.ask("scancel", "--me")
-        until(lambda: not self.jobs())
-
-
 @pytest.fixture(scope="module")
 def slurm_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slurm")
-    script = ["bash", ROOT / "tests/support/one-node-slurm.sh", folder]
-    with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as daemons:
-        assert daemons.stdout.readline() == "ready\n", "Slurm needs root and .ci/system-packages"
+    with slurm_daemons(tmp_path_factory.mktemp("slurm"), "one") as folder:
         yield folder
 
 
