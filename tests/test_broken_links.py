@@ -40,8 +40,11 @@ def test_files_and_folders_of_a_source(tmp_path, client, suffix, content):
         lead_nowhere(folder / name)
     [finding] = errors(shardwright.convert, folder, out, cluster=client)
     assert (finding.code, finding.sample) == ("broken-link", "b")
-    result = shardwright.convert(folder, out, on_error="skip", cluster=client)
-    assert (result.samples, codes(result.skipped)) == (1, ["broken-link"])
+    # A disk that has dropped out says nothing about the sample.
+    assert errors(shardwright.convert, folder, out, on_error="skip", cluster=client) == [finding]
+    (tmp_path / "exclude.txt").write_text("b\n")
+    result = shardwright.convert(folder, out, exclude=tmp_path / "exclude.txt", cluster=client)
+    assert (result.samples, codes(result.notes)) == (1, ["excluded"])
     assert [(one.code, one.file) for one in result.warnings] == [("unfollowed-link", str(folder / "more"))]
 
 

@@ -73,7 +73,8 @@ def test_a_mesh_sample(check, member, change, code, words):
     ],
 )
 def test_other_conventions_are_sound_when_all_samples_share_them(check, change):
-    assert check({key: change(sample) for key, sample in tetrahedra(range(5)).items()}) == []
+    findings = check({key: change(sample) for key, sample in tetrahedra(range(5)).items()})
+    assert [finding for finding in findings if not finding.is_note] == []
 
 
 def test_indices_are_checked_for_quads_and_for_coloured_vertices(check):

@@ -1,6 +1,7 @@
 import pytest
 
-from shardwright.checks.table_checks import cloud_size_findings, label_findings
+from shardwright.checks.shared.cloud_sizes import CloudSizes
+from shardwright.checks.shared.labels import label_findings
 from shardwright.shards.table import Row, shard_table
 
 
@@ -29,6 +30,6 @@ def test_what_agrees_or_cannot_be_compared_passes(measured, label):
     [([64, 64, 32, None], ["s2"]), ([64, 64], []), ([10, 20, 30, 30], []), ([None, None], []), ([], [])],
 )
 def test_a_cloud_is_odd_only_against_a_majority(sizes, odd):
-    findings = cloud_size_findings(table(*[({"points": size}, {}) for size in sizes]))
+    findings = CloudSizes().table(table(*[({"points": size}, {}) for size in sizes]))
     assert [finding.sample for finding in findings] == odd
     assert all("points" in finding.cause and "--points" in finding.remedy for finding in findings)

@@ -104,7 +104,7 @@ def test_a_late_worker_takes_over_from_a_killed_one(cluster, clean_source, clean
     )
     assert first.returncode == -9
     assert digests(out) == digests(clean_shards)
-    assert sorted(os.listdir(out / ".shardwright")) == ["manifest.json", "samples.parquet"]
+    assert sorted(os.listdir(out / ".shardwright")) == ["manifest.json", "samples.parquet", "settings.toml"]
 
 
 def test_every_unfit_worker_is_named_before_the_work_starts(cluster, source, tmp_path):

@@ -81,7 +81,7 @@ def test_a_job_cancelled_in_the_middle_of_a_shard_is_replaced(slurm, make_conver
     assert f"Job {victim} has ended" in slurm.log()
     assert digests(out) == digests(clean_shards)
     assert slurm.jobs() == []
-    assert sorted(os.listdir(out / ".shardwright")) == ["manifest.json", "samples.parquet"]
+    assert sorted(os.listdir(out / ".shardwright")) == ["manifest.json", "samples.parquet", "settings.toml"]
 
 
 def test_a_shard_that_outlasts_every_job_is_blamed_on_the_time_limit(slurm, convert, out):

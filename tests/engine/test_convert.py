@@ -37,7 +37,7 @@ def test_the_bytes_are_the_reference_scripts(source, client, shared, tmp_path):
 
 
 def test_only_shards_and_records_are_left(clean_converted, clean_shards):
-    records = [".shardwright/manifest.json", ".shardwright/samples.parquet"]
+    records = [".shardwright/manifest.json", ".shardwright/samples.parquet", ".shardwright/settings.toml"]
     assert all_files(clean_converted) == records + all_files(clean_shards)
 
 
@@ -98,7 +98,7 @@ def test_members_can_be_chosen(convert, out, clean_shards):
         ({"on_error": "ignore"}, "fail or skip"),
         ({"members": ["cloud"]}, "pcd.npy"),
         ({"compression": "zstd"}, "--format mds"),
-        ({"weld": 0.1}, "--weld does not apply"),
+        ({"normals": True}, "--normals does not apply"),
         ({"append": True, "overwrite": True}, "one of the two"),
     ],
 )
@@ -147,7 +147,7 @@ def test_shards_in_memory_are_written_by_this_process(clean_source):
 def test_a_shape_that_float32_makes_coarse_is_a_warning(convert, source, normalize):
     far, large = listed(source, "train")[:2]
     for name, move in {
-        far: lambda at: at + np.array([500_000, 5_400_000, 0]),
+        far: lambda at: (at + np.array([500_000, 5_400_000, 0])).astype(np.float32),
         large: lambda at: at * 1e6,
     }.items():
         change_cloud(source, name, move)

@@ -19,7 +19,7 @@ from shardwright.sources.demo import make_dataset
 from tests.support import codes, digests, gate
 from tests.support.sources import all_files, expected
 
-RECORDS = [".shardwright/manifest.json", ".shardwright/samples.parquet"]
+RECORDS = [".shardwright/manifest.json", ".shardwright/samples.parquet", ".shardwright/settings.toml"]
 
 
 def assert_whole_and_unmixed(out, old, new):

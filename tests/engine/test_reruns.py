@@ -209,7 +209,7 @@ def test_a_manifest_cannot_make_us_delete_outside_the_dataset(convert, out, tmp_
 def test_records_of_a_later_version_are_left_alone(convert, refusal, out):
     convert()
     manifest = out / ".shardwright/manifest.json"
-    manifest.write_text(later := manifest.read_text().replace('"version": 1', '"version": 2'))
+    manifest.write_text(later := manifest.read_text().replace('"version": 2', '"version": 3'))
     assert codes(refusal(overwrite=True)) == ["newer-record"]
     assert manifest.read_text() == later
 

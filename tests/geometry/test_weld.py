@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shardwright.geometry.weld import weld, without_collapsed
+from shardwright.geometry.weld import has_three_corners, weld
 
 
 def welded(points, tolerance=0.0):
@@ -36,4 +36,4 @@ def test_a_chain_of_close_points_does_not_collapse():
 
 
 def test_collapsed_faces():
-    assert without_collapsed(np.int32([[0, 0, 1], [0, 1, 2], [2, 1, 2], [0, 1, 1]])).tolist() == [[0, 1, 2]]
+    assert has_three_corners(np.int32([[0, 0, 1], [0, 1, 2], [2, 1, 2], [0, 1, 1]])).tolist() == [0, 1, 0, 0]

@@ -1,8 +1,13 @@
 import pytest
 
 import shardwright
-from shardwright.sources.detect import MESH_FOLDER, OBJ_PCD, TEXT_FOLDER, detect
+from shardwright.sources.detect import choose_source
+from shardwright.sources.source import Listing
 from shardwright.storage import locate
+
+
+def detect(root):
+    return choose_source(Listing(root)).name
 
 
 def folder_of(root, *names):
@@ -15,10 +20,11 @@ def folder_of(root, *names):
 @pytest.mark.parametrize(
     ("names", "kind"),
     [
-        (["obj/a.npz", "pcd/a.npy", "splits/train.txt"], OBJ_PCD),
-        (["PCD/0/a.npy"], OBJ_PCD),
-        (["obj/a.obj", "notes.txt"], MESH_FOLDER),
-        (["books/a.TXT", "._b.ply"], TEXT_FOLDER),
+        (["obj/a.npz", "pcd/a.npy", "splits/train.txt"], "obj_pcd"),
+        (["PCD/0/a.npy"], "obj_pcd"),
+        (["obj/a.obj", "notes.txt"], "mesh_folder"),
+        (["train/train-00000.tar", "README.txt"], "shards"),
+        (["books/a.TXT", "._b.ply"], "text"),
     ],
 )
 def test_the_kind_of_source_follows_from_its_files(tmp_path, names, kind):
@@ -26,8 +32,8 @@ def test_the_kind_of_source_follows_from_its_files(tmp_path, names, kind):
 
 
 def test_a_folder_of_something_else_is_a_finding(tmp_path):
-    with pytest.raises(shardwright.DataError, match="For shards, use reshard"):
-        detect(folder_of(tmp_path, "train/train-00000.tar"))
+    with pytest.raises(shardwright.DataError, match="no meshes"):
+        detect(folder_of(tmp_path, "a.docx"))
 
 
 @pytest.mark.parametrize(("name", "words"), [("typo", "does not exist"), ("a.txt", "is a file")])

@@ -1,12 +1,20 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import shardwright
+from shardwright.cluster.task import TaskMeter
+from shardwright.commands.convert_options import ConvertOptions
+from shardwright.engine.prepare import prepare
+from shardwright.engine.recipe import Recipe
 from shardwright.geometry.describe import describe
 from shardwright.model.findings import DataError, UsageError
-from shardwright.sources.mesh_folder import catalog, recognises
+from shardwright.sources.detect import open_catalog
+from shardwright.sources.mesh_folder import MeshFolder
+from shardwright.sources.source import Listing, Request
+from shardwright.steps.pipeline.building import StepList
 from shardwright.storage import locate
 from tests.support import codes, meshes, run
 from tests.support.known_meshes import assert_known_topology, known_meshes
@@ -31,6 +39,19 @@ def tree(tmp_path):
     return write
 
 
+def recognises(root):
+    return MeshFolder().fit(Listing(root))
+
+
+def catalog(root, **given):
+    """The catalog, with the recipe that a conversion would use."""
+    options = ConvertOptions(**given)
+    steps = StepList(options, options.seed).for_source(draws=True, normals=options.normals)
+    found = open_catalog(MeshFolder(), Request(Listing(root), options))
+    fields = {name: getattr(found, name) for name in found.__slots__}
+    return SimpleNamespace(**fields, recipe=Recipe.of(found, steps, options))
+
+
 def ids(found):
     return {split: [entry.id for entry in entries] for split, entries in found.splits.items()}
 
@@ -40,10 +61,10 @@ def entries(found):
 
 
 def read(found, name):
-    entry = entries(found)[name]
-    if entry.problems:
-        raise DataError(entry.problems)
-    return found.reader.read(entry)
+    result = prepare(found.recipe, TaskMeter(), entries(found)[name])
+    if isinstance(result, DataError):
+        raise result
+    return result[0].sample
 
 
 def problem(found, name):
@@ -134,7 +155,11 @@ def test_points_lie_on_the_surface_and_depend_on_seed_and_id(tree):
     root = tree("a.obj", "b.obj")
     found = catalog(root, normals=True)
     members = read(found, "a").members
-    assert list(members) == found.members == ["vertices.npy", "faces.npy", "pcd.npy", "normals.npy", "json"]
+    assert (
+        list(members)
+        == list(found.recipe.schema)
+        == ["vertices.npy", "faces.npy", "pcd.npy", "normals.npy", "json"]
+    )
     assert (members["vertices.npy"].tolist(), members["faces.npy"].tolist()) == (POSITIONS, TRIANGLES)
     points, normals = members["pcd.npy"], members["normals.npy"]
     assert (points.shape, points.dtype, normals.shape, normals.dtype) == ((8192, 3), "f4") * 2

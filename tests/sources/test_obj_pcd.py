@@ -16,6 +16,7 @@ import shardwright
 from shardwright.codecs.npy import member_size
 from shardwright.sources import obj_pcd
 from shardwright.sources.names import file_stem
+from shardwright.sources.source import Listing, Request
 from shardwright.storage import locate
 from tests.support import PER_SHARD, SAMPLES, codes, digests, tar_members
 from tests.support.sources import change_cloud, cloud_file, listed, mesh_file, relabel, relist
@@ -122,7 +123,6 @@ def flip_last_byte(file):
 
 BROKEN = {
     "no mesh": ("missing-file", lambda d: d.mesh.unlink()),
-    "a dangling link": ("broken-link", lambda d: (d.cloud.unlink(), d.cloud.symlink_to("gone"))),
     "no row": ("missing-row", lambda d: edit_table(d, lambda table: table[table.id != d.id])),
     "a bad label": ("bad-cell", lambda d: relabel(d.root, d.id, genus="2.5")),
     "two files": ("conflicting-files", lambda d: put(d.root / "obj/old" / d.mesh.name, b"other")),
@@ -195,7 +195,7 @@ def test_an_id_never_reaches_outside_its_folder(data):
     shutil.copy(data.cloud, data.root / "outside.npy")
     data.table.unlink()
     relist(data.root, "test", ["../outside", str(data.root / "outside")])
-    entries = obj_pcd.catalog(locate(data.root)).splits["test"]
+    entries = obj_pcd.ObjPcd().catalog(Request(Listing(locate(data.root)))).splits["test"]
     assert [codes(entry.problems) for entry in entries] == [["missing-file"]] * 2
 
 
@@ -208,7 +208,7 @@ def test_an_id_that_a_spreadsheet_made_a_number_is_pointed_out(data):
 
 def test_without_lists_every_sample_is_in_train(data):
     shutil.rmtree(data.root / "splits")
-    splits = obj_pcd.catalog(locate(data.root)).splits
+    splits = obj_pcd.ObjPcd().catalog(Request(Listing(locate(data.root)))).splits
     assert {name: len(entries) for name, entries in splits.items()} == {"train": SAMPLES}
 
 
@@ -220,7 +220,7 @@ def test_a_source_without_meshes_is_converted_with_a_warning(data):
 
 def test_sizes_from_headers_are_those_of_the_members(data):
     other_layouts(data)
-    catalog = obj_pcd.catalog(locate(data.root))
+    catalog = obj_pcd.ObjPcd().catalog(Request(Listing(locate(data.root))))
     for entry in catalog.splits["train"]:
         sizes = {suffix: size.size for suffix, size in catalog.reader.sizes(entry).items()}
         assert sizes == {name: member_size(one) for name, one in catalog.reader.read(entry).members.items()}

@@ -128,5 +128,5 @@ def test_wrong_calls(convert, options):
 
 def test_points_need_clouds(convert, source):
     shutil.rmtree(source / "pcd")
-    with pytest.raises(shardwright.UsageError, match="no pcd/"):
+    with pytest.raises(shardwright.UsageError, match=r"needs pcd\.npy"):
         convert(points=8)

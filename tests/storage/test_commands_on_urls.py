@@ -18,7 +18,11 @@ from tests.support.tasks import until
 pytestmark = pytest.mark.slow
 
 SIZE = ("--samples-per-shard", PER_SHARD)
-RECORDS = ["out/.shardwright/manifest.json", "out/.shardwright/samples.parquet"]
+RECORDS = [
+    "out/.shardwright/manifest.json",
+    "out/.shardwright/samples.parquet",
+    "out/.shardwright/settings.toml",
+]
 
 
 def actions(result):

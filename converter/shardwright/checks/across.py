@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from shardwright.checks.base import CheckList
 from shardwright.checks.facts import SampleFacts, ShardCheck
 from shardwright.checks.forms import form_findings
 from shardwright.checks.member_sets import member_findings
-from shardwright.checks.table_checks import ODD_CLOUD_SIZE, odd_cloud_sizes
 from shardwright.model.findings import Finding, FindingKind, Severity
-from shardwright.model.sample import FACES, LABELS, POINTS
+from shardwright.model.schema import FACES, LABELS
+from shardwright.shards.table import concatenate
 
 DUPLICATE_KEY = FindingKind(
     "duplicate-key",
@@ -42,7 +43,9 @@ def findings_across(checks: Sequence[ShardCheck], members: Sequence[str] | None 
     return [
         *member_findings(checks, members),
         *form_findings(checks),
-        *_cloud_sizes(checks),
+        *CheckList.for_validate().of_table(
+            concatenate([one.table for one in checks if one.table is not None])
+        ),
         *_foreign_ids(checks),
         *_duplicate_keys(checks),
         *_duplicate_shapes(checks),
@@ -51,13 +54,6 @@ def findings_across(checks: Sequence[ShardCheck], members: Sequence[str] | None 
 
 def _samples(checks: Sequence[ShardCheck]) -> Iterator[tuple[ShardCheck, SampleFacts]]:
     return ((check, sample) for check in checks for sample in check.samples)
-
-
-def _cloud_sizes(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
-    causes = dict(odd_cloud_sizes([sample.points for _, sample in _samples(checks)]))
-    for row, (check, sample) in enumerate(_samples(checks) if causes else ()):
-        if row in causes:
-            yield check.finding(ODD_CLOUD_SIZE, causes[row], sample, POINTS)
 
 
 def _foreign_ids(checks: Sequence[ShardCheck]) -> Iterator[Finding]:

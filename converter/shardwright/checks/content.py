@@ -7,27 +7,34 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128
 
+from shardwright.checks.base import CheckList
 from shardwright.checks.facts import Form
-from shardwright.checks.on_mesh import off_mesh
-from shardwright.checks.table_checks import LABEL_DISAGREES, MEASURED_LABELS, label_disagreement
+from shardwright.checks.shared.finite import not_finite
+from shardwright.checks.shared.labels import MEASURED_LABELS
 from shardwright.codecs.extensions import MESH_FILES, OTHER_IMAGES
 from shardwright.codecs.members import PICKLES, UNDECODABLE, decode_member, extension_of, gunzipped
-from shardwright.geometry.checks import INDEX_OUT_OF_RANGE, NOT_FINITE, WRONG_SHAPE, as_coordinates, as_faces
-from shardwright.geometry.describe import describe
+from shardwright.geometry.checks import (
+    INDEX_OUT_OF_RANGE,
+    NOT_FINITE,
+    WRONG_SHAPE,
+    as_faces,
+    checked_shape,
+    vertex_count,
+)
+from shardwright.geometry.describe import describe_shape
 from shardwright.model.findings import DataError, Finding
-from shardwright.model.sample import FACES, LABELS, NORMALS, POINTS, VERTICES
+from shardwright.model.inference import dtype_name
+from shardwright.model.sample import Sample
+from shardwright.model.schema import FACES, LABELS, NORMALS, SHAPE_MEMBERS, VERTICES, Schema
 from shardwright.model.wording import counted
-from shardwright.reading.rows import holds_labels, labels_of
+from shardwright.reading.rows import holds_labels, id_of, labels_of
 from shardwright.storage import Buffer
-
-_GEOMETRY = (VERTICES, FACES, POINTS)
 
 
 @dataclass(slots=True)
@@ -48,7 +55,9 @@ class SampleCheck:
             self.findings += error.located(member=member).findings
 
 
-def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False) -> SampleCheck:
+def check_sample(
+    key: str, data: Mapping[str, Buffer], *, measure: bool = False, schema: Schema | None = None
+) -> SampleCheck:
     """Decode each member and check what it holds. No pickle is loaded.
 
     Topology is measured where a label speaks of it, and always with `measure`.
@@ -62,27 +71,25 @@ def check_sample(key: str, data: Mapping[str, Buffer], *, measure: bool = False)
         check.json_id = str(fields["id"])
     arrays = dict(_arrays(values))
     check.forms = _forms(arrays)
-    triples = {suffix: values[suffix] for suffix in _GEOMETRY if _is_triples(values.get(suffix))}
     for (suffix, name), array in arrays.items():
-        if suffix not in triples:
-            with check.noting(suffix):
-                _require_finite(array, name)
-    vertex_count = _vertex_count(values.get(VERTICES))
-    if vertex_count is not None and FACES in values and FACES not in triples:
+        check.findings += not_finite(array, suffix, name) if name else ()
+    if (count := vertex_count(values.get(VERTICES))) is not None and FACES in values:
         with check.noting(FACES):
-            _require_polygons_in_range(values[FACES], vertex_count)
+            _require_polygons_in_range(values[FACES], count)
     with check.noting(NORMALS):
         _require_a_normal_each(values)
     for suffix, value in values.items():
-        if (
-            extension_of(suffix) == "npz"
-            and _is_triples(value.get("vertices"))
-            and _is_triples(value.get("faces"))
+        if extension_of(suffix) == "npz" and all(
+            _is_triples(value.get(name)) for name in ("vertices", "faces")
         ):
             with check.noting(suffix):
                 as_faces(value["faces"], len(value["vertices"]))
-    if triples:
-        _check_geometry(check, triples, vertex_count, measure)
+    triples = {suffix: values[suffix] for suffix in SHAPE_MEMBERS if _is_triples(values.get(suffix))}
+    sound = _check_shape(check, triples, count, measure) if triples else {}
+    # The shared checks may rely on the shape, so they do not see unsound parts of it.
+    members = {suffix: arrays.get((suffix, ""), data[suffix]) for suffix in values if suffix not in triples}
+    sample = Sample(id_of(key), key, members | sound, check.labels, check.geometry, schema or Schema())
+    check.findings += CheckList.for_validate().of_sample(sample)
     return check
 
 
@@ -131,7 +138,7 @@ def _mesh_file(extension: str, file: Buffer) -> None:
 
 
 def _require_a_normal_each(values: Mapping[str, Any]) -> None:
-    counts = {suffix: len(values[suffix]) for suffix in _GEOMETRY if np.ndim(values.get(suffix, 0)) == 2}
+    counts = {suffix: len(values[suffix]) for suffix in SHAPE_MEMBERS if np.ndim(values.get(suffix, 0)) == 2}
     normals = values.get(NORMALS)
     if counts and _is_triples(normals) and len(normals) not in (0, *counts.values()):
         held = ", ".join(f"{suffix} has {count:,}" for suffix, count in counts.items())
@@ -148,7 +155,7 @@ def _arrays(values: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], NDArra
 
 
 def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[Form, ...]:
-    counts = [arrays[suffix, ""].shape[:1] for suffix in (*_GEOMETRY, NORMALS) if (suffix, "") in arrays]
+    counts = [arrays[suffix, ""].shape[:1] for suffix in (*SHAPE_MEMBERS, NORMALS) if (suffix, "") in arrays]
     forms = []
     for (suffix, name), array in arrays.items():
         # `np.array([])` says "none of these", and nothing of dtype or columns.
@@ -157,35 +164,13 @@ def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[Form, ...]:
         else:
             is_free = array.ndim and array.shape[:1] in counts
             shape = (None, *array.shape[1:]) if is_free else array.shape
-            forms.append(Form(suffix, name, _dtype_name(array.dtype), shape))
+            forms.append(Form(suffix, name, dtype_name(array.dtype), shape))
     return tuple(forms)
-
-
-@lru_cache(maxsize=256)
-def _dtype_name(dtype: np.dtype[Any]) -> str:
-    """The width of a text dtype follows the longest value, so it is left out."""
-    return {"U": "str", "S": "bytes"}.get(dtype.kind) or str(dtype)
 
 
 def _is_triples(value: Any) -> TypeGuard[NDArray[Any]]:
     """Other layouts, such as quads or coloured points, are held only to agree with the other samples."""
     return isinstance(value, np.ndarray) and (value.shape[1:] == (3,) or value.shape == (0,))
-
-
-def _require_finite(array: NDArray[Any], name: str) -> None:
-    if array.dtype.kind not in "fc" or (finite := np.isfinite(array)).all():
-        return
-    first = [int(index) for index in np.unravel_index(finite.argmin(), array.shape)]
-    values = counted(finite.size - int(finite.sum()), "value")
-    where = f", the first at {first}" if first else ""
-    raise NOT_FINITE.error(f"{name or 'it'} has NaN or infinity in {values}{where}")
-
-
-def _vertex_count(vertices: NDArray[Any] | None) -> int | None:
-    """Vertices may have further columns, such as colours. Three long rows are transposed ones."""
-    if vertices is None or _is_triples(vertices):
-        return None if vertices is None else len(vertices)
-    return len(vertices) if vertices.ndim == 2 and len(vertices) != 3 else None
 
 
 def _require_polygons_in_range(faces: NDArray[Any], vertex_count: int) -> None:
@@ -201,30 +186,23 @@ def _require_polygons_in_range(faces: NDArray[Any], vertex_count: int) -> None:
             )
 
 
-def _check_geometry(
-    check: SampleCheck, triples: Mapping[str, NDArray[Any]], vertex_count: int | None, measure: bool
-) -> None:
-    sound: dict[str, NDArray[Any]] = {}
-    for suffix, array in triples.items():
-        with check.noting(suffix):
-            if suffix != FACES:
-                sound[suffix] = as_coordinates(array, "points" if suffix == POINTS else "vertices")
-            elif vertex_count is not None:
-                sound[suffix] = as_faces(array, vertex_count)
-    vertices, points = sound.get(VERTICES), sound.get(POINTS)
-    faces = None if vertices is None else sound.get(FACES)
+def _check_shape(
+    check: SampleCheck, triples: Mapping[str, NDArray[Any]], count: int | None, measure: bool
+) -> dict[str, NDArray[Any]]:
+    """Returns those of the vertices, faces and points that are sound."""
+    sound, findings = checked_shape(triples)
+    check.findings += findings
+    if FACES in triples and VERTICES not in triples and count is not None:
+        with check.noting(FACES):
+            as_faces(triples[FACES], count)
     is_labelled = any(check.labels.get(name) is not None for name in MEASURED_LABELS)
     with check.noting(FACES):
-        check.geometry = describe(vertices, faces, points, topology=measure or is_labelled)
-    for name in MEASURED_LABELS:
-        if cause := label_disagreement(name, check.labels.get(name), check.geometry.get(name)):
-            check.findings.append(LABEL_DISAGREES.finding(cause, member=LABELS))
-    if vertices is not None and faces is not None and len(faces):
-        check.digest = _digest(vertices, faces)
-        if points is not None and len(points) and (off := off_mesh(vertices, faces, points, check.geometry)):
-            check.findings.append(off)
+        check.geometry = describe_shape(sound, topology=measure or is_labelled)
+    if VERTICES in sound and len(sound.get(FACES, ())):
+        check.digest = _digest(sound[VERTICES], sound[FACES])
     elif len(sound) == len(triples) and (cloud := [array for array in sound.values() if len(array)]):
         check.digest = _digest(cloud[0])
+    return sound
 
 
 def _digest(*arrays: NDArray[Any]) -> int:

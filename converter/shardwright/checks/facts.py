@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from shardwright.model.findings import Finding, FindingKind
 from shardwright.reading.refs import ShardRef
 
@@ -25,7 +27,6 @@ class SampleFacts(NamedTuple):
     id: str
     suffixes: tuple[str, ...]
     forms: tuple[Form, ...] = ()
-    points: int | None = None
     digest: int | None = None
     """Of its mesh, or of its cloud if it has no mesh."""
     json_id: str | None = None
@@ -40,6 +41,8 @@ class ShardCheck:
     findings: list[Finding] = field(default_factory=list)
     recorded: bool = False
     """Whether its samples were compared with the manifest's."""
+    table: pa.Table | None = None
+    """Its rows, for the checks of the whole table. They leave out the members, and name the shard's file."""
 
     def finding(
         self, code: FindingKind, cause: str, sample: SampleFacts, member: str | None = None

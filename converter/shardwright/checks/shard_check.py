@@ -28,7 +28,7 @@ from shardwright.reading.rows import id_of
 from shardwright.reading.shards import DUPLICATE_MEMBER, SCATTERED_MEMBERS, ShardSample, Skipped, scan_shard
 from shardwright.shards.archive import DAMAGED_SHARD, EMPTY_SHARD, SHARD_CHANGED
 from shardwright.shards.mds.encodings import suffix_for
-from shardwright.shards.table import Row
+from shardwright.shards.table import Row, shard_table
 
 EMPTY_MDS_SHARD = FindingKind(
     "empty-mds-shard",
@@ -90,7 +90,11 @@ class _Pass:
         self._check = ShardCheck(order.shard, recorded=order.rows is not None)
         self._digests = None if quick else Digests(order.shard.indexed_file)
         self._meter = TaskMeter()
+        self._schema = (
+            order.shard.record.schema if order.shard.record and order.shard.matches_record else None
+        )
         self._damage: Sequence[Finding] = ()
+        self._rows: list[Row] = []
         self._told: set[Finding] = set()
         self._positions: dict[str, int] = {}
         self._shared: dict[tuple[Any, ...], tuple[Any, ...]] = {}
@@ -107,6 +111,8 @@ class _Pass:
             self._tell(self._damage)
         if not self._damage:
             self._conclude_whole()
+        if not self._quick:
+            self._check.table = shard_table(self._rows, self._shard.split, str(self._shard.location))
         return self._check
 
     def _scan(self) -> Generator[ShardSample, None, None]:
@@ -127,7 +133,7 @@ class _Pass:
             return sample, SampleCheck()
         self._meter.working_on(id_of(sample.key))
         with self._meter.timing("measuring"):
-            content = check_sample(sample.key, sample.data, measure=self._measure)
+            content = check_sample(sample.key, sample.data, measure=self._measure, schema=self._schema)
         sample.data.clear()
         return sample, content
 
@@ -155,8 +161,8 @@ class _Pass:
         # Most samples are alike in these, and one shared tuple is pickled and kept only once.
         suffixes, forms = self._shared.setdefault(suffixes, suffixes), self._shared.setdefault(forms, forms)
         json_id = sample_id if content.json_id in (sample_id, sample.key) else content.json_id
-        points = content.geometry.get("points")
-        samples.append(SampleFacts(sample_id, suffixes, forms, points, content.digest, json_id))
+        self._rows.append(Row(sample_id, sample.key, (), content.geometry, content.labels))
+        samples.append(SampleFacts(sample_id, suffixes, forms, content.digest, json_id))
 
     def _conclude_recorded(self, comparison: Comparison) -> None:
         shard = self._shard

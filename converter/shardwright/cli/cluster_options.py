@@ -17,9 +17,8 @@ _OPTIONS = (
     click.option(
         "--cluster",
         "where",
-        default="local",
         metavar="WHERE",
-        help="local, slurm, pbs, lsf, sge, or a running scheduler's address or scheduler file.",
+        help="local (the default), slurm, pbs, lsf, sge, or a running scheduler's address or scheduler file.",
     ),
     click.option("--workers", type=_COUNT, metavar="N", help="Tasks at once. By default, one for each core."),
     click.option("--jobs", type=_COUNT, metavar="N", help="Worker jobs to keep in the batch queue."),
@@ -39,13 +38,17 @@ _OPTIONS = (
 )
 
 
-def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add `--cluster` and its companions, and pass them on as the one parameter `cluster`."""
+def cluster_options(
+    command: Callable[..., Any], make: Callable[..., Any] = ClusterOptions
+) -> Callable[..., Any]:
+    """Add `--cluster` and its companions. `make` turns the typed ones into the parameter `cluster`."""
 
     @functools.wraps(command)
     def with_cluster(*arguments: Any, **parameters: Any) -> Any:
-        given = {field.name: parameters.pop(field.name) for field in fields(ClusterOptions)}
-        return command(*arguments, cluster=ClusterOptions(**given), **parameters)
+        values = {field.name: parameters.pop(field.name) for field in fields(ClusterOptions)}
+        return command(
+            *arguments, cluster=make(**{n: v for n, v in values.items() if v is not None}), **parameters
+        )
 
     for option in reversed(_OPTIONS):
         with_cluster = option(with_cluster)

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.flags import flags
 from shardwright.cli.output import json_option
 from shardwright.cli.path_type import PATH
-from shardwright.cli.write_options import RUN_OPTIONS
+from shardwright.engine.options import WriteOptions
 
 _Command = Callable[..., Any]
 _COUNT = click.IntRange(min=1)
@@ -21,29 +22,13 @@ _SELECTORS = (
         "--stratify", metavar="LABEL", help="Make --take keep the share of each value of this label."
     ),
 )
-_SHARDS = (
-    click.option(
-        "--samples-per-shard",
-        type=_COUNT,
-        metavar="N",
-        help="The most samples in a shard.  [default: as in the input, or no limit with --shard-size]",
-    ),
-    click.option("--shard-size", metavar="SIZE", help="The most bytes in a shard's file, such as 500MB."),
-    click.option(
-        "--shuffle", is_flag=True, default=None, help="Shuffle each split. By default the order is kept."
-    ),
-    click.option(
-        "--format",
-        type=click.Choice(["webdataset", "mds"], case_sensitive=False),
-        help="[default: as in the input]",
-    ),
-    click.option(
-        "--compression",
-        metavar="NAME[:LEVEL]",
-        help="For MDS: zstd, zstd:7 or none.  [default: as in the input]",
-    ),
-    click.option("--hashes", metavar="NAMES", help="For the MDS index.  [default: as in the input]"),
-)
+_NOT_FOR_COPIES = ("seed", "zarr", "zarr_path", "append")
+_AS_IN_THE_INPUT = {
+    **dict.fromkeys(["format", "hashes"], "as in the input"),
+    "samples_per_shard": "as in the input, or no limit with --shard-size",
+    "compression": "as in the input; none turns it off",
+    "shuffle": "the order is kept",
+}
 
 
 def selector_options(command: _Command) -> _Command:
@@ -57,7 +42,9 @@ def seed_option(help_text: str, default: int | None = None) -> Callable[[_Comman
 
 def copy_options(command: _Command) -> _Command:
     """Add those of `WriteArguments` but the seed, with the cluster's (as `cluster`) and `--json`."""
-    return _with((*_SHARDS, *RUN_OPTIONS), cluster_options(json_option(command)))
+    return flags(WriteOptions, without=_NOT_FOR_COPIES, defaults=_AS_IN_THE_INPUT)(
+        cluster_options(json_option(command))
+    )
 
 
 def _with(options: tuple[Callable[[_Command], _Command], ...], command: _Command) -> _Command:

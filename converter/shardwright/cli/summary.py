@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from shardwright.engine.result import Conversion
 
 _SHOWN_SHARDS = 12
+_LEFT_OUT = {"dropped-by-step": "a step dropped", "excluded": "--exclude names"}
 _DONE = {"write": "written", "verify": "verified", "keep": "already right"}
 _TO_DO = {"write": "to write", "verify": "to compare, and replace if changed", "keep": "already right"}
 
@@ -30,7 +31,7 @@ def show_conversion(
     result: Conversion, cluster: ClusterOptions, *, as_json: bool, then: str | None = "validate"
 ) -> None:
     script = job_script(cluster) if result.dry_run else None
-    show_findings(result.findings)
+    show_findings([*result.findings, *result.notes])
     if as_json:
         show_json(result.to_json() | ({"job_script": script} if script else {}))
     elif result.dry_run:
@@ -56,6 +57,10 @@ def _show_done(result: Conversion) -> None:
 
 def _show_plan(result: Conversion, script: str | None) -> None:
     about = "about " if result.sizes_estimated else ""
+    say("Steps: " + (", ".join(result.steps) or "none"))
+    width = max(map(len, result.schema), default=0)
+    for suffix, spec in result.schema.items():
+        say(f"  member  {suffix:{width}}  {spec}")
     for shards in result.splits.values():
         width = max(len(shard.path) for shard in shards)
         shown = shards if len(shards) <= _SHOWN_SHARDS else [*shards[: _SHOWN_SHARDS - 1], shards[-1]]
@@ -81,6 +86,9 @@ def _show_splits(result: Conversion) -> None:
 def _show_losses(result: Conversion, skipped: str, dropped: str, removed: str) -> None:
     if bad := {finding.sample for finding in result.skipped}:
         say(f"{skipped} {counted(len(bad), 'bad sample')}.", fg="yellow")
+    for code, cause in _LEFT_OUT.items():
+        if count := sum(note.code == code for note in result.notes):
+            say(f"Left out {counted(count, 'sample')} that {cause}.")
     if result.dropped:
         where = "--json lists all" if result.dry_run else f"all are in {result.out}/{DROPPED}"
         say(

@@ -6,7 +6,8 @@ import io
 import json
 import operator
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +19,7 @@ from shardwright.codecs.json_values import parse_json
 from shardwright.codecs.npy import check_array_size, decode_npy, npy_header, parse_header
 from shardwright.codecs.npz import Npz, encode_npz
 from shardwright.model.findings import DataError, FindingKind, Severity, ShardwrightError, missing_extra
+from shardwright.model.inference import ArrayType, dtype_name, types_of
 from shardwright.model.sample import Member
 from shardwright.storage import Buffer
 
@@ -76,6 +78,22 @@ _parse_usual_header = lru_cache(maxsize=64)(parse_header)
 @lru_cache(maxsize=256)
 def extension_of(suffix: str) -> str:
     return suffix.rpartition(".")[2].lower()
+
+
+def is_member_name(suffix: object) -> bool:
+    """Whether it can be the end of a file's name."""
+    return isinstance(suffix, str) and suffix.isprintable() and bool(suffix) and not {"/", "\\"} & set(suffix)
+
+
+def member_types(members: Mapping[str, Member]) -> dict[str, ArrayType | None]:
+    """The dtype and shape of each array, whether it is decoded or still the bytes of its file."""
+    types = types_of(members)
+    for suffix, member in members.items():
+        if not isinstance(member, np.ndarray) and suffix.endswith("npy"):
+            with suppress(DataError):
+                header = parse_header(member)
+                types[suffix] = ArrayType(dtype_name(header.dtype), header.shape)
+    return types
 
 
 def decode_member(

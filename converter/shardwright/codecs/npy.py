@@ -6,6 +6,7 @@ import ast
 import math
 import re
 import warnings
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.model.findings import FindingKind, Severity
-from shardwright.model.sample import Member
+from shardwright.model.sample import Member, MemberSize
 from shardwright.model.wording import format_size
 from shardwright.storage import Buffer
 
@@ -144,6 +145,15 @@ def member_size(member: Member) -> int:
     if isinstance(member, np.ndarray):
         return len(npy_header(member)) + member.nbytes
     return member.nbytes if isinstance(member, memoryview) else len(member)
+
+
+def member_sizes(members: Mapping[str, Member]) -> dict[str, MemberSize]:
+    return {
+        suffix: MemberSize(member_size(member), member.shape, member.dtype.name)
+        if isinstance(member, np.ndarray)
+        else MemberSize(member_size(member))
+        for suffix, member in members.items()
+    }
 
 
 def _not_npy(start: bytes) -> str:

@@ -2,121 +2,112 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, ParamSpec, Protocol
 
+from shardwright.commands import settings
+from shardwright.commands.convert_options import ConvertOptions
+from shardwright.commands.writing import write
 from shardwright.engine.context import RunContext, io_errors_as_findings
 from shardwright.engine.guards import refuse_overlap
-from shardwright.engine.options import WriteOptions
+from shardwright.engine.output_state import unless_damaged
 from shardwright.engine.result import Conversion
-from shardwright.engine.run import write_shards
-from shardwright.engine.transforms import Transforms
+from shardwright.engine.run import Order
 from shardwright.model.findings import UsageError
-from shardwright.model.progress import Reporter
-from shardwright.shards.manifest import TOKEN_COUNTS
-from shardwright.sources.detect import OBJ_PCD, TEXT_FOLDER, detect, open_catalog
+from shardwright.model.options import flag, shows_keywords
+from shardwright.shards.manifest import Manifest, read_manifest
+from shardwright.sources.detect import choose_source, open_catalog
+from shardwright.sources.source import Listing, Request
+from shardwright.steps.pipeline.building import StepList
 from shardwright.storage import PathLike, locate
 
-if TYPE_CHECKING:
-    from shardwright.cluster import ClusterLike
+_Keywords = ParamSpec("_Keywords")
 
 
-def convert(
-    src: PathLike,
-    out: PathLike | None = None,
-    *,
-    samples_per_shard: int | None = None,
-    shard_size: int | str | None = None,
-    seed: int = 0,
-    splits: PathLike | None = None,
-    split_ratio: str | Mapping[str, float] | None = None,
-    format: str = "webdataset",
-    compression: str | None = None,
-    hashes: Sequence[str] = (),
-    members: Sequence[str] | None = None,
-    points: int | None = None,
-    sampling: str = "random",
-    normalize: str | None = None,
-    normals: bool = False,
-    weld: float | None = None,
-    encoding: str | None = None,
-    tokenizer: str | None = None,
-    concat_tokens: int | None = None,
-    bos_text: str | None = None,
-    eos_text: str | None = None,
-    no_wrap: bool = False,
-    zarr: bool = False,
-    zarr_path: PathLike | None = None,
-    geometry: bool = True,
-    on_error: str = "fail",
-    strict: bool = False,
-    dry_run: bool = False,
-    append: bool = False,
-    overwrite: bool = False,
-    workers: int | None = None,
-    cluster: ClusterLike = None,
-    reporter: Reporter | None = None,
-) -> Conversion:
+class _Convert(Protocol[_Keywords]):
+    def __call__(
+        self, src: PathLike, out: PathLike | None = None, *_: _Keywords.args, **options: _Keywords.kwargs
+    ) -> Conversion: ...
+
+
+def _takes(options: Callable[_Keywords, ConvertOptions]) -> Callable[[Any], _Convert[_Keywords]]:
+    """Shows the options as keywords, to type checkers and to `help()`."""
+    return shows_keywords(ConvertOptions)
+
+
+@_takes(ConvertOptions)
+def convert(src: PathLike, out: PathLike | None = None, **keywords: Any) -> Conversion:
     """Turn the dataset in `src` into shards in `out`, doing only what is not yet done.
 
-    Each argument is the option of that name in `shardwright convert --help`; `geometry=False` is
-    `--no-geometry`. `cluster` may also be a `distributed.Client`, which is left open.
-
-    Raises `DataError`, with every finding, if the dataset could not be finished, and `UsageError` for
-    a wrong call.
+    `cluster` may also be a `distributed.Client`, which is left open. Raises `DataError`, with every finding,
+    if the dataset could not be finished, and `UsageError` for a wrong call.
     """
-    options = WriteOptions(
-        samples_per_shard=samples_per_shard,
-        shard_size=shard_size,
-        seed=seed,
-        format=format,
-        compression=compression,
-        hashes=hashes,
-        members=members,
-        geometry=geometry,
-        on_error=on_error,
-        strict=strict,
-        dry_run=dry_run,
-        append=append,
-        overwrite=overwrite,
-        zarr=zarr,
-        zarr_path=zarr_path,
+    with io_errors_as_findings(root := locate(src)):
+        options = ConvertOptions(**settings.with_config(keywords))
+        cluster = options.cluster
+        context = RunContext(root if out is None else locate(out), cluster, options.workers, options.reporter)
+        steps, listing = StepList(options, options.seed), Listing(root)
+        old = unless_damaged(read_manifest, context.out)
+        choice = choose_source(listing, options.source, _earlier_source(old, options))
+        source = choice.source
+        if choice.findings:
+            options = replace(options, source=choice.name)
+        if not source.in_place:
+            if out is None:
+                raise UsageError(f"Name the folder for the shards too: convert {root} OUT")
+            refuse_overlap(context.out, [], [root] if root.exists() else [])
+        recorded = settings.recorded_settings(options, steps.given, context.out)
+        left_out = _compare_settings(context, old, recorded, steps)
+        writes = {} if options.dry_run else {"out": context.out, "cluster": cluster}
+        request = Request(
+            listing,
+            options,
+            recentre=steps.normalizes_first,
+            measures=options.geometry and not steps.changes_samples,
+            workers=options.workers,
+            reporter=context.reporter,
+            **writes,  # type: ignore[arg-type]
+        )
+        catalog = open_catalog(source, request)
+    catalog.findings += choice.findings
+    context.reporter.note(f"Source: {catalog.description}")
+    order = Order(
+        catalog,
+        replace(options, shuffle=source.shuffles) if options.shuffle is None else options,
+        steps.for_source(draws=catalog.draws, normals=options.normals),
+        settings.encode_settings(recorded),
+        choice.name,
+        left_out,
     )
-    transforms = Transforms(points=points, sampling=sampling, normalize=normalize, seed=seed)
-    asked: dict[str, Any] = {
-        "splits": None if splits is None else locate(splits),
-        "split_ratio": split_ratio,
-        "points": points,
-        "normalize": normalize,
-        "normals": normals,
-        "weld": weld,
-        "encoding": encoding,
-        "tokenizer": tokenizer,
-        "concat_tokens": concat_tokens,
-        "bos_text": bos_text,
-        "eos_text": eos_text,
-        "no_wrap": no_wrap,
-    }
-    root, reporter = locate(src), reporter or Reporter()
-    context = RunContext(root if out is None else locate(out), cluster, workers, reporter)
-    with io_errors_as_findings(root):
-        kind = detect(root)
-        if out is None and kind != OBJ_PCD:
-            raise UsageError(f"Name the folder for the shards too: convert {root} OUT")
-        if append and tokenizer:
-            raise UsageError("Packed tokens cannot be appended: a new file moves the cuts between samples.")
-        if kind != OBJ_PCD:
-            refuse_overlap(context.out, [], [root])
-        counting = {
-            "counts_file": None if dry_run else context.out / TOKEN_COUNTS,
-            "cluster": None if dry_run else cluster,
-            "workers": workers,
-            "reporter": reporter,
-        }
-        catalog = open_catalog(root, kind, asked, seed=seed, sampling=sampling, counting=counting)
-    reporter.note(f"Source: {catalog.description}")
-    # Neighbouring text samples share the work of tokenizing.
-    return write_shards(
-        transforms.applied_to(catalog), context, replace(options, shuffle=kind != TEXT_FOLDER)
-    )
+    refuse_overlap(context.out, catalog.splits, catalog.inputs)
+    with context.opened(catalog.inputs, dry_run=options.dry_run):
+        return write(order, context)
+
+
+def _earlier_source(old: Manifest | None, options: ConvertOptions) -> str | None:
+    """The source that made OUT. The first release recorded none, but its options tell."""
+    if old is None or options.overwrite:
+        return None
+    named = {"surface_points": "mesh_folder", "encoding": "text"}
+    return old.arrangement.get("source") or next((named[key] for key in named if key in old.options), None)
+
+
+def _compare_settings(
+    context: RunContext, old: Manifest | None, now: dict[str, Any], steps: StepList
+) -> str | None:
+    """Say which options have changed. Returns the flag for the splits, if it may have been forgotten."""
+    before, all_known = settings.earlier_settings(context.out, old)
+    changed = list(settings.changes(before, now, all_known=all_known))
+    if old and before.get("steps") == now.get("steps"):
+        records = zip(old.options.get("steps", ()), steps.given, strict=False)
+        changed += [
+            f"the code of the step {step.title} is new" for was, step in records if was != step.record()
+        ]
+    if changed:
+        context.reporter.note(f"Changed since the last run: {'; '.join(changed)}.")
+    if old is None or now.keys() & {"splits", "split_ratio"}:
+        return None
+    if not all_known:
+        return "--split-ratio or --splits"
+    return next((flag(name) for name in ("split_ratio", "splits") if name in before), None)

@@ -15,7 +15,7 @@ from shardwright.cluster import WorkerLost
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import as_numpy, plain_array
 from shardwright.model.findings import DataError, Finding
-from shardwright.model.sample import LABELS
+from shardwright.model.schema import LABELS
 from shardwright.reading.index import is_recorded, made_up_keys, recorded_table
 from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.rows import id_of, labels_of

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from shardwright.codecs.members import UNENCODABLE, encode_member
+from shardwright.codecs.members import UNENCODABLE, encode_member, is_member_name
 from shardwright.codecs.npy import member_size
 from shardwright.engine.prepare import NO_MEMBERS, checksum
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, is_skippable
@@ -129,7 +129,7 @@ def _members(sample: Mapping[Any, Any]) -> dict[str, Member]:
     for suffix, value in sample.items():
         if value is None or (isinstance(suffix, str) and suffix.startswith("__") and suffix.endswith("__")):
             continue
-        if not isinstance(suffix, str) or not suffix or not suffix.isprintable() or {"/", "\\"} & set(suffix):
+        if not is_member_name(suffix):
             raise UNENCODABLE.error(f"{suffix!r:.60} cannot be the end of a file's name")
         members[suffix] = encode_member(suffix, value)
     if not members:

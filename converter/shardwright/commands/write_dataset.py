@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -15,18 +15,23 @@ import pyarrow as pa
 from shardwright.codecs.arrow import plain_array
 from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
 from shardwright.commands.spool import NO_KEY, SPOOL, CallersError, Spooled, spool
+from shardwright.commands.writing import write
 from shardwright.engine.context import RunContext
 from shardwright.engine.guards import refuse_nesting
-from shardwright.engine.options import WriteOptions, names
+from shardwright.engine.options import WriteOptions
 from shardwright.engine.output_state import unless_damaged
 from shardwright.engine.result import Conversion
-from shardwright.engine.run import write_in_context
+from shardwright.engine.run import Order
 from shardwright.model.findings import DataError, UsageError
+from shardwright.model.options import names
 from shardwright.reading.reader import Dataset, part_of
 from shardwright.reading.refs import DEFAULT_SPLIT, format_of
 from shardwright.shards.manifest import read_manifest
 from shardwright.sources.splits.lists import can_name_split
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.steps.base import Step
+from shardwright.steps.options import StepOptions
+from shardwright.steps.pipeline.building import StepList, Steps
 from shardwright.storage import Location, PathLike, locate
 
 Samples = Iterable[Mapping[str, Any]]
@@ -38,6 +43,7 @@ def write_dataset(
     *,
     split: str | None = None,
     append: bool = False,
+    steps: Sequence[str | Step | Callable[..., Any]] = (),
     **arguments: Unpack[WriteArguments],
 ) -> Conversion:
     """Write dicts as shards, in their order. Each value is encoded by its name's last extension.
@@ -49,33 +55,45 @@ def write_dataset(
         split: The split of samples that are not given by split. By default `train`, but a `Dataset`
             keeps its own splits.
         append: Add the samples as new shards, and leave the old ones as they are.
+        steps: Built-in steps or functions, which run on each sample before it is written.
         arguments: As for `convert`.
 
     Raises `DataError` and `UsageError` as `convert` does.
     """
     context, options = context_for(out, arguments), replace(options_for(arguments), append=append)
-    splits = _by_split(samples, split)
+    splits, pipeline = (
+        _by_split(samples, split),
+        StepList(StepOptions(steps=steps), options.seed).for_source(),
+    )
     for dataset in splits.values():
         if isinstance(dataset, Dataset):
             refuse_nesting(context.out, {shard.location.parent for shard in dataset.shards})
     try:
-        return _write(splits, context, options)
+        return _write(splits, context, options, pipeline)
     except CallersError as carrier:
         error: OSError = carrier.args[0]
     raise error
 
 
-def _write(splits: Mapping[str, Samples], context: RunContext, options: WriteOptions) -> Conversion:
+def _write(
+    splits: Mapping[str, Samples], context: RunContext, options: WriteOptions, steps: Steps
+) -> Conversion:
     with context.opened([], dry_run=options.dry_run), _spool_root(context.out, options) as root:
         if not (options.append or options.overwrite):
             _refuse_losing_splits(context.out, splits)
         files = [file for name in splits for file in _spooled(splits[name], name, root, context, options)]
         if not options.append:
             _refuse_own_samples(context.out, {url for file in files for url in file.origins})
-        members = None if options.members is None else names(options.members)
-        catalog = stored_catalog(list(_keyed(files, options)), [], members=members, measures=options.geometry)
+        has_steps = bool(steps.pipeline.steps)
+        catalog = stored_catalog(
+            list(_keyed(files, options)),
+            [],
+            members=None if options.members is None or has_steps else names(options.members),
+            measures=options.geometry and not has_steps,
+            describes=has_steps,
+        )
         catalog.description = "input"
-        return write_in_context(catalog, context, options)
+        return write(Order(catalog, options, steps), context)
 
 
 def _refuse_losing_splits(out: Location, splits: Mapping[str, Samples]) -> None:
@@ -135,11 +153,11 @@ def _spool_root(out: Location, options: WriteOptions) -> Iterator[Location]:
 def _spooled(
     samples: Any, split: str, root: Location, context: RunContext, options: WriteOptions
 ) -> list[Spooled]:
-    write = partial(spool, root=root, split=split, skips=options.skips)
+    keep = partial(spool, root=root, split=split, skips=options.skips)
     bags = sys.modules.get("dask.bag")
     if bags is None or not isinstance(samples, bags.Bag):
-        return write(samples)
-    (files,) = context.session(samples.npartitions).compute(samples.map_partitions(write))
+        return keep(samples)
+    (files,) = context.session(samples.npartitions).compute(samples.map_partitions(keep))
     return list(files)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ class Size(NamedTuple):
     """The bytes that it adds."""
     shard_size: Callable[[int], int]
     """The size of a shard that it opens, from the sum of what the samples add."""
+    samples: int = 1
+    """More than one where a step makes parts of it. They stay in one shard."""
 
 
 class HeldShard(NamedTuple):
@@ -46,22 +49,25 @@ def ordered(entries: list[Entry], options: WriteOptions) -> list[Entry]:
     ]
 
 
-def counts_for(entries: Sequence[Entry], options: WriteOptions, sizer: Sizer) -> list[int]:
-    """How many of the ordered entries each shard takes."""
-    most = options.most_samples or len(entries) or 1
-    if options.most_bytes is None:
+def counts_for(entries: Sequence[Entry], options: WriteOptions, sizer: Sizer | None) -> list[int]:
+    """How many of the ordered entries each shard takes. Without a sizer, each counts as one sample."""
+    if sizer is None:
+        most = options.most_samples or len(entries) or 1
         return [min(most, len(entries) - start) for start in range(0, len(entries), most)]
-    return list(_counts_by_size(sizer(entries), most, options.most_bytes))
+    return list(
+        _counts_by_size(sizer(entries), options.most_samples or math.inf, options.most_bytes or math.inf)
+    )
 
 
-def _counts_by_size(sizes: Sequence[Size | None], most_samples: int, most_bytes: int) -> Iterator[int]:
-    first, count, total = None, 0, 0
+def _counts_by_size(sizes: Sequence[Size | None], most_samples: float, most_bytes: float) -> Iterator[int]:
+    first, count, samples, total = None, 0, 0, 0
     for size in sizes:
+        added = size.samples if size else 1
         too_large = first and size and first.shard_size(total + size.added) > most_bytes
-        if count == most_samples or too_large:
+        if count and (samples + added > most_samples or too_large):
             yield count
-            first, count, total = None, 0, 0
-        count += 1
+            first, count, samples, total = None, 0, 0, 0
+        count, samples = count + 1, samples + added
         if size:
             first, total = first or size, total + size.added
     if count:

@@ -17,25 +17,27 @@ from shardwright.sources.base import Catalog
 from shardwright.storage import Location
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     groups: list[Group]
     record: dict[str, Any]
     """Kept as the manifest's `arrangement`."""
 
 
-def lay_out(
+def arrange(
     catalog: Catalog,
     out: Location,
     output_state: OutputState,
     recipe: Recipe,
     options: WriteOptions,
     sizer: Sizer,
-) -> Layout:
+) -> Arrangement:
     before = output_state.manifest.arrangement if output_state.manifest else {}
     groups, fresh = list[Group](), catalog.splits
     record: dict[str, Any] = {"options": [options.arranging]}
-    if options.append:
-        _require_same_settings(output_state, recipe)
+    if options.append and recipe.pipeline.makes_parts:
+        raise UsageError(
+            "--append cannot follow a step that makes several samples of one. Leave --append out."
+        )
     keeps_append = before.get("appended") and options.arranging in before["options"] and not options.overwrite
     if (options.append or keeps_append) and (held := _held_shards(out, output_state, recipe, catalog.splits)):
         groups, fresh = keep_places(held, catalog.splits, append=options.append)
@@ -54,8 +56,8 @@ def lay_out(
         }
     for split, entries in fresh.items():
         entries = ordered(entries, options)
-        if options.most_bytes is None:
-            counts = counts_for(entries, options, sizer)
+        if options.most_bytes is None and not recipe.pipeline.makes_parts:
+            counts = counts_for(entries, options, None)
         else:
             # Sizes cost a look at every sample, so an unchanged split keeps the cuts that it had.
             digest = xxhash.xxh3_64_hexdigest(
@@ -66,10 +68,10 @@ def lay_out(
                 counts = counts_for(entries, options, sizer)
             record.setdefault("cuts", {})[digest] = counts
         groups += cut(split, entries, counts)
-    return Layout(groups, record)
+    return Arrangement(groups, record)
 
 
-def _require_same_settings(output_state: OutputState, recipe: Recipe) -> None:
+def require_same_settings(output_state: OutputState, recipe: Recipe) -> None:
     before = output_state.manifest.options if output_state.manifest else recipe.settings
     for name in sorted({*before, *recipe.settings}):
         if before.get(name) != recipe.settings.get(name):

@@ -50,11 +50,16 @@ class RunContext:
         """Name another place that the workers must be able to write to."""
         self._writes.append(place)
 
+    @property
+    def expects_a_death(self) -> bool:
+        """Whether a sample may have killed the last run. This time it is read only on a worker, and named."""
+        return self._lease.follows_a_death
+
     def session(self, tasks: int, work: Amount | None = None) -> Session:
         if self._session is None:
-            # If a sample killed the last run, this time it kills only a worker, and is named.
-            apart = self._lease.follows_a_death
-            connecting = self._connect(tasks=tasks, work=work, writes=self._writes, apart=apart)
+            connecting = self._connect(
+                tasks=tasks, work=work, writes=self._writes, apart=self.expects_a_death
+            )
             self._session = self._stack.enter_context(connecting)
         return self._session
 

@@ -1,19 +1,21 @@
 """Refusals that protect the source and what OUT already holds."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 
 from shardwright.engine.foreign_shards import ForeignShards
+from shardwright.engine.options import WriteOptions
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.plan import Plan, PlannedShard
+from shardwright.engine.receipts import Receipt
 from shardwright.engine.recipe import Recipe
-from shardwright.engine.sizes import mean_size
-from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
+from shardwright.engine.samples import Samples
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
+from shardwright.model.schema import Schema, choose_members
 from shardwright.model.wording import counted, format_size
 from shardwright.shards.manifest import RECORDS
+from shardwright.sources.base import Catalog
 from shardwright.storage import Location
 from shardwright.storage.errors import NO_SPACE
-from shardwright.stores.fields.format.record import has_record
-from shardwright.stores.objects.format import is_object_store
 
 MASS_DROP = FindingKind(
     "mass-drop",
@@ -32,6 +34,25 @@ NO_SAMPLES = FindingKind(
     Severity.ERROR,
     "There is no sample to write.",
     "Check the source, its split lists and any selection.",
+)
+
+SPLIT_LOST = FindingKind(
+    "split-lost",
+    Severity.ERROR,
+    "A rerun leaves out the option that made the splits, so a split would vanish or be poured into another.",
+    "Give that option again; OUT/.shardwright/settings.toml has it. If you mean it, add --overwrite.",
+)
+OVERSIZED_SAMPLE = FindingKind(
+    "oversized-sample",
+    Severity.NOTE,
+    "A sample is larger than --shard-size, so its shard is too.",
+    "Nothing is lost. To keep to the limit, raise it or make the sample smaller.",
+)
+UNMATCHED_MEMBER = FindingKind(
+    "unmatched-member",
+    Severity.WARNING,
+    "`--members` has a name that no sample turned out to have.",
+    "Mend the name if it is misspelt. --dry-run without --members lists the members.",
 )
 
 _FEW_LOOKS, _SOME_LOOKS, _MANY_LOOKS = 3, 24, 256
@@ -55,18 +76,22 @@ def refuse_nesting(out: Location, inputs: Iterable[Location]) -> None:
             raise UsageError(f"{out} overlaps the input {place}. Choose an OUT apart from it.")
 
 
-def refuse_other_store(out: Location) -> None:
-    """Readers would take the folder for the one and never look at the other."""
-    if is_object_store(out) or has_record(out):
-        raise UsageError(f"{out} holds a store of objects or fields. Choose another OUT for the shards.")
+def refuse_lost_split(out: Location, before: OutputState, catalog: Catalog, flag: str) -> None:
+    """`flag` made the splits in OUT, or may have, and this run does not give it."""
+    lost = [receipt for receipt in before.recorded.values() if receipt.record.split not in catalog.splits]
+    listed = {entry.id for entries in catalog.splits.values() for entry in entries} if lost else set()
+    for receipt in lost:
+        if flag == "--splits" or not listed.isdisjoint(receipt.source_ids):
+            cause = f"it has the split {receipt.record.split!r}, which a run without {flag} would not have"
+            raise SPLIT_LOST.error(cause, file=out)
 
 
-def refuse_mass_drop(out: Location, output_state: OutputState, held: Collection[str], kept: set[str]) -> None:
-    if held:
-        total, dropped = len(held), sum(name not in kept for name in held)
+def refuse_mass_drop(out: Location, before: OutputState, kept: set[str]) -> None:
+    if before.ids:
+        total, dropped = len(before.ids), len(before.lost(kept))
     else:
         # Without the table only counts are known.
-        total = output_state.manifest.samples if output_state.manifest else 0
+        total = before.manifest.samples if before.manifest else 0
         dropped = total - len(kept)
     if dropped * 2 > total:
         raise MASS_DROP.error(f"{dropped:,} of its {counted(total, 'sample')} would be dropped", file=out)
@@ -80,20 +105,39 @@ def refuse_foreign_shards(out: Location, plan: Plan, foreign_shards: ForeignShar
         raise DataError(findings)
 
 
-def refuse_full_disk(out: Location, plan: Plan, output_state: OutputState, recipe: Recipe) -> None:
+def refuse_full_disk(
+    out: Location, plan: Plan, output_state: OutputState, recipe: Recipe, samples: Samples
+) -> None:
     entries = [entry for shard in plan.unbuilt if _needs_room(shard, output_state) for entry in shard.entries]
     free = out.free_space()
     # A compressed size cannot be told in advance.
     if not entries or free is None or recipe.settings.get("compression"):
         return
-    if mean_size(recipe, entries, _FEW_LOOKS) * len(entries) * _AMPLE_ROOM < free:
+    if samples.mean_size(entries, _FEW_LOOKS) * len(entries) * _AMPLE_ROOM < free:
         return
-    looks = _MANY_LOOKS if recipe.reader.knows_sizes else _SOME_LOOKS
-    needed = mean_size(recipe, entries, looks) * len(entries)
+    looks = _MANY_LOOKS if samples.knows_sizes else _SOME_LOOKS
+    needed = samples.mean_size(entries, looks) * len(entries)
     if needed > free:
         beside = " beside the old ones" if plan.stages else ""
         cause = f"the new shards need about {format_size(needed)}{beside}, and {format_size(free)} is free"
         raise NO_SPACE.error(cause, file=out)
+
+
+def oversized_samples(receipts: Iterable[Receipt], options: WriteOptions) -> Iterator[Finding]:
+    limit = options.most_bytes
+    for receipt in receipts:
+        if limit is not None and receipt.record.size > limit and len(ids := set(receipt.source_ids)) == 1:
+            cause = (
+                f"its shard has {format_size(receipt.record.size)}, and --shard-size is {format_size(limit)}"
+            )
+            yield OVERSIZED_SAMPLE.finding(cause, sample=ids.pop(), file=receipt.record.path)
+
+
+def unmatched_members(recipe: Recipe, written: Schema) -> Iterator[Finding]:
+    """For names that could not be checked before the steps had run."""
+    for name in recipe.members or () if recipe.schema.is_open else ():
+        if not choose_members([name], written, strict=False):
+            yield UNMATCHED_MEMBER.finding(f"no sample has {name!r}")
 
 
 def _needs_room(shard: PlannedShard, output_state: OutputState) -> bool:

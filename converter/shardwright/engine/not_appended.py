@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from shardwright.cluster import WorkerLost
 from shardwright.cluster.task import TaskMeter, prefetch_map
-from shardwright.engine.context import RunContext
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.plan import Plan
 from shardwright.engine.prepare import prepare
 from shardwright.engine.recipe import Recipe
+from shardwright.engine.samples import Samples
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.base import Entry
 
@@ -38,13 +38,14 @@ def not_appended(
     splits: Mapping[str, Sequence[Entry]],
     plan: Plan,
     output_state: OutputState,
-    recipe: Recipe,
-    context: RunContext,
+    samples: Samples,
 ) -> list[Finding]:
     findings = list(_in_other_splits(splits, output_state))
     if overlaps := list(_overlaps(plan, output_state)):
-        compare = partial(_differing, replace(recipe, geometry=False))
-        results = context.session(len(overlaps)).run(compare, overlaps, stage="compare")
+        compare = partial(_differing, replace(samples.recipe, geometry=False))
+        results = samples.session(len(overlaps), [e for one in overlaps for e in one.entries]).run(
+            compare, overlaps, stage="compare"
+        )
         with closing(results):
             for number, result in sorted(results, key=lambda pair: pair[0]):
                 if isinstance(result, WorkerLost):
@@ -82,7 +83,7 @@ def _differing(recipe: Recipe, overlap: _Overlap) -> list[Finding]:
     ) as prepared:
         for entry, old, new in zip(overlap.entries, overlap.checksums, prepared, strict=True):
             meter.advance(samples=1)
-            if isinstance(new, DataError) or new.checksums != old:
+            if isinstance(new, DataError) or new[0].checksums != old:
                 cause = "the source now gives other bytes for it"
                 findings.append(NOT_APPENDED.finding(cause, sample=entry.id, file=overlap.path))
     return findings

@@ -1,46 +1,88 @@
 """The options that every command which writes shards shares."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwright.model.findings import UsageError
+from shardwright.model.options import Kind, Options, names, option
 from shardwright.model.wording import parse_size
-from shardwright.shards.shard_format import ShardFormat
-from shardwright.shards.tar.writer import TarFormat
 from shardwright.storage import PathLike
+
+if TYPE_CHECKING:
+    from shardwright.shards.shard_format import ShardFormat
 
 DEFAULT_SAMPLES_PER_SHARD = 600
 
+_SHARDS, _CHECKS, _RUN = "Shards", "Checks", "Run"
+
 
 @dataclass(frozen=True, kw_only=True)
-class WriteOptions:
-    """See `shardwright.convert` for what each means."""
-
-    samples_per_shard: int | None = None
-    shard_size: int | str | None = None
-    seed: int = 0
-    shuffle: bool = True
-    format: str = "webdataset"
-    compression: str | None = None
-    hashes: Sequence[str] = ()
-    members: Sequence[str] | None = None
-    geometry: bool = True
-    on_error: str = "fail"
-    strict: bool = False
-    dry_run: bool = False
-    append: bool = False
-    overwrite: bool = False
-    zarr: bool = False
-    zarr_path: PathLike | None = None
+class WriteOptions(Options):
+    samples_per_shard: int | None = option(
+        None,
+        Kind.WHOLE,
+        "The most samples in a shard.",
+        _SHARDS,
+        "N",
+        default_text=f"{DEFAULT_SAMPLES_PER_SHARD}, or no limit with --shard-size",
+    )
+    shard_size: int | str | None = option(
+        None, Kind.OTHER, "The most bytes in a shard's file, such as 500MB.", _SHARDS, "SIZE"
+    )
+    seed: int = option(0, Kind.WHOLE, "Of every random choice.", _SHARDS, "N", least=0)
+    shuffle: bool | None = option(
+        None, Kind.SWITCH, "Shuffle each split.", _SHARDS, default_text="yes, except for text and shards"
+    )
+    format: str = option(
+        "webdataset", Kind.TEXT, "The shards' format.", _SHARDS, choices=("webdataset", "mds")
+    )
+    compression: str | None = option(None, Kind.TEXT, "For MDS: zstd or zstd:7.", _SHARDS, "NAME[:LEVEL]")
+    hashes: Sequence[str] = option(
+        (), Kind.NAMES, "For the MDS index, such as sha256,xxh64.", _SHARDS, "NAMES"
+    )
+    members: Sequence[str] | None = option(
+        None, Kind.NAMES, "Write only these, such as pcd,json.", _SHARDS, "NAMES"
+    )
+    zarr: bool = option(False, Kind.SWITCH, "Also keep the clouds, ids and labels in a Zarr store.", _SHARDS)
+    zarr_path: PathLike | None = option(
+        None,
+        Kind.PATH,
+        "Where; implies --zarr.",
+        _SHARDS,
+        "DIR",
+        default_text="OUT/.shardwright/points.zarr",
+        recorded=False,
+    )
+    geometry: bool = option(True, Kind.SWITCH, "Measure each mesh and check its labels.", _CHECKS)
+    checks: Sequence[str] = option(
+        (), Kind.NAMES, "Also run these costly checks of validate, or all.", _CHECKS, "NAMES", recorded=False
+    )
+    on_error: str = option(
+        "fail",
+        Kind.TEXT,
+        "With skip, bad samples are left out and recorded.",
+        _CHECKS,
+        choices=("fail", "skip"),
+    )
+    strict: bool = option(False, Kind.SWITCH, "Fail on warnings too.", _CHECKS, recorded=False)
+    dry_run: bool = option(False, Kind.SWITCH, "Show the plan, and write nothing.", _RUN, recorded=False)
+    append: bool = option(
+        False, Kind.SWITCH, "Add new samples as new shards, and leave the old ones.", _RUN, recorded=False
+    )
+    overwrite: bool = option(
+        False,
+        Kind.SWITCH,
+        "Replace shards that we have no record of, and allow dropping most samples or a split.",
+        _RUN,
+        recorded=False,
+    )
 
     def __post_init__(self) -> None:
-        if self.samples_per_shard is not None:
-            require_whole("samples_per_shard", self.samples_per_shard, least=1)
-        require_whole("seed", self.seed, least=0)
-        require_choice("on_error", self.on_error, ["fail", "skip"])
-        require_choice("format", self.format, ["webdataset", "mds"])
+        super().__post_init__()
         if self.append and self.overwrite:
             raise UsageError(
                 "--append keeps the old shards and --overwrite replaces them. Give one of the two."
@@ -53,9 +95,11 @@ class WriteOptions:
         if self.format == "mds":
             from shardwright.shards.mds.format import MdsFormat
 
-            return MdsFormat(compression=self.compression, hashes=names(self.hashes))
+            return MdsFormat(compression=self.compression, hashes=names(self.hashes or ()))
         if self.compression or self.hashes:
             raise UsageError("--compression and --hashes belong to --format mds.")
+        from shardwright.shards.tar.writer import TarFormat
+
         return TarFormat()
 
     @property
@@ -77,23 +121,3 @@ class WriteOptions:
         """The options that decide which sample goes where."""
         seed = int(self.seed) if self.shuffle else None
         return {"samples_per_shard": self.most_samples, "shard_size": self.most_bytes, "seed": seed}
-
-
-def names(given: str | Sequence[str]) -> tuple[str, ...]:
-    """Names from a list, or from one text with commas."""
-    parts = given.split(",") if isinstance(given, str) else given
-    return tuple(filter(None, (part.strip() for part in parts)))
-
-
-def require_whole(name: str, value: object, *, least: int) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
-        raise UsageError(f"{flag(name)} takes a whole number of at least {least}, not {value!r}.")
-
-
-def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"{flag(name)} takes {' or '.join(choices)}, not {value!r}.")
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

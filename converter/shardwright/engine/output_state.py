@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,10 +53,15 @@ class OutputState:
             self.journal.manifest_holds if self.journal else not self.unfinished
         )
 
-    def ids(self) -> set[str]:
-        """The samples that lie under final names."""
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """The samples that lie under final names, each with the one that it is a part of, or else itself."""
         published = (r for r in (*self.recorded.values(), *self.receipts.values()) if not r.staged)
-        return {name for receipt in published if receipt.record.path in self.files for name in receipt.ids}
+        present = (receipt for receipt in published if receipt.record.path in self.files)
+        return {own: whole for r in present for own, whole in zip(r.ids, r.source_ids, strict=True)}
+
+    def lost(self, kept: Container[str]) -> list[str]:
+        return [own for own, whole in self.ids.items() if own not in kept and whole not in kept]
 
     def built(self, path: str, fingerprint: str) -> list[Receipt]:
         """The receipts for this very shard whose file has not been touched since."""

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from shardwright.engine.arrange import Group
+from shardwright.engine.corrections import REVISION, may_be_wrong, skipped_wrongly
 from shardwright.engine.foreign_shards import ForeignShards
 from shardwright.engine.options import WriteOptions
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.receipts import STAGED, Receipt
 from shardwright.engine.recipe import Recipe
-from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.findings import Finding, FindingKind, Severity, fails
 from shardwright.shards.manifest import ShardRecord
-from shardwright.sources.base import Entry, SampleReader
+from shardwright.sources.base import Entry
 from shardwright.storage import is_litter
 
 STRAY_FILE = FindingKind(
@@ -31,7 +32,7 @@ CANNOT_APPEND = FindingKind(
 )
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class PlannedShard:
     path: str
     split: str
@@ -44,31 +45,44 @@ class PlannedShard:
     may_replace: bool = False
     standing: Receipt | None = None
     """In an append, the old shard, which stays even if the source has changed."""
-    reader: SampleReader | None = None
-    """If its task reads through something other than the source's own reader."""
+    doubted: ShardRecord | None = None
+    """The record of an untouched shard that is right unless a later correction changes its samples."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Plan:
-    shards: list[PlannedShard] = field(default_factory=list)
-    emptied: list[ShardRecord] = field(default_factory=list)
-    stale: list[str] = field(default_factory=list)
+    shards: list[PlannedShard]
+    emptied: list[ShardRecord]
+    stale: list[str]
     """Files of ours that the dataset no longer has."""
-    findings: list[Finding] = field(default_factory=list)
-    stages: bool = False
+    findings: list[Finding]
+    stages: bool
     """Whether new shards wait for a swap at the end, because OUT holds old ones."""
 
     @property
     def unbuilt(self) -> list[PlannedShard]:
         return [shard for shard in self.shards if shard.receipt is None]
 
+    @property
+    def receipts(self) -> list[Receipt]:
+        return [shard.receipt for shard in self.shards if shard.receipt]
+
+    @property
+    def left_out(self) -> list[Finding]:
+        """Why samples were skipped, dropped by a step or excluded."""
+        records = [*(receipt.record for receipt in self.receipts), *self.emptied]
+        return [finding for record in records for finding in record.skipped]
+
+    def with_receipts(self, receipts: Mapping[str, Receipt]) -> Plan:
+        return replace(
+            self, shards=[replace(s, receipt=receipts.get(s.path, s.receipt)) for s in self.shards]
+        )
+
     def ids(self) -> set[str]:
-        """The samples that the dataset will hold, as far as is known."""
-        ids: set[str] = set()
-        for shard in self.shards:
-            ids.update(
-                shard.receipt.ids if shard.receipt else (e.id for e in shard.entries if not e.problems)
-            )
+        """The samples that the dataset will hold, whole or in parts, as far as is known."""
+        ids = {entry.id for shard in self.unbuilt for entry in shard.entries if not entry.problems}
+        for receipt in self.receipts:
+            ids.update(receipt.ids, receipt.source_ids)
         return ids
 
 
@@ -80,68 +94,93 @@ def make_plan(
     emptied: Mapping[str, ShardRecord],
     foreign_shards: ForeignShards,
 ) -> Plan:
-    """`emptied` holds, by fingerprint, the groups in which every sample is known to be bad."""
-    plan, numbers = Plan(), Counter[str]()
+    """`emptied` holds, by fingerprint, the groups in which every sample is known to be left out."""
+    shards, empty, findings, numbers = (
+        list[PlannedShard](),
+        list[ShardRecord](),
+        list[Finding](),
+        Counter[str](),
+    )
     for group in groups:
         fingerprint = recipe.fingerprint(group.split, group.entries)
         path = recipe.format.shard_path(group.split, numbers[group.split])
         shard = PlannedShard(path, group.split, group.entries, fingerprint, exists=path in output_state.files)
         problems = [problem for entry in group.entries for problem in entry.problems]
-        if not recipe.skips:
-            plan.findings += problems
+        findings += (problem for problem in problems if not recipe.passes([problem]))
         if options.append and group.held:
-            plan.findings += _keep_standing(shard, len(group.held.ids), output_state)
+            shard = _standing(shard, len(group.held.ids), output_state, findings)
         elif not group.entries:
             continue
-        elif recipe.skips and (fingerprint in emptied or all(entry.problems for entry in group.entries)):
-            # It takes no number, because a gap breaks brace patterns and readers refuse an empty shard.
-            nothing = ShardRecord(path, group.split, 0, 0, "", fingerprint, skipped=recipe.portable(problems))
-            plan.emptied.append(emptied.get(fingerprint, nothing))
+        # An empty shard takes no number, because a gap breaks brace patterns and readers refuse it.
+        elif fingerprint in emptied and _skips_stand(emptied[fingerprint], recipe):
+            empty.append(emptied[fingerprint])
+            continue
+        elif all(entry.problems for entry in group.entries) and recipe.passes(problems):
+            skipped = recipe.portable(problems)
+            empty.append(
+                ShardRecord(path, group.split, 0, 0, "", fingerprint, skipped=skipped, revision=REVISION)
+            )
             continue
         else:
-            shard.may_replace = options.overwrite or path in output_state.ours
-        usable = (r for r in output_state.built(path, fingerprint) if _serves(r.record, recipe))
-        shard.receipt = shard.receipt or next(usable, None)
-        plan.shards.append(shard)
+            shard = replace(shard, may_replace=options.overwrite or path in output_state.ours)
+        shards.append(shard if shard.receipt else _with_old_receipt(shard, output_state, recipe))
         numbers[group.split] += 1
-    _sort_out_other_files(plan, output_state, foreign_shards)
-    return plan
+    stale = _stale_files(shards, output_state, foreign_shards, findings)
+    swaps = any(shard.receipt.staged if shard.receipt else shard.exists for shard in shards)
+    return Plan(shards, empty, stale, findings, stages=bool(output_state.manifest or stale or swaps))
 
 
-def _serves(record: ShardRecord, recipe: Recipe) -> bool:
-    return (record.measured or not recipe.geometry) and (recipe.skips or not record.skipped)
+def _with_old_receipt(shard: PlannedShard, output_state: OutputState, recipe: Recipe) -> PlannedShard:
+    for receipt in output_state.built(shard.path, shard.fingerprint):
+        record = receipt.record
+        is_checked = (record.measured or not recipe.geometry) and set(recipe.checks.costly) <= set(
+            record.checks
+        )
+        if is_checked and _skips_stand(record, recipe):
+            if not may_be_wrong(receipt, recipe.settings):
+                return replace(shard, receipt=receipt)
+            shard = shard if receipt.staged else replace(shard, doubted=record)
+    return shard
 
 
-def _keep_standing(shard: PlannedShard, held_samples: int, output_state: OutputState) -> list[Finding]:
+def _skips_stand(record: ShardRecord, recipe: Recipe) -> bool:
+    return not fails(record.skipped) or (recipe.skips and not skipped_wrongly(record))
+
+
+def _standing(
+    shard: PlannedShard, held: int, output_state: OutputState, findings: list[Finding]
+) -> PlannedShard:
     """Settle an old shard in an append: it is rewritten only to undo damage."""
     old = output_state.recorded.get(shard.path)
     intact = old is not None and shard.exists and output_state.files[shard.path].size == old.record.size
-    if len(shard.entries) < held_samples:
-        if not intact:
-            cause = f"the source has {len(shard.entries):,} of its {held_samples:,} samples"
-            return [CANNOT_APPEND.finding(cause, file=shard.path)]
-        shard.receipt = old
-    elif old and intact and old.record.fingerprint != shard.fingerprint:
-        shard.standing = old
-    else:
-        shard.may_replace = shard.path in output_state.ours
-    return []
+    if len(shard.entries) < held:
+        if intact:
+            return replace(shard, receipt=old)
+        cause = f"the source has {len(shard.entries):,} of its {held:,} samples"
+        findings.append(CANNOT_APPEND.finding(cause, file=shard.path))
+        return shard
+    if old and intact and (old.record.fingerprint != shard.fingerprint or old.record.revision < REVISION):
+        return replace(shard, standing=old)
+    return replace(shard, may_replace=shard.path in output_state.ours)
 
 
-def _sort_out_other_files(plan: Plan, output_state: OutputState, foreign_shards: ForeignShards) -> None:
-    planned = {shard.path for shard in plan.shards}
-    folders = {shard.split for shard in plan.shards}
-    for path in sorted(output_state.files.keys() - planned):
+def _stale_files(
+    shards: list[PlannedShard],
+    output_state: OutputState,
+    foreign_shards: ForeignShards,
+    findings: list[Finding],
+) -> list[str]:
+    """Our files that no shard needs. Other people's get a warning."""
+    stale, folders = [], {shard.split for shard in shards}
+    for path in sorted(output_state.files.keys() - {shard.path for shard in shards}):
         folder, _, name = path.rpartition("/")
         if evidence := foreign_shards.evidence(path):
-            plan.findings.append(STRAY_FILE.finding(evidence, file=path))
+            findings.append(STRAY_FILE.finding(evidence, file=path))
         elif path in output_state.ours:
-            plan.stale.append(path)
+            stale.append(path)
         elif folder in folders and folder != STAGED and not _is_harmless(name):
-            plan.findings.append(STRAY_FILE.finding("it is not part of this dataset", file=path))
-    compares = any(shard.exists for shard in plan.unbuilt)
-    staged = any(shard.receipt and shard.receipt.staged for shard in plan.shards)
-    plan.stages = bool(output_state.manifest or plan.stale or compares or staged)
+            findings.append(STRAY_FILE.finding("it is not part of this dataset", file=path))
+    return stale
 
 
 def _is_harmless(name: str) -> bool:

@@ -1,18 +1,21 @@
-"""One sample, from its entry to all that the shard and the table need, while its bytes are in memory."""
+"""One entry, from its source through the steps and checks to all that the shard and the table need."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from shardwright.cluster.task import TaskMeter
+from shardwright.codecs.members import decode_member, extension_of
 from shardwright.codecs.npy import member_buffers
 from shardwright.engine.recipe import Recipe
-from shardwright.geometry.describe import describe
-from shardwright.model.findings import DataError, FindingKind, Severity
-from shardwright.model.sample import FACES, POINTS, VERTICES, Member, Sample
+from shardwright.geometry.checks import sound_shape
+from shardwright.geometry.describe import describe_shape
+from shardwright.model.findings import DataError, FindingKind, Severity, fails
+from shardwright.model.inference import completed, types_of
+from shardwright.model.sample import Member, Sample
 from shardwright.sources.base import Entry
 from shardwright.storage import io_finding
 
@@ -20,7 +23,7 @@ OUT_OF_MEMORY = FindingKind(
     "out-of-memory",
     Severity.ERROR,
     "A sample does not fit in a worker's memory.",
-    "Use fewer --workers, or give the jobs more --memory.",
+    "Use fewer --workers, or give the jobs more --memory. Or list the sample in --exclude FILE.",
 )
 NO_MEMBERS = FindingKind(
     "no-members",
@@ -34,35 +37,69 @@ NO_MEMBERS = FindingKind(
 class Prepared(NamedTuple):
     sample: Sample
     checksums: dict[str, int]
-    geometry: dict[str, Any]
 
 
-def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> Prepared | DataError:
-    """A bad sample is a value here, so that the rest of its shard is still looked at."""
+def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | DataError:
+    """The entry's samples: one, unless a step makes parts of it.
+
+    A bad sample is a value here, so that the rest of its shard is still looked at. So is a dropped one.
+    """
     if entry.problems:
         return DataError(entry.problems)
     meter.working_on(entry.id)
+    file = None
     try:
         with meter.timing("reading"):
             sample = recipe.reader.read(entry)
+            file = sample.file
+            _make_ready(recipe, sample)
+        samples = recipe.pipeline.run(sample, meter)
         with meter.timing("measuring"):
-            geometry = _measure(sample, recipe.geometry) if sample.geometry is None else sample.geometry
-            sample.members = recipe.chosen(sample.members)
-            if not sample.members:
-                raise NO_MEMBERS.error("it would have no members")
-            return Prepared(sample, {suffix: checksum(m) for suffix, m in sample.members.items()}, geometry)
+            return [_finished(recipe, one) for one in samples]
     except DataError as error:
-        return error.located(sample=entry.id)
+        return error.located(sample=entry.id, file=file)
     except OSError as error:
         return DataError([io_finding(error, sample=entry.id)])
     except MemoryError:
         return OUT_OF_MEMORY.error("there is not enough memory for it", sample=entry.id)
 
 
-def _measure(sample: Sample, topology: bool) -> dict[str, Any]:
-    members = map(sample.members.get, (VERTICES, FACES, POINTS))
-    vertices, faces, points = (member if isinstance(member, np.ndarray) else None for member in members)
-    return describe(vertices, faces, points, topology=topology)
+def _make_ready(recipe: Recipe, sample: Sample) -> None:
+    """Steps and costly checks need the arrays decoded, and every member described."""
+    sample.schema = sample.schema or recipe.source_schema
+    if recipe.pipeline.steps or recipe.checks.costly:
+        _decode_arrays(sample)
+        sample.schema = completed(sample.schema, types_of(sample.members))
+    if recipe.pipeline.steps:
+        sample.geometry = None
+        if mismatches := sample.row_mismatches():
+            raise DataError(mismatches)
+
+
+def _decode_arrays(sample: Sample) -> None:
+    """A source may give arrays as the bytes of their files, which is all that a plain copy needs."""
+    files = {
+        s: m for s, m in sample.members.items() if not isinstance(m, np.ndarray) and extension_of(s) == "npy"
+    }
+    if files:
+        sample.members |= {s: np.asarray(decode_member(s, data), order="C") for s, data in files.items()}
+        sample.members |= sound_shape(sample.members)
+
+
+def _finished(recipe: Recipe, sample: Sample) -> Prepared:
+    if sample.geometry is None:
+        sample.geometry = describe_shape(sample.members, topology=recipe.geometry)
+    if found := recipe.checks.of_sample(sample):
+        sample.findings += (finding.located(sample=sample.id) for finding in found)
+    if sample.findings:
+        sample.findings = [one if one.is_note else one.located(sample=sample.id) for one in sample.findings]
+        if fails(sample.findings):
+            raise DataError(finding for finding in sample.findings if finding.is_error)
+    sample.cache.clear()
+    sample.members = recipe.chosen(sample.members)
+    if not sample.members:
+        raise NO_MEMBERS.error("it would have no members")
+    return Prepared(sample, {suffix: checksum(member) for suffix, member in sample.members.items()})
 
 
 def checksum(member: Member) -> int:

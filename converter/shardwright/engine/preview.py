@@ -1,20 +1,19 @@
 """A plan as `--dry-run` shows it."""
 
-from shardwright.engine.context import RunContext
 from shardwright.engine.plan import Plan
 from shardwright.engine.recipe import Recipe
 from shardwright.engine.result import ShardSummary
-from shardwright.engine.sizes import exact_sizes, mean_size, shard_size
+from shardwright.engine.samples import Samples
 
 _LOOKS = 24
 _LOOKS_AT_HEADERS = 30_000
 
 
-def preview(plan: Plan, recipe: Recipe, context: RunContext) -> tuple[list[ShardSummary], bool]:
+def preview(plan: Plan, recipe: Recipe, samples: Samples) -> tuple[list[ShardSummary], bool]:
     """Each shard with its size, and whether any size is an estimate."""
     unbuilt = [entry for shard in plan.unbuilt for entry in shard.entries]
-    looks = _LOOKS_AT_HEADERS if recipe.reader.knows_sizes else _LOOKS
-    mean = None if len(unbuilt) <= looks else mean_size(recipe, unbuilt, looks)
+    looks = 0 if recipe.has_given_steps else _LOOKS_AT_HEADERS if samples.knows_sizes else _LOOKS
+    mean = None if len(unbuilt) <= looks else samples.mean_size(unbuilt, looks)
     summaries = []
     for shard in plan.shards:
         if shard.receipt:
@@ -22,9 +21,11 @@ def preview(plan: Plan, recipe: Recipe, context: RunContext) -> tuple[list[Shard
             summaries.append(ShardSummary(shard.path, shard.split, record.samples, record.size, "keep"))
             continue
         entries = [entry for entry in shard.entries if not entry.problems]
-        size = (
-            shard_size(exact_sizes(recipe, context, entries)) if mean is None else round(mean * len(entries))
-        )
+        if mean is None:
+            sizes = list(filter(None, samples.sizes(entries)))
+            size = sizes[0].shard_size(sum(one.added for one in sizes)) if sizes else 0
+        else:
+            size = round(mean * len(entries))
         summaries.append(
             ShardSummary(shard.path, shard.split, len(entries), size, "verify" if shard.exists else "write")
         )

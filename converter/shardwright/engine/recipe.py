@@ -5,14 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import xxhash
 
-from shardwright.engine.options import WriteOptions, names
-from shardwright.model.findings import Finding
+from shardwright.checks.base import CheckList
+from shardwright.engine.options import WriteOptions
+from shardwright.model.findings import Finding, is_skippable
+from shardwright.model.options import names
+from shardwright.model.schema import Schema, choose_members
 from shardwright.shards.shard_format import ShardFormat
-from shardwright.sources.base import Catalog, Entry, SampleReader, choose_members
+from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.steps.pipeline.building import Steps
+from shardwright.steps.pipeline.pipeline import Pipeline
 
 _Value = TypeVar("_Value")
 
@@ -20,9 +26,12 @@ _Value = TypeVar("_Value")
 @dataclass(frozen=True)
 class Recipe:
     reader: SampleReader
+    source_schema: Schema
+    pipeline: Pipeline
+    checks: CheckList
     format: ShardFormat
     members: tuple[str, ...] | None
-    """The suffixes to write, or None for all."""
+    """The suffixes to write, or None for all. Where only the samples show their members, names of them."""
     geometry: bool
     skips: bool
     settings: dict[str, Any]
@@ -30,18 +39,25 @@ class Recipe:
     input_folders: tuple[str, ...]
 
     @classmethod
-    def of(cls, catalog: Catalog, options: WriteOptions) -> Recipe:
-        members = None if options.members is None else choose_members(names(options.members), catalog.members)
+    def of(cls, catalog: Catalog, steps: Steps, options: WriteOptions) -> Recipe:
+        schema, members = steps.pipeline.plan(catalog.schema), None
+        if options.members is not None:
+            members = choose_members(wanted := names(options.members), schema, strict=not schema.is_open)
+            members = tuple(sorted(wanted)) if schema.is_open else members
         shard_format = options.shard_format
         settings = {
             "format": shard_format.name,
             **shard_format.options,
             **catalog.options,
+            **steps.settings,
             "members": members,
         }
         folders = sorted({f"{place.parent}/" for place in catalog.inputs}, key=len, reverse=True)
         return cls(
             catalog.reader,
+            catalog.schema,
+            steps.pipeline,
+            CheckList.for_convert(names(options.checks or ())),
             shard_format,
             members,
             options.geometry,
@@ -50,10 +66,25 @@ class Recipe:
             tuple(folder for folder in folders if folder.strip("./")),
         )
 
+    @property
+    def schema(self) -> Schema:
+        """The members that will be written, as far as they are known before the samples are made."""
+        schema = self.pipeline.plan(self.source_schema)
+        return schema.only(self.chosen(dict(schema)))
+
+    @property
+    def has_given_steps(self) -> bool:
+        """Whether making a sample may take long, or be noticed, so that it is made only once."""
+        return "steps" in self.settings
+
     def chosen(self, members: dict[str, _Value]) -> dict[str, _Value]:
         if self.members is None:
             return members
-        return {suffix: member for suffix, member in members.items() if suffix in self.members}
+        return {suffix: members[suffix] for suffix in _chosen(self.members, tuple(members))}
+
+    def passes(self, findings: Iterable[Finding]) -> bool:
+        """Whether a run goes on without a sample that these findings rule out."""
+        return all(not one.is_error or (self.skips and is_skippable(one)) for one in findings)
 
     def fingerprint(self, split: str, entries: Iterable[Entry]) -> str:
         """Equal for two shards only if they are made from the same input in the same way."""
@@ -75,3 +106,11 @@ class Recipe:
         for folder in self.input_folders:
             text = text.removeprefix(folder).replace(f" {folder}", " ")
         return text
+
+
+@lru_cache(maxsize=256)
+def _chosen(wanted: tuple[str, ...], held: tuple[str, ...]) -> tuple[str, ...]:
+    """A whole suffix means itself alone, also in a sample that lacks it."""
+    short = [name for name in wanted if "." not in name.strip("*.") or "*" in name]
+    matched = choose_members(short, held, strict=False) if short else ()
+    return tuple(suffix for suffix in held if suffix in wanted or suffix in matched)

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from shardwright.codecs.findings_csv import write_findings
 from shardwright.model.findings import Finding
 from shardwright.model.wording import printable
-from shardwright.shards.manifest import DROPPED, FINDINGS
+from shardwright.shards.manifest import DROPPED, FINDINGS, SCRATCH, SETTINGS
 from shardwright.storage import Location
+
+SETTINGS_MARK = (
+    b"# The settings of the last run. `shardwright convert SRC OUT --config THIS_FILE` repeats it.\n"
+)
 
 
 def save_findings(out: Location, findings: Sequence[Finding]) -> Location | None:
@@ -23,3 +27,14 @@ def save_dropped(out: Location, ids: Sequence[str]) -> None:
     """Keep the ids that a run dropped, until another run drops some."""
     if ids:
         (out / DROPPED).write_bytes("".join(f"{printable(name)}\n" for name in ids).encode())
+
+
+def save_settings(out: Location, settings: bytes | None) -> None:
+    """Without `settings`, an earlier run's file goes, since it no longer tells how OUT was made."""
+    file = out / SETTINGS
+    old = file.read_bytes() if file.info() else b""
+    if settings and settings != old:
+        file.write_bytes(settings, out / SCRATCH)
+        (out / SCRATCH).remove_tree()
+    elif not settings and old.startswith(SETTINGS_MARK):
+        file.remove()

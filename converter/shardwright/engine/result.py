@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from shardwright.model.findings import Finding
+from shardwright.model.schema import Schema
 
 Action = Literal["write", "verify", "keep"]
 
@@ -42,6 +43,11 @@ class Conversion:
     """Whether an earlier run had left the dataset unfinished."""
     point_store: str | None = None
     """Where the Zarr point store is, if the dataset has one."""
+    notes: list[Finding] = field(default_factory=list)
+    """What is worth knowing and no fault, such as attributes that were left out."""
+    steps: list[str] = field(default_factory=list)
+    schema: Schema = field(default_factory=Schema)
+    """The members of the samples."""
 
     @property
     def samples(self) -> int:
@@ -79,5 +85,8 @@ class Conversion:
             "removed": self.removed,
             "dropped": self.dropped,
             "skipped": list(dict.fromkeys(finding.sample for finding in self.skipped)),
+            "steps": self.steps,
+            "schema": self.schema.to_json(),
+            "notes": [finding.to_json() for finding in self.notes],
             "findings": [finding.to_json() for finding in self.findings],
         }

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
 import pyarrow as pa
 
-from shardwright.checks.table_checks import cloud_size_findings, label_findings, precision_findings
 from shardwright.engine import guards
-from shardwright.engine.arrangement import Layout, lay_out
+from shardwright.engine.arrangement import Arrangement, arrange, require_same_settings
+from shardwright.engine.computed import COMPUTED
 from shardwright.engine.context import RunContext
 from shardwright.engine.continuity import source_traits, unlike_labels
+from shardwright.engine.corrections import recorded_findings
 from shardwright.engine.execute import Executed, execute
 from shardwright.engine.foreign_shards import ForeignShards
 from shardwright.engine.not_appended import not_appended
@@ -25,212 +26,252 @@ from shardwright.engine.plan import Plan, make_plan
 from shardwright.engine.preview import preview
 from shardwright.engine.publish import Publisher
 from shardwright.engine.recipe import Recipe
-from shardwright.engine.reports import save_dropped, save_findings
+from shardwright.engine.reports import save_dropped, save_findings, save_settings
 from shardwright.engine.result import Action, Conversion, ShardSummary
-from shardwright.engine.sizes import exact_sizes
-from shardwright.model.findings import DataError, Finding, fails
+from shardwright.engine.samples import Samples
+from shardwright.engine.side_store import ChooseSideStore, SideStore, SideWriter
+from shardwright.model.findings import DataError, Finding, fails, is_skippable
+from shardwright.model.schema import Schema
 from shardwright.model.wording import counted
+from shardwright.shards.manifest import ShardRecord
 from shardwright.shards.table import concatenate
 from shardwright.sources.base import Catalog
-
-if TYPE_CHECKING:
-    from shardwright.stores.points.place import Place
-    from shardwright.stores.points.store import PointStore
+from shardwright.steps.pipeline.building import Steps
 
 
-def write_shards(catalog: Catalog, context: RunContext, options: WriteOptions) -> Conversion:
-    """Make the site's folder hold the catalog's samples, or raise `DataError` with every finding."""
-    guards.refuse_overlap(context.out, catalog.splits, catalog.inputs)
-    with context.opened(catalog.inputs, dry_run=options.dry_run):
-        return write_in_context(catalog, context, options)
+@dataclass(frozen=True)
+class Order:
+    """What a command asks the engine for."""
+
+    catalog: Catalog
+    options: WriteOptions
+    steps: Steps = Steps()  # noqa: RUF009
+    settings_file: bytes | None = None
+    """The settings that repeat the run, where a file can."""
+    source: str | None = None
+    """The name of the source, which a rerun keeps to."""
+    forgotten: str | None = None
+    """The flag that made the splits in OUT, or may have, if this run does not give it."""
 
 
-def write_in_context(catalog: Catalog, context: RunContext, options: WriteOptions) -> Conversion:
+def write_shards(order: Order, context: RunContext, choose_store: ChooseSideStore) -> Conversion:
+    """Make the open context's folder hold the catalog's samples, or raise `DataError` with every finding."""
+    started, catalog, options = time.monotonic(), order.catalog, order.options
     if fails(catalog.findings):
         raise DataError([*catalog.findings, *_entry_problems(catalog)])
-    guards.refuse_other_store(context.out)
-    run = _Run(catalog, context, options)
-    return run.dry_run() if options.dry_run else run.perform()
+    recipe, before = Recipe.of(catalog, order.steps, options), survey(context.out, catalog.splits)
+    store = choose_store(before.manifest.points if before.manifest else None, recipe)
+    if options.append:
+        require_same_settings(before, recipe)
+    traits = source_traits(catalog, _common_members(catalog, recipe), before.manifest, options, context.out)
+    traits |= {"source": order.source} if order.source else {}
+    if order.forgotten and not options.overwrite and not options.append:
+        guards.refuse_lost_split(context.out, before, catalog, order.forgotten)
+    samples = Samples(catalog, recipe, context, dry_run=options.dry_run)
+    arrangement = arrange(catalog, context.out, before, recipe, options, samples.sizes)
+    run = _Run(order, context, recipe, samples, before, arrangement, traits, store)
+    result = run.dry_run() if options.dry_run else run.perform()
+    return replace(result, seconds=time.monotonic() - started)
 
 
+@dataclass
+class _Progress:
+    """What changes while shards are built."""
+
+    state: OutputState
+    publisher: Publisher
+    emptied: dict[str, ShardRecord]
+    warnings: list[Finding]
+    actions: dict[str, Action]
+
+
+@dataclass(frozen=True)
 class _Run:
-    def __init__(self, catalog: Catalog, context: RunContext, options: WriteOptions) -> None:
-        self._started = time.monotonic()
-        self._catalog, self._context, self._options = catalog, context, options
-        self._out = out = context.out
-        self._recipe = recipe = Recipe.of(catalog, options)
-        self._output_state: OutputState = survey(out, catalog.splits)
-        self._held_ids, self._was_unfinished = self._output_state.ids(), self._output_state.unfinished
-        self._foreign_shards = ForeignShards(out, self._output_state)
-        self._publisher = Publisher(out, recipe.format, self._output_state)
-        self._emptied = (
-            {r.fingerprint: r for r in self._output_state.manifest.emptied}
-            if self._output_state.manifest
-            else {}
-        )
-        self._warnings = list(catalog.findings)
-        self._actions: dict[str, Action] = {}
-        self._store_place = self._choose_store_place()
-        sizer = partial(exact_sizes, recipe, context)
-        self._layout: Layout = lay_out(catalog, out, self._output_state, recipe, options, sizer)
-        self._members = list(recipe.members or catalog.members) if catalog.uniform else []
-        self._traits = source_traits(catalog, self._members, self._output_state.manifest, options, out)
-
-    def _choose_store_place(self) -> Place | None:
-        link = self._output_state.manifest.points if self._output_state.manifest else None
-        if not (link or self._options.zarr or self._options.zarr_path is not None):
-            return None
-        from shardwright.stores.points.place import choose_place  # Zarr is slow to import.
-
-        place = choose_place(self._out, link, self._catalog, self._recipe, self._options)
-        self._warnings += place.warnings if place else []
-        return place
+    order: Order
+    context: RunContext
+    recipe: Recipe
+    samples: Samples
+    before: OutputState
+    arrangement: Arrangement
+    traits: dict[str, Any]
+    store: SideStore | None
 
     def dry_run(self) -> Conversion:
-        plan = self._plan()
-        self._raise_for([*plan.findings, *self._warnings])
+        progress = self._start()
+        plan = self._plan(progress)
+        self._raise_for([*plan.findings, *progress.warnings])
         self._guard(plan)
-        shards, estimated = preview(plan, self._recipe, self._context)
-        result = self._result(plan, shards, plan.stale, [*self._warnings, *plan.findings])
-        return replace(
-            result, dry_run=True, sizes_estimated=estimated, skipped=_entry_problems(self._catalog)
-        )
+        shards, estimated = preview(plan, self.recipe, self.samples)
+        schema = self.samples.schema if plan.unbuilt else self._schema(plan)
+        findings = [*_entry_problems(self.order.catalog), *progress.warnings, *plan.findings]
+        result = self._result(plan, shards, plan.stale, findings, schema)
+        return replace(result, dry_run=True, sizes_estimated=estimated)
 
     def perform(self) -> Conversion:
-        if self._store_place is None:
-            return self._perform(None)
-        from shardwright.stores.points.store import claimed
-
-        with claimed(self._store_place.root, self._catalog.inputs, self._context) as store:
-            return self._perform(store)
-
-    def _perform(self, store: PointStore | None) -> Conversion:
-        try:
-            plan = self._build(store)
-            if self._options.append:
-                splits = self._catalog.splits
-                self._warnings += not_appended(splits, plan, self._output_state, self._recipe, self._context)
-                self._warnings += unlike_labels(plan, self._output_state)
-            receipts = [shard.receipt for shard in plan.shards if shard.receipt]
-            table = concatenate([receipt.rows for receipt in receipts])
-            warnings = [*self._warnings, *plan.findings, *_table_findings(table)]
-            self._raise_for(warnings)
-            self._guard(plan)
-            if not self._options.overwrite:
-                guards.refuse_foreign_shards(self._out, plan, self._foreign_shards)
-            self._context.confirm_lease()
-            if store:
-                store.expect(table)
-            fields = {
-                "options": self._recipe.settings,
-                "members": self._members,
-                "arrangement": self._layout.record | self._traits,
-                "points": self._store_place.link if self._store_place else None,
-            }
-            removed = self._publisher.finish(plan, receipts, table, fields, overwrite=self._options.overwrite)
-            if store:
-                store.finish(table)
-        except DataError as error:
-            # If another run has taken over, the folder is no longer ours to tidy.
-            self._context.confirm_lease()
-            with suppress(OSError):
-                self._publisher.back_out()
-                if file := save_findings(self._out, self._recipe.portable(error.findings)):
-                    error.add_note(f"All findings are in {file}.")
-            raise
-        shards = [
-            ShardSummary(r.path, r.split, r.samples, r.size, self._actions.get(r.fingerprint, "keep"))
-            for r in (receipt.record for receipt in receipts)
-        ]
-        result = self._result(plan, shards, removed, warnings)
-        save_findings(self._out, self._recipe.portable(result.findings))
-        save_dropped(self._out, result.dropped)
+        out, progress = self.context.out, self._start()
+        with self.store.claimed() if self.store else nullcontext() as side_writer:
+            try:
+                result = self._publish(self._build(progress, side_writer), progress, side_writer)
+            except DataError as error:
+                # If another run has taken over, the folder is no longer ours to tidy.
+                self.context.confirm_lease()
+                with suppress(OSError):
+                    progress.publisher.back_out()
+                    if file := save_findings(out, self.recipe.portable(error.findings)):
+                        error.add_note(f"All findings are in {file}.")
+                raise
+        (out / COMPUTED).remove_tree()
+        save_findings(out, self.recipe.portable([*result.findings, *result.notes]))
+        save_dropped(out, result.dropped)
+        save_settings(out, self.order.settings_file)
         return result
 
-    def _plan(self) -> Plan:
-        groups = self._layout.groups
-        return make_plan(
-            groups, self._output_state, self._recipe, self._options, self._emptied, self._foreign_shards
+    def _start(self) -> _Progress:
+        emptied = self.before.manifest.emptied if self.before.manifest else []
+        return _Progress(
+            self.before,
+            Publisher(self.context.out, self.recipe.format, self.before),
+            {record.fingerprint: record for record in emptied},
+            [*self.order.catalog.findings, *(self.store.warnings if self.store else ())],
+            {},
         )
 
-    def _build(self, store: PointStore | None) -> Plan:
+    def _plan(self, progress: _Progress) -> Plan:
+        foreign = ForeignShards(self.context.out, self.before)
+        groups, options = self.arrangement.groups, self.order.options
+        return make_plan(groups, progress.state, self.recipe, options, progress.emptied, foreign)
+
+    def _build(self, progress: _Progress, side_writer: SideWriter | None) -> Plan:
         """A plan in which every shard has its receipt."""
-        plan = self._plan()
+        out, plan = self.context.out, self._plan(progress)
         if fails(plan.findings):
-            raise self._failure(plan, self._check_the_rest(plan))
+            raise self._failure(plan, self._check_the_rest(plan), progress)
         while True:
             self._guard(plan)
             if not plan.unbuilt:
                 return plan
-            guards.refuse_full_disk(self._out, plan, self._output_state, self._recipe)
-            self._publisher.begin(plan)
-            if store:
-                store.gather(plan, self._recipe, self._options)
-            executed = execute(plan, self._recipe, self._context, check_only=False)
-            self._warnings += executed.warnings
-            self._actions |= executed.actions
+            guards.refuse_full_disk(out, plan, progress.state, self.recipe, self.samples)
+            progress.publisher.begin(plan)
+            recipes = side_writer.gather(plan, self.samples) if side_writer else None
+            executed = execute(plan, self.samples, self.context, recipes=recipes)
+            plan = plan.with_receipts(executed.receipts)
+            progress.warnings += executed.warnings
+            progress.actions |= executed.actions
             if executed.errors:
-                raise self._failure(plan, executed)
+                raise self._failure(plan, executed, progress)
             if executed.emptied:
-                # Shards in which every sample was skipped give their numbers to the next ones.
-                self._emptied |= executed.emptied
-                self._output_state = survey(self._out, self._catalog.splits)
-                self._publisher.learn(self._output_state)
-                plan = self._plan()
+                # Shards in which every sample was left out give their numbers to the next ones.
+                progress.emptied |= executed.emptied
+                progress.state = survey(out, self.order.catalog.splits)
+                progress.publisher.learn(progress.state)
+                plan = self._plan(progress)
+
+    def _publish(self, plan: Plan, progress: _Progress, side_writer: SideWriter | None) -> Conversion:
+        out, catalog, options = self.context.out, self.order.catalog, self.order.options
+        if options.append:
+            progress.warnings += not_appended(catalog.splits, plan, progress.state, self.samples)
+            progress.warnings += unlike_labels(plan, progress.state)
+        receipts, schema = plan.receipts, self._schema(plan)
+        table = concatenate([receipt.rows for receipt in receipts])
+        findings = [
+            *progress.warnings,
+            *plan.findings,
+            *(finding for receipt in receipts for finding in recorded_findings(receipt)),
+            *self.recipe.checks.of_table(table),
+            *guards.oversized_samples(receipts, options),
+            *guards.unmatched_members(self.recipe, schema),
+        ]
+        self._raise_for(findings)
+        if not options.overwrite:
+            guards.refuse_foreign_shards(out, plan, ForeignShards(out, self.before))
+        self.context.confirm_lease()
+        if side_writer:
+            side_writer.expect(table)
+        fields = {
+            "options": self.recipe.settings,
+            "members": _common_members(catalog, self.recipe) or _in_every_sample(table, schema, self.recipe),
+            "schema": schema,
+            "arrangement": self.arrangement.record | self.traits,
+            "points": self.store.link if self.store else None,
+        }
+        removed = progress.publisher.finish(plan, receipts, table, fields, overwrite=options.overwrite)
+        if side_writer:
+            side_writer.finish(table)
+        shards = [
+            ShardSummary(r.path, r.split, r.samples, r.size, progress.actions.get(r.fingerprint, "keep"))
+            for r in (receipt.record for receipt in receipts)
+        ]
+        return self._result(plan, shards, removed, [*plan.left_out, *findings], schema)
+
+    def _schema(self, plan: Plan) -> Schema:
+        """Shards from before schemas were recorded hold what was planned for them."""
+        schemas = {receipt.record.schema or self.recipe.schema.described() for receipt in plan.receipts}
+        ordered = sorted(schemas, key=lambda schema: (-len(schema), repr(schema)))
+        return Schema(reduce(Schema.merged, ordered))
 
     def _check_the_rest(self, plan: Plan) -> Executed:
         """Read the other samples without writing, so that one run reports every bad one."""
         errors = [finding for finding in plan.findings if finding.is_error]
-        self._context.reporter.note(
+        self.context.reporter.note(
             f"{counted(len(errors), 'error')} so far, such as {errors[0]}\n"
             "Nothing will be written. Checking the other samples; Ctrl-C shows what is known."
         )
         try:
-            return execute(plan, self._recipe, self._context, check_only=True)
+            return execute(plan, self.samples, self.context, check_only=True)
         except KeyboardInterrupt:
             return Executed()
 
-    def _failure(self, plan: Plan, executed: Executed) -> DataError:
-        rows = [shard.receipt.rows for shard in plan.shards if shard.receipt] + executed.unbuilt_rows
-        findings = [*plan.findings, *executed.errors, *self._warnings, *_table_findings(concatenate(rows))]
-        error = DataError(dict.fromkeys(findings))
-        bad = {finding.sample for finding in error.findings if finding.is_error} - {None}
-        if bad and not self._options.skips:
-            error.add_note(
-                f"Mend the {counted(len(bad), 'bad sample')} and run again, or add --on-error skip."
-            )
+    def _failure(self, plan: Plan, executed: Executed, progress: _Progress) -> DataError:
+        table = concatenate([receipt.rows for receipt in plan.receipts] + executed.unbuilt_rows)
+        findings = [*plan.findings, *executed.errors, *progress.warnings, *self.recipe.checks.of_table(table)]
+        findings += (finding for receipt in plan.receipts for finding in recorded_findings(receipt))
+        error = DataError(dict.fromkeys(finding for finding in findings if not finding.is_note))
+        errors = [finding for finding in error.findings if finding.is_error]
+        if not self.recipe.skips and all(map(is_skippable, errors)):
+            bad = counted(len({finding.sample for finding in errors}), "bad sample")
+            error.add_note(f"Mend the {bad} and run again, or add --on-error skip.")
         return error
 
     def _raise_for(self, findings: Sequence[Finding]) -> None:
-        if fails(findings, strict=self._options.strict):
+        if fails(findings, strict=self.order.options.strict):
             error = DataError(dict.fromkeys(findings))
             if not fails(findings):
                 error.add_note("With --strict, warnings fail the run.")
             raise error
 
     def _guard(self, plan: Plan) -> None:
+        catalog = self.order.catalog
         if not plan.shards:
-            empty = guards.NO_SAMPLES.finding(f"the {self._catalog.description} gives no sound sample")
-            raise DataError([empty, *self._warnings, *_skipped(plan)])
-        if not self._options.overwrite:
-            guards.refuse_mass_drop(self._out, self._output_state, self._held_ids, plan.ids())
+            empty = guards.NO_SAMPLES.finding(f"the {catalog.description} gives no sound sample")
+            raise DataError([empty, *catalog.findings, *plan.left_out])
+        if not self.order.options.overwrite:
+            guards.refuse_mass_drop(self.context.out, self.before, plan.ids())
 
     def _result(
-        self, plan: Plan, shards: list[ShardSummary], removed: Iterable[str], warnings: list[Finding]
+        self,
+        plan: Plan,
+        shards: list[ShardSummary],
+        removed: Iterable[str],
+        found: list[Finding],
+        schema: Schema,
     ) -> Conversion:
-        indexes = self._output_state.manifest.indexes if self._output_state.manifest else []
+        indexes = self.before.manifest.indexes if self.before.manifest else []
+        findings = list(dict.fromkeys(found))
         return Conversion(
-            out=str(self._out),
-            source=self._catalog.description,
-            format=self._recipe.format.name,
+            out=str(self.context.out),
+            source=self.order.catalog.description,
+            format=self.recipe.format.name,
             shards=shards,
             removed=[path for path in removed if path not in indexes],
-            dropped=sorted(self._held_ids - plan.ids()),
-            skipped=_skipped(plan),
-            warnings=list(dict.fromkeys(warnings)),
-            seconds=time.monotonic() - self._started,
-            resumed=self._was_unfinished,
-            point_store=str(self._store_place.root) if self._store_place else None,
+            dropped=sorted(self.before.lost(plan.ids())),
+            skipped=[finding for finding in findings if finding.is_error],
+            warnings=[finding for finding in findings if not finding.is_error and not finding.is_note],
+            notes=[finding for finding in findings if finding.is_note],
+            steps=list(map(str, self.recipe.pipeline.steps)),
+            schema=schema,
+            seconds=0.0,
+            resumed=self.before.unfinished,
+            point_store=str(self.store.root) if self.store else None,
         )
 
 
@@ -239,10 +280,12 @@ def _entry_problems(catalog: Catalog) -> list[Finding]:
     return list(dict.fromkeys(problem for entry in entries for problem in entry.problems))
 
 
-def _skipped(plan: Plan) -> list[Finding]:
-    records = [*(shard.receipt.record for shard in plan.shards if shard.receipt), *plan.emptied]
-    return list(dict.fromkeys(finding for record in records for finding in record.skipped))
+def _common_members(catalog: Catalog, recipe: Recipe) -> list[str]:
+    """The members that every sample will have, or none if that is not known beforehand."""
+    return list(schema) if catalog.uniform and not (schema := recipe.schema).is_open else []
 
 
-def _table_findings(table: pa.Table) -> list[Finding]:
-    return [*label_findings(table), *cloud_size_findings(table), *precision_findings(table)]
+def _in_every_sample(table: pa.Table, schema: Schema, recipe: Recipe) -> list[str]:
+    """The members of a dataset whose samples all turned out to have the same."""
+    members = sum(len(chunk.flatten()) for chunk in table["members"].chunks) if recipe.schema.is_open else 0
+    return list(schema) if members == len(table) * len(schema) else []

@@ -4,12 +4,14 @@ Every sample passes through here, so a clean array costs one cast and one scan. 
 the row to blame runs only after the scan has failed.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from shardwright.model.findings import DataError, FindingKind, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.schema import FACES, POINTS, SHAPE_MEMBERS, VERTICES
 from shardwright.model.wording import counted
 
 WRONG_SHAPE = FindingKind(
@@ -79,6 +81,40 @@ def as_faces(array: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:
     if array.size and not _all_below(array, min(vertex_count, _INT32_INDICES)):
         raise _out_of_range(array, vertex_count)
     return np.require(array, np.int32, ["C", "A"])
+
+
+def sound_shape(members: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    """A sample's vertices, faces and points, cast and checked. Raises `DataError` with all their problems."""
+    sound, findings = checked_shape(members)
+    if findings:
+        raise DataError(findings)
+    return sound
+
+
+def checked_shape(members: Mapping[str, Any]) -> tuple[dict[str, NDArray[Any]], list[Finding]]:
+    """Those of a sample's vertices, faces and points that are sound, cast, and what is wrong with the rest.
+
+    Quads and points with further columns are in neither. Three long rows count as a transposed array.
+    """
+    sound, findings = dict[str, NDArray[Any]](), list[Finding]()
+    for suffix in SHAPE_MEMBERS:
+        array = members.get(suffix)
+        if not isinstance(array, np.ndarray) or (array.ndim == 2 and array.shape[1] > 3 and len(array) != 3):
+            continue
+        try:
+            if suffix != FACES:
+                sound[suffix] = as_coordinates(array, "points" if suffix == POINTS else "vertices")
+            elif (count := vertex_count(members.get(VERTICES))) is not None:
+                sound[suffix] = as_faces(array, count)
+        except DataError as error:
+            findings += error.located(member=suffix).findings
+    return sound, findings
+
+
+def vertex_count(vertices: Any) -> int | None:
+    """Vertices may have further columns, such as colours. None where the array is not rows of vertices."""
+    shape: tuple[int, ...] = getattr(vertices, "shape", ())
+    return shape[0] if shape == (0,) or (len(shape) == 2 and (shape[1] == 3 or shape[0] != 3)) else None
 
 
 def _numeric_triples(array: NDArray[Any], what: str) -> NDArray[Any]:

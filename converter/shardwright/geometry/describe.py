@@ -1,6 +1,7 @@
 """The counts, topology and size of one sample. docs/geometry.md defines each value."""
 
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.geometry.tally import Measure, Tally
 from shardwright.model.findings import FindingKind, Severity
+from shardwright.model.schema import SHAPE_MEMBERS
 
 MESH_TOO_LARGE = FindingKind(
     "mesh-too-large",
@@ -67,6 +69,15 @@ def describe(
     if tally[Tally.SURFACE_FACES]:
         values |= _topology(tally, measures[Measure.VOLUME])
     return values
+
+
+def describe_shape(members: Mapping[str, Any], *, topology: bool = True) -> dict[str, Any]:
+    """`describe` for a sample's members, of which those that are triples count."""
+    vertices, faces, points = (
+        array if isinstance(array, np.ndarray) and array.shape[1:] == (3,) else None
+        for array in map(members.get, SHAPE_MEMBERS)
+    )
+    return describe(vertices, None if vertices is None else faces, points, topology=topology)
 
 
 def _topology(tally: list[int], volume: float) -> dict[str, Any]:

@@ -19,6 +19,21 @@ class Normalization(NamedTuple):
         columns = (_columns(positions) - np.array(self.center)[:, None]) * self.scale
         return np.stack(list(columns), axis=1, dtype=np.float32)
 
+    def after(self, earlier: "Normalization") -> "Normalization":
+        """The one move that does `earlier` and then this."""
+        center = np.array(earlier.center) + np.array(self.center) / earlier.scale
+        return Normalization(center.tolist(), earlier.scale * self.scale)
+
+
+def without_far_strays(vertices: NDArray[np.float32], faces: NDArray[np.int32]) -> NDArray[np.float32]:
+    """Only the vertices that faces use, if the others would more than double the box. Otherwise all."""
+    used = np.zeros(len(vertices), bool)
+    used[faces[faces >= 0] if faces.shape[1:] != (3,) else faces] = True
+    if used.all() or not used.any():
+        return vertices
+    extents = [np.ptp(_columns(positions), axis=1).max() for positions in (vertices, vertices[used])]
+    return vertices[used] if extents[0] > 2 * extents[1] else vertices
+
 
 def fit(arrays: Sequence[NDArray[np.float32]], shape: str) -> Normalization:
     """Move the middle of the arrays' common bounding box to 0, and the outermost position onto the shape."""

@@ -15,6 +15,10 @@ class SampleRng:
         name = f"{purpose} {int(seed)} {sample_id}".encode(errors="surrogatepass")
         self._bits = np.random.PCG64(xxhash.xxh3_128_intdigest(name))
 
+    def generator(self) -> np.random.Generator:
+        """For users' code, which wants all of NumPy's distributions."""
+        return np.random.Generator(self._bits)
+
     def fractions(self, count: int) -> NDArray[np.float64]:
         """Numbers from 0 up to, but not including, 1."""
         return np.multiply((self._bits.random_raw(count) >> 11).view(np.int64), 2.0**-53, dtype=np.float64)

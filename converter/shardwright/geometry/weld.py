@@ -20,6 +20,14 @@ def weld(
     So no vertex moves further than the tolerance, and those that are kept stay in order, further apart
     than the tolerance. Every face is kept, even one whose corners have merged.
     """
+    kept, new_rows = welded_rows(vertices, tolerance)
+    return np.asarray(vertices, np.float32)[kept], new_rows[faces]
+
+
+def welded_rows(
+    vertices: NDArray[np.float32], tolerance: float
+) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """The rows that `weld` keeps, and for each vertex its row among those."""
     vertices = np.require(vertices, np.float32, ["C", "A"])
     if tolerance < _SMALLEST_GAP:
         # Adding zero turns -0.0 into 0.0, so that equal numbers have equal bits.
@@ -34,14 +42,12 @@ def weld(
     )
     kept = leaders == np.arange(len(vertices), dtype=np.uint32)
     renumbered = np.cumsum(kept, dtype=np.int32) - np.int32(1)
-    return vertices[kept], renumbered[leaders][faces]
+    return np.flatnonzero(kept), renumbered[leaders]
 
 
-def without_collapsed(faces: NDArray[np.int32]) -> NDArray[np.int32]:
-    """The triangles that have three different corners."""
+def has_three_corners(faces: NDArray[np.int32]) -> NDArray[np.bool_]:
     a, b, c = faces.T
-    whole: NDArray[np.int32] = faces[(a != b) & (b != c) & (c != a)]
-    return whole
+    return np.asarray((a != b) & (b != c) & (c != a))
 
 
 def _cells(vertices: NDArray[np.float32], shift: float, size: float) -> NDArray[np.uint32]:

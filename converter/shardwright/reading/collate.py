@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.model.findings import UsageError
-from shardwright.model.sample import FACES, VERTICES
+from shardwright.model.schema import FACES, VERTICES
 from shardwright.reading.decoding import KEY
 
 Batch = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from shardwright.codecs.members import decode_member, extension_of, gunzipped
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
-from shardwright.model.sample import LABELS
+from shardwright.model.schema import LABELS
 from shardwright.storage import Buffer
 
 KEY = "__key__"

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, overload
 
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.sample import key_for
+from shardwright.model.schema import Schema
 from shardwright.model.wording import counted, parse_size, printable
 from shardwright.reading.catalog import Catalog
 from shardwright.reading.classes import distinct_values
 from shardwright.reading.decoding import Decode, Decoding, SampleDict
 from shardwright.reading.discovery import Paths, ShardRef, ShardSet, find_shards, path_list
 from shardwright.reading.reading import OnError, Reading
+from shardwright.reading.schema import schema_of
 from shardwright.reading.selectors import Renamer, Selector, as_predicate, as_rename
 from shardwright.reading.shard_cache import ShardCache
 from shardwright.reading.visit import Visit
@@ -134,6 +136,11 @@ class Dataset:
     @property
     def splits(self) -> list[str]:
         return self._found.splits
+
+    @cached_property
+    def schema(self) -> Schema:
+        """Each stored member's dtype, shape and roles: as recorded, or else inferred from a few samples."""
+        return schema_of(self._found.present)
 
     @property
     def shard_starts(self) -> list[int]:

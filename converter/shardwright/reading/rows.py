@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from shardwright.codecs.members import INTEGERS, decode_member, extension_of
 from shardwright.codecs.npy import decode_npy
 from shardwright.model.findings import DataError
-from shardwright.model.sample import FACES, LABELS, POINTS, VERTICES, id_for
+from shardwright.model.sample import id_for
+from shardwright.model.schema import FACES, LABELS, POINTS, VERTICES
 from shardwright.storage import Buffer
 
 
@@ -41,22 +42,13 @@ def labels_of(key: str, data: Mapping[str, Buffer]) -> dict[str, Any]:
 
 def geometry_of(data: Mapping[str, Buffer]) -> dict[str, Any]:
     """Its geometry columns. Raises `DataError` for unsound arrays."""
-    from shardwright.geometry.checks import as_coordinates, as_faces
-    from shardwright.geometry.describe import describe
+    from shardwright.geometry.checks import sound_shape
+    from shardwright.geometry.describe import describe_shape
 
-    def checked(suffix: str, check: Callable[[Any, Any], Any], argument: object) -> Any:
+    arrays = {}
+    for suffix in filter(holds_geometry, data):
         try:
-            array = decode_npy(data[suffix]) if suffix in data else None
-            # Quads and coloured points are sound, but not measured. Three long rows are a transposed array.
-            if array is None or (array.ndim == 2 and array.shape[1] > 3 and len(array) != 3):
-                return None
-            return check(array, argument)
+            arrays[suffix] = decode_npy(data[suffix])
         except DataError as error:
             raise error.located(member=suffix) from None
-
-    vertices, points = (
-        checked(VERTICES, as_coordinates, "vertices"),
-        checked(POINTS, as_coordinates, "points"),
-    )
-    faces = None if vertices is None else checked(FACES, as_faces, len(vertices))
-    return describe(vertices, faces, points)
+    return describe_shape(sound_shape(arrays))

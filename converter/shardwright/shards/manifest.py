@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.schema import Schema
 from shardwright.storage import Location, stays_inside
 from shardwright.storage.errors import MissingOrForbidden
 
 FORMAT_VERSION = 1
+MANIFEST_VERSION = 2
+"""Version 2 adds schemas, and each shard's findings, checks and revision. Receipts have the same version."""
 RECORDS = ".shardwright"
 MANIFEST = f"{RECORDS}/manifest.json"
 JOURNAL = f"{RECORDS}/journal.json"
 MERGE_JOURNAL = f"{RECORDS}/merge.json"
 TABLE = f"{RECORDS}/samples.parquet"
 FINDINGS = f"{RECORDS}/findings.csv"
+SETTINGS = f"{RECORDS}/settings.toml"
 DROPPED = f"{RECORDS}/dropped.txt"
 FIELDS = f"{RECORDS}/fields.json"
 """Marks a store that `fields rechunk` wrote."""
@@ -65,12 +69,30 @@ class ShardRecord:
     details: dict[str, Any] = field(default_factory=dict)
     """What the shard format needs for its own index."""
 
+    findings: tuple[Finding, ...] = ()
+    """Warnings and notes about the samples in it."""
+    checks: tuple[str, ...] = ()
+    """The costly checks that its samples went through."""
+    revision: int = 0
+    """How many of the corrections in `engine/corrections.py` it is known to have."""
+    schema: Schema | None = None
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"skipped": [finding.to_json() for finding in self.skipped]}
+        return {name: getattr(self, name) for name in self.__slots__} | {
+            "skipped": [finding.to_json() for finding in self.skipped],
+            "findings": [finding.to_json() for finding in self.findings],
+            "schema": None if self.schema is None else self.schema.to_json(),
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> ShardRecord:
-        values: dict[str, Any] = fields | {"skipped": tuple(map(Finding.from_json, fields["skipped"]))}
+        values: dict[str, Any] = fields | {
+            "skipped": tuple(map(Finding.from_json, fields["skipped"])),
+            "findings": tuple(map(Finding.from_json, fields.get("findings", ()))),
+            "checks": tuple(map(str, fields.get("checks", ()))),
+            "revision": int(fields.get("revision", 0)),
+            "schema": _schema(fields.get("schema")),
+        }
         record = cls(**values)
         _require_types(fields, split=str, samples=int, size=int, xxh3=str, fingerprint=str, details=dict)
         _require_inside(record.path)
@@ -98,6 +120,8 @@ class Manifest:
     """Planned shards that were not written because all their samples were skipped."""
     points: str | None = None
     """Where the Zarr point store of these samples is: relative to the dataset's root if it can be."""
+    schema: Schema | None = None
+    """What holds for all samples. None in a manifest of version 1."""
 
     @property
     def samples(self) -> int:
@@ -108,21 +132,32 @@ class Manifest:
         return [finding for shard in (*self.shards, *self.emptied) for finding in shard.skipped]
 
     def encode(self) -> bytes:
-        shards = {name: [shard.to_json() for shard in getattr(self, name)] for name in ("shards", "emptied")}
-        return _encode({name: getattr(self, name) for name in self.__slots__} | shards)
+        fields = {name: getattr(self, name) for name in self.__slots__}
+        fields["schema"] = None if self.schema is None else self.schema.to_json()
+        for name in ("shards", "emptied"):
+            fields[name] = [shard.to_json() for shard in fields[name]]
+            # Most shards have the dataset's schema, which is written once.
+            for shard in fields[name]:
+                if shard["schema"] == fields["schema"]:
+                    del shard["schema"]
+        return _encode(fields, MANIFEST_VERSION)
 
     @classmethod
     def decode(cls, data: bytes) -> Manifest:
         try:
-            fields = _decode(data)
+            fields = _decode(data, MANIFEST_VERSION)
             _require_types(fields, format=str, options=dict, members=list, table_xxh3=str, arrangement=dict)
             if not isinstance(fields.get("points"), str | None):
                 raise TypeError("points is not a path")
             for path in fields["indexes"]:
                 _require_inside(path)
+            schema = _schema(fields.pop("schema", None))
             for name in ("shards", "emptied"):
-                fields[name] = list(map(ShardRecord.from_json, fields[name]))
-            return cls(**fields)
+                records = ((one, ShardRecord.from_json(one)) for one in fields[name])
+                fields[name] = [
+                    record if "schema" in one else replace(record, schema=schema) for one, record in records
+                ]
+            return cls(**fields, schema=schema)
         except _MALFORMED as error:
             raise DAMAGED_RECORD.error(f"the manifest cannot be read ({error!r})") from None
 
@@ -173,17 +208,19 @@ def _read(file: Location, decode: Callable[[bytes], _Record]) -> _Record | None:
         raise error.located(file=file) from None
 
 
-def _encode(fields: dict[str, Any]) -> bytes:
-    return json.dumps({"version": FORMAT_VERSION} | fields, indent=1).encode() + b"\n"
+def _schema(members: Any) -> Schema | None:
+    return None if members is None else Schema.from_json(members)
 
 
-def _decode(data: bytes) -> dict[str, Any]:
+def _encode(fields: dict[str, Any], version: int = FORMAT_VERSION) -> bytes:
+    return json.dumps({"version": version} | fields, indent=1).encode() + b"\n"
+
+
+def _decode(data: bytes, newest: int = FORMAT_VERSION) -> dict[str, Any]:
     fields: dict[str, Any] = json.loads(data)
     version = fields.pop("version")
-    if version > FORMAT_VERSION:
-        raise NEWER_RECORD.error(
-            f"it has format version {version}, and this shardwright reads {FORMAT_VERSION}"
-        )
+    if version > newest:
+        raise NEWER_RECORD.error(f"it has format version {version}, and this shardwright reads {newest}")
     return fields
 
 

@@ -60,6 +60,8 @@ class Row(NamedTuple):
     members: Sequence[MemberRecord]
     geometry: Mapping[str, Any]
     labels: Mapping[str, Any]
+    columns: Mapping[str, Any] = {}
+    """What steps added."""
 
 
 def shard_table(rows: Sequence[Row], split: str, shard: str) -> pa.Table:
@@ -73,6 +75,8 @@ def shard_table(rows: Sequence[Row], split: str, shard: str) -> pa.Table:
     }
     columns = {name: plain_array(column, SCHEMA.field(name).type) for name, column in values.items()}
     columns["members"] = _members_array([row.members for row in rows])
+    for name in dict.fromkeys(name for row in rows for name in row.columns):
+        columns[name] = _label_array([row.columns.get(name) for row in rows])
     columns |= _label_columns([row.labels for row in rows])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
@@ -108,6 +112,11 @@ def labels_by_row(table: pa.Table) -> list[dict[str, Any]]:
             for row, value in zip(filled, column.drop_null().to_pylist(), strict=True):
                 rows[row] |= json.loads(value) if name == RARE_LABELS else {name[len(LABEL_PREFIX) :]: value}
     return rows
+
+
+def step_columns(table: pa.Table) -> list[str]:
+    """The names of the columns that steps added."""
+    return [name for name in table.column_names if name not in SCHEMA.names and not _is_of_labels(name)]
 
 
 def label_kinds(table: pa.Table) -> dict[str, str | None]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.model.findings import Finding, UsageError
+from shardwright.codecs.npy import member_sizes
+from shardwright.model.findings import Finding
 from shardwright.model.sample import MemberSize, Sample, key_for
+from shardwright.model.schema import Schema
 from shardwright.storage import Location
 
 MESHES, CLOUDS, LABEL_TABLE, SPLITS = "meshes", "point clouds", "metadata.csv", "splits"
@@ -48,14 +48,7 @@ class SampleReader(ABC):
 
     def sizes(self, entry: Entry) -> dict[str, MemberSize]:
         """The exact size of each member that `read` gives. Override it where headers are enough."""
-        from shardwright.codecs.npy import member_size
-
-        return {
-            suffix: MemberSize(member_size(member))
-            if isinstance(member, bytes | bytearray | memoryview)
-            else MemberSize(member_size(member), member.shape, member.dtype.name)
-            for suffix, member in self.read(entry).members.items()
-        }
+        return member_sizes(self.read(entry).members)
 
     def key(self, entry: Entry) -> str:
         return key_for(entry.id)
@@ -63,6 +56,9 @@ class SampleReader(ABC):
 
 class CloudsApart(SampleReader):
     """A reader whose clouds lie in files of their own, so that they can be gathered first."""
+
+    gathers: bool = True
+    """False where a cloud brings more than its positions, which gathering would lose."""
 
     @abstractmethod
     def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
@@ -91,8 +87,8 @@ class Catalog:
     reader: SampleReader
     inputs: list[Location]
     """The folders and files that are read. Workers must see them, and nothing is written into them."""
-    members: list[str]
-    """The suffixes that its samples have, in order."""
+    schema: Schema = field(default_factory=lambda: Schema(is_open=True))
+    """The members of its samples, in order. Those that it leaves out are inferred from each sample."""
     uniform: bool = True
     """Whether every sample has all of them."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -100,19 +96,11 @@ class Catalog:
     findings: list[Finding] = field(default_factory=list)
     """Problems beside those of single entries. An error here stops the run, even with `--on-error skip`."""
     parts: list[str] = field(default_factory=list)
-    """Those that it has of the parts that a source may lack. A rerun must not lose one by accident."""
+    """Which optional parts were found, such as `metadata.csv`. A rerun must not lose one by accident."""
     naming: Naming | None = None
+    draws: bool = False
+    """Whether a sample that has a mesh and no cloud gets one from its surface."""
 
-
-def choose_members(wanted: Sequence[str], available: Sequence[str]) -> tuple[str, ...]:
-    """The suffixes that `--members` means: `pcd` stands for `pcd.npy`, and `*.npy` is a glob."""
-    if not wanted:
-        raise UsageError("--members needs at least one name, such as pcd,json.")
-    chosen = set()
-    for name in wanted:
-        matches = [name] if name in available else [s for s in available if s.startswith(f"{name}.")]
-        matches = matches or [s for s in available if fnmatchcase(s, name) or fnmatchcase(f".{s}", name)]
-        if not matches and available:
-            raise UsageError(f"There is no member {name!r}. The samples have {', '.join(available[:20])}.")
-        chosen.update(matches)
-    return tuple(suffix for suffix in available if suffix in chosen)
+    @property
+    def members(self) -> list[str]:
+        return list(self.schema)

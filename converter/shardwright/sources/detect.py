@@ -1,80 +1,85 @@
-"""Tell what kind of source a folder is, and hand it the options that it takes."""
+"""Chooses the source that reads a folder, and applies the options that all sources share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import fields
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
-from shardwright.model.findings import FindingKind, Severity, UsageError
-from shardwright.sources import obj_pcd
+from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
+from shardwright.model.options import flag
 from shardwright.sources.base import Catalog
+from shardwright.sources.exclusion import exclude
+from shardwright.sources.options import SourceOptions
+from shardwright.sources.source import SOURCES, Listing, Request, Source
 from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
-from shardwright.storage import Location
-
-OBJ_PCD, MESH_FOLDER, TEXT_FOLDER = "the obj/pcd layout", "a folder of meshes", "a folder of text files"
-
-_SPLITTING = {"splits", "split_ratio"}
-_OPTIONS = {
-    OBJ_PCD: {*_SPLITTING, "encoding", "points", "normalize"},
-    MESH_FOLDER: {*_SPLITTING, "encoding", "points", "normalize", "normals", "weld"},
-    TEXT_FOLDER: {"split_ratio", "encoding", "tokenizer", "concat_tokens", "bos_text", "eos_text", "no_wrap"},
-}
+from shardwright.storage import locate
 
 UNKNOWN_SOURCE = FindingKind(
     "unknown-source",
     Severity.ERROR,
     "The source folder holds nothing that can be converted.",
-    "SRC holds obj/ and pcd/ folders, mesh files (OBJ, OFF, PLY, STL, GLB) or .txt files. "
-    "Is it mounted? For shards, use reshard.",
+    "SRC holds obj/ and pcd/ folders, mesh files (OBJ, OFF, PLY, STL, GLB), shards or .txt files. "
+    "Is it mounted?",
+)
+AMBIGUOUS_SOURCE = FindingKind(
+    "ambiguous-source",
+    Severity.ERROR,
+    "The source folder can be read in two ways.",
+    "Say which is meant with --source NAME.",
+)
+EARLIER_READING = FindingKind(
+    "earlier-reading",
+    Severity.NOTE,
+    "Another source fits SRC better than the one that made OUT. A rerun keeps to the one that made it.",
+    "To change, name the other with --source, and add --overwrite.",
 )
 
+_FIRST = "obj_pcd"
+"""It is told by two folder names, which spares a walk through the whole tree."""
+_TAKEN_BY_ALL = {"source", "exclude", "split_ratio"}
 
-def detect(root: Location) -> str:
-    if obj_pcd.recognises(root):
-        return OBJ_PCD
+
+class Choice(NamedTuple):
+    name: str
+    source: Source
+    findings: tuple[Finding, ...] = ()
+
+
+def choose_source(listing: Listing, name: str | None = None, earlier: str | None = None) -> Choice:
+    """The source of this name, or else the one that made OUT while it still fits, or else the best fit."""
+    root, first = listing.root, SOURCES.get(name or _FIRST)()
+    if root.exists() if name else earlier in (None, _FIRST) and first.fit(listing):
+        return Choice(name or _FIRST, first)
+    sources = {other: kind() for other, kind in SOURCES.all().items() if other == name or not name}
+    fits = {other: source.fit(listing) for other, source in sources.items()}
+    best = [other for other, fit in fits.items() if fit and fit == max(fits.values())]
+    if earlier and fits.get(earlier):
+        cause = f"OUT was made from it as {sources[earlier].title}, and so it is read again"
+        remedy = f"To read it as {sources[best[0]].title}, add --source {best[0]} --overwrite."
+        better = () if earlier in best else (EARLIER_READING.finding(cause, remedy=remedy),)
+        return Choice(earlier, sources[earlier], better)
+    if len(best) > 1:
+        readings = " or ".join(f"{sources[other].title} (--source {other})" for other in best)
+        raise AMBIGUOUS_SOURCE.error(f"it may be {readings}", file=root)
+    if best:
+        return Choice(best[0], sources[best[0]])
     if not root.is_dir():
         raise UsageError(
             f"The source {root} {'is a file, not a folder' if root.info() else 'does not exist'}."
         )
-
-    from shardwright.sources import mesh_folder
-    from shardwright.sources.text import files as text
-
-    if mesh_folder.recognises(root):
-        return MESH_FOLDER
-    if text.recognises(root):
-        return TEXT_FOLDER
-    raise UNKNOWN_SOURCE.error("it holds no meshes, clouds or text files", file=root)
+    raise UNKNOWN_SOURCE.error("it holds no meshes, clouds, shards or text files", file=root)
 
 
-def open_catalog(
-    root: Location,
-    kind: str,
-    asked: Mapping[str, Any],
-    *,
-    seed: int,
-    sampling: str,
-    counting: Mapping[str, Any],
-) -> Catalog:
-    """`asked` holds the options that only some sources take, and `counting` where tokens are counted."""
-    given = {name: value for name, value in asked.items() if value is not None and value is not False}
-    if idle := sorted(given.keys() - _OPTIONS[kind]):
-        raise UsageError(f"--{idle[0].replace('_', '-')} does not apply to {root}, which is {kind}.")
-    if given.keys() >= _SPLITTING:
-        raise UsageError("--splits and --split-ratio both say what the splits are. Give one of the two.")
-    ratio = parse_split_ratio(given.pop("split_ratio")) if "split_ratio" in given else None
-    given.pop("normalize", None)
-    if kind == MESH_FOLDER:
-        from shardwright.sources import mesh_folder
-
-        return mesh_folder.catalog(root, split_ratio=ratio, seed=seed, sampling=sampling, **given)
-    if kind == TEXT_FOLDER:
-        from shardwright.sources.text import files as text
-
-        catalog = text.catalog(root, **given, **counting)
-    else:
-        catalog = obj_pcd.catalog(root, splits=given.get("splits"), encoding=given.get("encoding"))
+def open_catalog(source: Source, request: Request) -> Catalog:
+    options = request.options
+    given = options.given().keys() & {one.name for one in fields(SourceOptions)}
+    if idle := sorted(given - source.takes - _TAKEN_BY_ALL):
+        raise UsageError(f"{flag(idle[0])} does not apply to {request.root}, which is {source.title}.")
+    ratio = None if options.split_ratio is None else parse_split_ratio(options.split_ratio)
+    catalog = source.catalog(request)
     if ratio:
         catalog.splits = split_by_ratio(chain.from_iterable(catalog.splits.values()), ratio)
+    if options.exclude is not None:
+        exclude(catalog, locate(options.exclude), options.encoding)
     return catalog

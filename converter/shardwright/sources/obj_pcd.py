@@ -6,21 +6,40 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.attributes import to_attributes
 from shardwright.codecs.extensions import SHAPE_FILES
+from shardwright.codecs.meshes.mesh import Mesh, ReadOptions
+from shardwright.codecs.meshes.mesh import cloud as cloud_of
+from shardwright.codecs.meshes.npy import MAX_COLUMNS
 from shardwright.codecs.npy import MAX_HEADER_BYTES, Header, decode_npy, header_for, parse_header
 from shardwright.codecs.npz import Npz
-from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.model.findings import DataError, Finding, FindingKind, Severity
-from shardwright.model.sample import FACES, LABELS, POINTS, VERTICES, Member, MemberSize, Sample
+from shardwright.geometry.checks import WRONG_SHAPE, as_coordinates, as_faces
+from shardwright.geometry.origin import Origin, origin_if_coarse, relative
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
+from shardwright.model.sample import MemberSize, Sample
+from shardwright.model.schema import (
+    FACES,
+    FILE,
+    LABELS,
+    MESH,
+    POINTS,
+    POSITIONS,
+    SHAPE_MEMBERS,
+    VERTICES,
+    Schema,
+)
 from shardwright.model.wording import counted
+from shardwright.sources.attributes import add_attributes, add_file, attribute_settings, note_left_out
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.sample_files import SampleFiles, read_copies
+from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.storage import Location
 
 MISSING_ARRAY = FindingKind(
@@ -50,23 +69,36 @@ _OPTIONAL_PARTS = {
 }
 _MESH_FILES = tuple(f".{extension}" for extension in SHAPE_FILES)
 _SUFFIXES = {"obj": ".npz", "pcd": ".npy"}
+_NO_FACES = np.empty((0, 3), np.int32)
 _DTYPES: dict[str, np.dtype[Any]] = {VERTICES: np.dtype("f4"), FACES: np.dtype("i4"), POINTS: np.dtype("f4")}
 
 
-def recognises(root: Location) -> bool:
-    folders = _folders(root)
-    # One of the two names alone is not enough: a folder of OBJ files is often called obj.
-    return len(folders) == len(_SUFFIXES) or any(
-        path.lower().endswith(_SUFFIXES[name])
-        for name, folder in folders.items()
-        for path, _ in folder.walk()
-    )
+class ObjPcd(Source):
+    title = "the obj/pcd layout"
+    takes = frozenset({"splits", "encoding", "attributes", "drop_invalid_points"})
+    in_place = True
+
+    def fit(self, listing: Listing) -> Fit:
+        folders = _folders(listing.root)
+        # One of the two names alone is not enough: a folder of OBJ files is often called obj.
+        fits = len(folders) == len(_SUFFIXES) or any(
+            path.lower().endswith(_SUFFIXES[name])
+            for name, folder in folders.items()
+            for path, _ in folder.walk()
+        )
+        return Fit.EXACT if fits else Fit.NONE
+
+    def catalog(self, request: Request) -> Catalog:
+        return _catalog(request)
 
 
-def catalog(root: Location, *, splits: Location | None = None, encoding: str | None = None) -> Catalog:
+def _catalog(request: Request) -> Catalog:
+    root, reading = request.root, request.read_options
     folders = _folders(root)
+    if not folders:
+        raise UsageError(f"{root} has no obj/ and no pcd/ folder.")
     kinds = [SampleFiles(folder, [_SUFFIXES[name]]) for name, folder in folders.items()]
-    gathered = gather(root, kinds, splits=splits, encoding=encoding)
+    gathered = gather(root, kinds, splits=request.splits, encoding=request.options.encoding)
     meshes, clouds = folders.get("obj"), folders.get("pcd")
     parts = [MESHES] * bool(meshes) + [CLOUDS] * bool(clouds) + gathered.parts
     absent = [
@@ -75,12 +107,15 @@ def catalog(root: Location, *, splits: Location | None = None, encoding: str | N
         if part not in parts
     ]
     is_incomplete = len(kinds) < len(_SUFFIXES) or not all(kind.by_name for kind in kinds)
+    members = (MESH if meshes else {}) | ({POINTS: POSITIONS} if clouds else {}) | {LABELS: FILE}
+    schema = Schema(members, is_open=bool(reading.attributes))
     return Catalog(
         description="obj/pcd layout",
         splits=gathered.splits,
-        reader=ObjPcdReader(meshes, clouds, waits_on_network=not root.is_local),
+        reader=ObjPcdReader(meshes, clouds, schema, reading, waits_on_network=not root.is_local),
         inputs=[*folders.values(), *gathered.inputs],
-        members=[*([VERTICES, FACES] if meshes else []), *([POINTS] if clouds else []), LABELS],
+        schema=schema,
+        options=attribute_settings(reading),
         findings=[*absent, *(_mesh_files(root) if is_incomplete else ()), *gathered.findings],
         parts=parts,
     )
@@ -106,47 +141,80 @@ def _folders(root: Location) -> dict[str, Location]:
     return found
 
 
+@dataclass
 class ObjPcdReader(CloudsApart):
-    knows_sizes = True
+    meshes: Location | None
+    clouds: Location | None
+    schema: Schema
+    options: ReadOptions
+    waits_on_network: bool = False
 
-    def __init__(self, meshes: Location | None, clouds: Location | None, *, waits_on_network: bool) -> None:
-        self._meshes, self._clouds = meshes, clouds
-        self.waits_on_network = waits_on_network
+    def __post_init__(self) -> None:
+        self.knows_sizes = self.gathers = not attribute_settings(self.options)
 
     def read(self, entry: Entry) -> Sample:
         return self.read_around(entry, None)
 
     def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
-        assert self._clouds
-        return as_coordinates(decode_npy(read_copies(self._clouds, Address.of(entry).paths[-1])), "points")
+        return self._cloud(Address.of(entry).paths[-1]).vertices
 
     def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
         text, paths = Address.of(entry)
-        members: dict[str, Member] = {}
-        problems = _Problems(entry.id)
-        if self._meshes:
-            with problems.noted(self._meshes, paths[0]):
-                members |= _read_mesh(read_copies(self._meshes, paths[0]))
-        if self._clouds:
-            with problems.noted(self._clouds, paths[-1]):
-                members[POINTS] = self.read_cloud(entry) if cloud is None else cloud
-        problems.raise_any()
-        members[LABELS] = text
         labels = json.loads(text)
         del labels["id"]
-        return Sample(entry.id, self.key(entry), members, labels)
+        sample = Sample(entry.id, self.key(entry), {}, labels, schema=self.schema)
+        problems, archive, points = _Problems(entry.id), None, None
+        if self.meshes:
+            with problems.noted(self.meshes, paths[0]):
+                archive = Npz(read_copies(self.meshes, paths[0]))
+                sample.members[VERTICES], sample.members[FACES], sample.origin = _mesh(archive, self.options)
+        if self.clouds and cloud is None:
+            with problems.noted(self.clouds, paths[-1]):
+                points = self._cloud(paths[-1])
+                sample.origin = (
+                    sample.origin if self.meshes and len(sample.members.get(VERTICES, ())) else points.origin
+                )
+                cloud = points.relative_to(sample.origin).vertices
+        problems.raise_any()
+        sample.members |= {LABELS: text} if cloud is None else {POINTS: cloud, LABELS: text}
+        if self.clouds and points and (points.attributes or points.left_out or points.findings):
+            add_file(sample, points, POINTS, self.clouds / paths[-1][0])
+        if self.meshes and archive and len(archive.names) > 2:
+            with problems.noted(self.meshes, paths[0]):
+                _add_other_arrays(sample, archive, self.options)
+            problems.raise_any()
+        return sample
+
+    def _cloud(self, paths: Sequence[str]) -> Mesh:
+        assert self.clouds
+        table, options = decode_npy(read_copies(self.clouds, paths)), self.options
+        has_more = table.ndim == 2 and 3 < table.shape[1] <= MAX_COLUMNS and len(table) != 3
+        if has_more and options.attributes is None:
+            remedy = "To keep the other columns, add --attributes all. To leave them out, --attributes none."
+            raise WRONG_SHAPE.error(f"the points have the shape {table.shape}, not (n, 3)", remedy=remedy)
+        is_special = options.recentre or options.drop_invalid
+        if (
+            table.dtype.kind in "fiu"
+            and len(table.shape) == 2
+            and table.size
+            and (has_more or (is_special and table.shape[1] == 3))
+        ):
+            return cloud_of(table[:, :3], options, columns=table[:, 3:])
+        return Mesh(as_coordinates(table, "points"), _NO_FACES)
 
     def sizes(self, entry: Entry) -> dict[str, MemberSize]:
         text, paths = Address.of(entry)
         headers: dict[str, Header] = {}
+        if not self.knows_sizes:
+            return super().sizes(entry)
         try:
-            if self._meshes:
-                with (self._meshes / paths[0][0]).open() as file:
+            if self.meshes:
+                with (self.meshes / paths[0][0]).open() as file:
                     archive = Npz(file)
                     headers[VERTICES] = archive.header(_stored_name(archive, "vertices"))
                     headers[FACES] = archive.header(_stored_name(archive, "faces"))
-            if self._clouds:
-                with (self._clouds / paths[-1][0]).open() as file:
+            if self.clouds:
+                with (self.clouds / paths[-1][0]).open() as file:
                     headers[POINTS] = parse_header(file.read_at(0, MAX_HEADER_BYTES), file.size)
         except (DataError, OSError):
             return super().sizes(entry)  # Reading it all words every problem that the sample has.
@@ -174,8 +242,8 @@ class _Problems:
             raise DataError(self._findings)
 
 
-def _read_mesh(data: bytes) -> dict[str, Member]:
-    archive, findings = Npz(data), list[Finding]()
+def _mesh(archive: Npz, options: ReadOptions) -> tuple[NDArray[Any], NDArray[Any], Origin | None]:
+    findings = list[Finding]()
 
     def checked(name: str, cast: Callable[[NDArray[Any]], NDArray[Any]]) -> NDArray[Any] | None:
         try:
@@ -189,7 +257,30 @@ def _read_mesh(data: bytes) -> dict[str, Member]:
     faces = checked("faces", lambda array: as_faces(array, vertex_count))
     if vertices is None or faces is None:
         raise DataError(findings)
-    return {VERTICES: vertices, FACES: faces}
+    if options.recentre and len(vertices) and (origin := origin_if_coarse(vertices, str(options.recentre))):
+        exact = archive.array(_stored_name(archive, "vertices"))
+        if not np.can_cast(exact.dtype, np.float32):
+            return relative(exact, origin), faces, origin
+    return vertices, faces, None
+
+
+def _add_other_arrays(sample: Sample, archive: Npz, options: ReadOptions) -> None:
+    """An array belongs to the vertices, the faces or the points if it is as long as those."""
+    others = [name for name in archive.names if name.lower() not in ("vertices", "faces")]
+    if not options.attributes:
+        note_left_out(sample, others)
+        return
+    groups: dict[str | None, dict[str, NDArray[Any]]] = {}
+    for name in others:
+        array, shape = archive.array(name), sample.arrays()
+        owners = sorted(SHAPE_MEMBERS, key=lambda suffix: not name.lower().startswith(suffix[:4]))
+        rows = next((s for s in owners if s in shape and array.shape[:1] == shape[s].shape[:1]), None)
+        groups.setdefault(rows, {})[name] = array
+    for rows, arrays in groups.items():
+        found = to_attributes(arrays, options.attributes)
+        add_attributes(sample, found.arrays, rows)
+        note_left_out(sample, found.left_out)
+        sample.findings += found.findings
 
 
 def _claimed_vertices(archive: Npz) -> int:
@@ -214,3 +305,6 @@ def _stored_name(archive: Npz, name: str) -> str:
 
 def _array_size(shape: tuple[int, ...], dtype: np.dtype[Any]) -> MemberSize:
     return MemberSize(len(header_for(shape, dtype)) + shape[0] * shape[1] * dtype.itemsize, shape, dtype.name)
+
+
+SOURCE = ObjPcd

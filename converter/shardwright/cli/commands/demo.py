@@ -2,11 +2,13 @@ from typing import Any
 
 import click
 
-from shardwright.cli.output import say, show_findings, suggest, tally
+from shardwright.cli.cluster_options import cluster_options
+from shardwright.cli.flags import flags
+from shardwright.cli.output import json_option, say, show_findings, suggest, tally
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
 from shardwright.cli.summary import show_conversion
-from shardwright.cli.write_options import write_options
+from shardwright.engine.options import WriteOptions
 from shardwright.model.findings import UsageError
 from shardwright.model.progress import Amount, Reporter
 from shardwright.storage import Location, locate
@@ -17,13 +19,15 @@ _MARK = ".shardwright-demo"
 
 @click.command("demo", short_help="Make a small dataset, convert it and validate it.")
 @click.argument("folder", type=PATH, metavar="[DIR]", default="demo")
-@write_options
+@flags(WriteOptions, without=["append"], defaults={"samples_per_shard": str(_SAMPLES_PER_SHARD)})
+@cluster_options
+@json_option
 def command(folder: str, as_json: bool, **options: Any) -> None:
     """Make 200 shapes of known topology in DIR (by default demo), then convert and validate them there."""
     from shardwright.commands.convert import convert
     from shardwright.commands.validate import validate
 
-    if options["samples_per_shard"] is None and options["shard_size"] is None:
+    if not options.keys() & {"samples_per_shard", "shard_size"}:
         options["samples_per_shard"] = _SAMPLES_PER_SHARD
     with TerminalReporter() as reporter:
         _make_source(locate(folder), reporter)
@@ -32,7 +36,9 @@ def command(folder: str, as_json: bool, **options: Any) -> None:
     if result.dry_run:
         return
     with TerminalReporter() as reporter:
-        validation = validate(folder, strict=options["strict"], cluster=options["cluster"], reporter=reporter)
+        validation = validate(
+            folder, strict="strict" in options, cluster=options["cluster"], reporter=reporter
+        )
     show_findings(validation.findings)
     say(f"Validated: {tally(validation.findings)}.", err=as_json, bold=True)
     if not validation.ok:

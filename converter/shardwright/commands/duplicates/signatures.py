@@ -21,7 +21,7 @@ from shardwright.commands.inspection.members import decoded, shapes_in
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.geometry.signature import SIGNATURE_SIZE, Shape, moments_of, signatures
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
-from shardwright.model.sample import FACES, VERTICES
+from shardwright.model.schema import FACES, VERTICES
 from shardwright.reading import cache
 from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of

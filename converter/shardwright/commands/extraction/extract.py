@@ -11,17 +11,19 @@ from shardwright.commands.extraction.result import Extraction
 from shardwright.commands.extraction.run import Run
 from shardwright.commands.reshaping.arguments import arrangement_of
 from shardwright.commands.reshaping.copying import catalog_of
-from shardwright.commands.reshaping.inputs import find_input, places_of
+from shardwright.commands.reshaping.inputs import find_input
 from shardwright.commands.reshaping.selection import Ids, Selection
 from shardwright.engine.context import RunContext
-from shardwright.engine.options import DEFAULT_SAMPLES_PER_SHARD, WriteOptions, require_choice
+from shardwright.engine.options import DEFAULT_SAMPLES_PER_SHARD, WriteOptions
 from shardwright.model.findings import DataError
+from shardwright.model.options import require_choice
 from shardwright.model.progress import Reporter
 from shardwright.reading.discovery import Paths
 from shardwright.reading.refs import ShardSet
 from shardwright.shards.manifest import LEASES, SCRATCH
 from shardwright.sources.stored.catalog import Stored
 from shardwright.sources.stored.reader import StoredReader
+from shardwright.sources.stored.table import places_of
 from shardwright.storage import PathLike, locate
 
 if TYPE_CHECKING:

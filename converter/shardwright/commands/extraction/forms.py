@@ -15,7 +15,8 @@ from shardwright.codecs.npz import encode_npz
 from shardwright.commands.extraction.paths import member_path
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
-from shardwright.model.sample import FACES, LABELS, POINTS, VERTICES, key_for
+from shardwright.model.sample import key_for
+from shardwright.model.schema import FACES, LABELS, POINTS, VERTICES
 from shardwright.reading.rows import labels_of
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.labels.metadata import sample_json

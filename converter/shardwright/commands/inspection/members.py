@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shardwright.codecs.extensions import OTHER_IMAGES, SHAPE_FILES
 from shardwright.codecs.members import IMAGE_FORMATS, PICKLES, decode_member, extension_of
 from shardwright.model.findings import DataError
-from shardwright.model.sample import FACES, POINTS, VERTICES
+from shardwright.model.schema import FACES, POINTS, VERTICES
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from shardwright.checks.content import check_sample
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.recorded import CHECKSUM_MISMATCH
-from shardwright.checks.table_checks import MEASURED_LABELS, label_disagreement
+from shardwright.checks.shared.labels import MEASURED_LABELS, label_disagreement
 from shardwright.commands.inspection.members import InspectedMember, decoded, shapes_in, undecoded
 from shardwright.commands.inspection.saving import save_under_free_name
 from shardwright.model.findings import DataError, Finding, UsageError

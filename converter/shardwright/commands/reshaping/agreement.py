@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from shardwright.checks.forms import MOST_COLUMNS
 from shardwright.codecs.npy import parse_header
-from shardwright.commands.reshaping.arguments import source_options
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import counted
@@ -19,6 +18,7 @@ from shardwright.reading.refs import ShardSet
 from shardwright.reading.rows import holds_labels
 from shardwright.reading.shards import read_members
 from shardwright.shards.table import label_kinds
+from shardwright.sources.stored.table import source_options
 
 MEMBERS_DISAGREE = FindingKind(
     "members-disagree",

@@ -32,6 +32,7 @@ class WriteArguments(TypedDict, total=False):
     hashes: Sequence[str] | None
     members: Sequence[str] | None
     geometry: bool
+    checks: Sequence[str]
     on_error: str
     strict: bool
     dry_run: bool
@@ -75,12 +76,6 @@ def shard_limits(found: ShardSet, counts: Counter[str]) -> dict[str, Any]:
     # Where no split fills a second shard, the counts say nothing of a limit.
     least = 1 if len(found.shards) > len(found.splits) else DEFAULT_SAMPLES_PER_SHARD
     return {"samples_per_shard": max([least, *counts.values()])}
-
-
-def source_options(found: ShardSet) -> dict[str, Any]:
-    """What a dataset's samples were made with, such as `points`. A copy of them was made with the same."""
-    options = found.manifest.options if found.manifest else {}
-    return {k: v for k, v in options.items() if k not in ("format", "compression", "hashes", "members")}
 
 
 def _mds_options(found: ShardSet) -> dict[str, Any]:

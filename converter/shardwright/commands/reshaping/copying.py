@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from shardwright.commands.reshaping.arguments import shard_limits, source_options
-from shardwright.commands.reshaping.inputs import index_input, places_of
+from shardwright.commands.reshaping.arguments import shard_limits
+from shardwright.commands.reshaping.inputs import index_input
+from shardwright.commands.writing import write
 from shardwright.engine.context import RunContext
-from shardwright.engine.options import WriteOptions, names
+from shardwright.engine.options import WriteOptions
 from shardwright.engine.result import Conversion
-from shardwright.engine.run import write_in_context
+from shardwright.engine.run import Order
 from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.options import names
 from shardwright.reading.index import Detail
 from shardwright.reading.refs import MDS, ShardRef, ShardSet
 from shardwright.shards.manifest import SCRATCH
@@ -20,6 +22,7 @@ from shardwright.shards.mds.encodings import READ_ONLY, suffix_for
 from shardwright.sources.base import Catalog
 from shardwright.sources.stored.catalog import Stored, stored_catalog
 from shardwright.sources.stored.reader import StoredReader
+from shardwright.sources.stored.table import places_of, source_options
 from shardwright.sources.stored.unpacking import is_compressed
 
 COLUMN_RETYPED = FindingKind(
@@ -53,13 +56,13 @@ def _retyped(found: ShardSet, catalog: Catalog) -> Iterator[Finding]:
 
 
 def write_copy(catalog: Catalog, like: ShardSet, context: RunContext, options: WriteOptions) -> Conversion:
-    """Write at an open site, in shards of the size that `like` has unless the options name one."""
+    """Write in an open context, in shards of the size that `like` has unless the options name one."""
     if options.samples_per_shard is None and options.shard_size is None:
         options = replace(options, **shard_limits(like, _samples_by_shard(like, context)))
     if not options.dry_run and _would_inflate_often(catalog, options):
         assert isinstance(catalog.reader, StoredReader)
         catalog.reader = replace(catalog.reader, unpack_into=context.out / SCRATCH)
-    return write_in_context(catalog, context, options)
+    return write(Order(catalog, options), context)
 
 
 def _samples_by_shard(found: ShardSet, context: RunContext) -> Counter[str]:

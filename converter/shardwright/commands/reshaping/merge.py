@@ -12,13 +12,14 @@ from shardwright.codecs.arrow import plain_array
 from shardwright.commands.reshaping.agreement import Input, disagreements
 from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
 from shardwright.commands.reshaping.copying import catalog_of, write_copy
-from shardwright.commands.reshaping.inputs import find_input, index_input, places_of
+from shardwright.commands.reshaping.inputs import find_input, index_input
 from shardwright.engine.result import Conversion
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError, fails
 from shardwright.reading.discovery import Paths
 from shardwright.reading.index import Detail, made_up_keys
 from shardwright.sources.stored.catalog import Stored
 from shardwright.sources.stored.reader import StoredReader
+from shardwright.sources.stored.table import places_of
 from shardwright.storage import Location, PathLike
 
 KEY_COLLISION = FindingKind(

@@ -14,7 +14,7 @@ from shardwright.codecs.csv_writer import undefused
 from shardwright.commands.reshaping.selection import UNKNOWN_ID, KnownIds
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.progress import Reporter
-from shardwright.model.sample import LABELS
+from shardwright.model.schema import FILE, LABELS
 from shardwright.model.wording import counted
 from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import LABEL_PREFIX, label_names, nested_value
@@ -111,7 +111,7 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location, reporter: Reporte
             relabelled(e, rows[e.id], metadata.problems.get(e.id, ())) if e.id in rows else e for e in entries
         ]
     if LABELS not in catalog.members and columns.keys() - set(catalog.members):
-        catalog.members.append(LABELS)
+        catalog.schema = catalog.schema.with_members({LABELS: FILE})
         catalog.uniform &= len(rows) == len(held)
     catalog.findings += metadata.findings
     catalog.findings += [UNUSED_ROW.finding(known.missing(name), sample=name, file=file) for name in unused]

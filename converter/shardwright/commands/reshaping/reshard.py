@@ -7,13 +7,14 @@ from typing import Unpack
 from shardwright.codecs.text import is_file_or_pipe
 from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
 from shardwright.commands.reshaping.copying import catalog_of, write_copy
-from shardwright.commands.reshaping.inputs import find_input, index_input, places_of
+from shardwright.commands.reshaping.inputs import find_input, index_input
 from shardwright.commands.reshaping.relabel import relabel
 from shardwright.engine.result import Conversion
 from shardwright.model.findings import UsageError
 from shardwright.reading.discovery import Paths
 from shardwright.reading.index import Detail
 from shardwright.sources.stored.catalog import Stored
+from shardwright.sources.stored.table import places_of
 from shardwright.storage import PathLike, locate
 
 

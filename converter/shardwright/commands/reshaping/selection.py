@@ -16,8 +16,8 @@ from shardwright.codecs.text import is_file_or_pipe
 from shardwright.commands.reshaping.inputs import index_input, tolerated
 from shardwright.commands.reshaping.take import take_rows
 from shardwright.engine.context import RunContext
-from shardwright.engine.options import require_whole
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError, fails
+from shardwright.model.options import require_whole
 from shardwright.model.wording import counted
 from shardwright.reading.expressions import Filter, parse_filter
 from shardwright.reading.index import Detail

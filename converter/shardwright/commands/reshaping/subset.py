@@ -6,11 +6,12 @@ from typing import Unpack
 
 from shardwright.commands.reshaping.arguments import WriteArguments, context_for, options_for
 from shardwright.commands.reshaping.copying import catalog_of, write_copy
-from shardwright.commands.reshaping.inputs import find_input, places_of
+from shardwright.commands.reshaping.inputs import find_input
 from shardwright.commands.reshaping.selection import Ids, Selection
 from shardwright.engine.result import Conversion
 from shardwright.reading.discovery import Paths
 from shardwright.sources.stored.catalog import Stored
+from shardwright.sources.stored.table import places_of
 from shardwright.storage import PathLike
 
 

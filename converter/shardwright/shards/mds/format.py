@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from shardwright.model.findings import UsageError
-from shardwright.model.sample import LABELS, POINTS, VERTICES, MemberSize
+from shardwright.model.sample import MemberSize
+from shardwright.model.schema import LABELS, POINTS, VERTICES
 from shardwright.shards.manifest import ShardRecord
 from shardwright.shards.mds.columns import Form, array_forms, fixed_size, name_columns
 from shardwright.shards.mds.encodings import extensions_of

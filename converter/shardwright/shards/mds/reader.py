@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import DataError
-from shardwright.model.sample import FACES, LABELS, NORMALS, POINTS, VERTICES, key_for
+from shardwright.model.sample import key_for
+from shardwright.model.schema import FACES, LABELS, NORMALS, POINTS, VERTICES
 from shardwright.shards.archive import CUT_SHARD, DAMAGED_SHARD, EMPTY_SHARD, SHARD_CHANGED, Archive, Entry
 from shardwright.shards.content import Content, Inflated, StoredFile
 from shardwright.shards.mds import encodings

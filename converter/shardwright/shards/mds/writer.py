@@ -15,7 +15,8 @@ import zstandard
 
 from shardwright.codecs.npy import member_buffers
 from shardwright.model.findings import FindingKind, Severity, UsageError
-from shardwright.model.sample import LABELS, MemberRecord, Sample
+from shardwright.model.sample import MemberRecord, Sample
+from shardwright.model.schema import LABELS
 from shardwright.shards.mds.columns import Form, common_encoding, forms_of, name_columns, placeholder
 from shardwright.shards.mds.encodings import ABSENT_COLUMN, KEY_COLUMN
 from shardwright.shards.mds.index import HASHES, Column, shard_config

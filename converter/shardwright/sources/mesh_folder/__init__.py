@@ -1,5 +1,5 @@
 """A tree of ordinary mesh and cloud files as a source. See docs/mesh-folders.md."""
 
-from shardwright.sources.mesh_folder.listing import catalog, recognises
+from shardwright.sources.mesh_folder.listing import MeshFolder
 
-__all__ = ["catalog", "recognises"]
+SOURCE = MeshFolder

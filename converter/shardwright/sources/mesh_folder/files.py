@@ -13,7 +13,8 @@ from shardwright.model.wording import counted
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed, file_stem
 from shardwright.sources.sample_files import File, SampleFiles, stem
-from shardwright.storage import Location, lost_folders
+from shardwright.sources.source import Listing
+from shardwright.storage import lost_folders
 
 UNREAD_FORMAT = FindingKind(
     "unread-format",
@@ -41,9 +42,9 @@ def extension(path: str) -> str:
 class MeshFiles(SampleFiles):
     """`by_name` holds one file of each sample, since several there would count as copies of each other."""
 
-    def __init__(self, folder: Location) -> None:
+    def __init__(self, source: Listing) -> None:
+        folder, listing = source.root, source.files.items()
         self.folder, self.suffixes = folder, SUFFIXES
-        listing = sorted(folder.walk())
         self.findings = list(lost_folders(folder, listing))
         self._unread = [path for path, _ in listing if _UNREAD.search(path)]
         files = [File(path, *info) for path, info in listing if is_mesh_file(path)]

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import json
-import math
 from collections import Counter
-from collections.abc import Mapping
 
 import xxhash
 
 from shardwright.codecs.meshes import CLOUD_EXTENSIONS
-from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
+from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
+from shardwright.sources.attributes import attribute_settings
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.labels.metadata import sample_json
 from shardwright.sources.mesh_folder.files import MeshFiles, extension, is_mesh_file
-from shardwright.sources.mesh_folder.reader import DEFAULT_POINTS, MeshAddress, MeshReader, two_of_a_kind
+from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
+from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
-from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
-from shardwright.storage import Location
 
 CATEGORY = "category"
 
@@ -31,28 +29,21 @@ OUTSIDE_SPLITS = FindingKind(
 )
 
 
-def recognises(root: Location) -> bool:
-    return any(is_mesh_file(path) for path, _ in root.walk())
+class MeshFolder(Source):
+    title = "a folder of meshes"
+    takes = frozenset({"splits", "encoding", "normals", "attributes", "drop_invalid_points"})
+
+    def fit(self, listing: Listing) -> Fit:
+        return Fit.GENERAL if any(map(is_mesh_file, listing.files)) else Fit.NONE
+
+    def catalog(self, request: Request) -> Catalog:
+        return _catalog(request)
 
 
-def catalog(
-    root: Location,
-    *,
-    splits: Location | None = None,
-    split_ratio: Mapping[str, float] | None = None,
-    seed: int = 0,
-    points: int | None = None,
-    sampling: str = "random",
-    normals: bool = False,
-    weld: float | None = None,
-    encoding: str | None = None,
-) -> Catalog:
-    """With farthest-point sampling, a surface gives more than `points`, for that step to choose from."""
-    if weld is not None and not 0 <= weld < math.inf:
-        raise UsageError(f"--weld {weld} is not a distance. Give one in the files' units, such as 1e-6.")
-    ratio = None if split_ratio is None else parse_split_ratio(split_ratio)
-    files = MeshFiles(root)
-    gathered = gather(root, [files], splits=splits, encoding=encoding)
+def _catalog(request: Request) -> Catalog:
+    root, splits, options = request.root, request.splits, request.options
+    files = MeshFiles(request.listing)
+    gathered = gather(root, [files], splits=splits, encoding=options.encoding)
     categories = {place.category for place in files.layout.places.values()} - {None}
     # A folder's name would be the one text in a column of numbers.
     with_category = bool(categories) and all(
@@ -68,8 +59,8 @@ def catalog(
     labels = [counted(len(categories), "class folder")] if with_category else []
     labels += [gathered.table.name] if gathered.table else []
     said = [_formats(files), f"labels from {' and '.join(labels)}" if labels else "no labels"]
-    if ratio:
-        by_split = split_by_ratio(entries, ratio)
+    if options.split_ratio is not None:
+        by_split = {ONLY_SPLIT: entries}
         said.append("splits by ratio")
     elif find_split_lists(root, splits).files:
         said.append("splits from lists")
@@ -80,24 +71,19 @@ def catalog(
     if reason := files.layout.naming.reason:
         said.append(f"ids are paths, because {reason}")
 
-    reader = MeshReader(root, seed, _surface_points(points, sampling), normals, weld)
+    reader = MeshReader(root, options.normals, request.read_options)
     return Catalog(
         description=f"{files.layout.name} ({'; '.join(said)})",
         splits=by_split,
         reader=reader,
         inputs=[root, *gathered.inputs],
-        members=reader.members,
-        options={"surface_points": reader.points, "surface_seed": seed, "normals": normals, "weld": weld},
+        schema=reader.schema,
+        options=attribute_settings(reader.options),
+        draws=True,
         findings=findings,
         parts=gathered.parts,
         naming=files.layout.naming,
     )
-
-
-def _surface_points(points: int | None, sampling: str) -> int:
-    if points is None:
-        return DEFAULT_POINTS
-    return max(DEFAULT_POINTS, 4 * points) if sampling == "farthest" else points
 
 
 def _formats(files: MeshFiles) -> str:

@@ -33,6 +33,8 @@ class Address(NamedTuple):
     table_labels: Mapping[str, Any] | None = None
     """Set where the sample was written without its JSON, so that only the table has its labels."""
     new_labels: Mapping[str, Any] | None = None
+    columns: Mapping[str, Any] | None = None
+    """What steps added to its row."""
 
     @property
     def members(self) -> list[MemberRecord]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,14 @@ from typing import Any
 import pyarrow as pa
 import xxhash
 
-from shardwright.model.findings import Finding, FindingKind, Severity
-from shardwright.model.sample import LABELS
+from shardwright.codecs.members import member_types
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.inference import infer_schema
+from shardwright.model.schema import LABELS, UNDESCRIBED, Schema, choose_members
 from shardwright.reading.refs import ShardRef
-from shardwright.shards.table import GEOMETRY_TYPES, labels_by_row
-from shardwright.sources.base import Catalog, Entry, choose_members
+from shardwright.reading.schema import recorded_schema
+from shardwright.shards.table import GEOMETRY_TYPES, labels_by_row, step_columns
+from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.splits.lists import BAD_SPLIT_NAME, can_name_split
 from shardwright.sources.stored.address import Address, pack_geometry, pack_places
 from shardwright.sources.stored.reader import StoredReader
@@ -30,6 +34,7 @@ AMBIGUOUS_SAMPLE = FindingKind(
 )
 
 _ROWS_A_BATCH = 4096
+_LOOKS = 7
 _SPELLED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 _Layouts = dict[tuple[str, ...], tuple[str, ...]]
@@ -52,8 +57,12 @@ def stored_catalog(
     *,
     members: Sequence[str] | None = None,
     measures: bool = True,
+    describes: bool = False,
 ) -> Catalog:
-    """The samples of all parts, in order. With `measures`, those whose geometry is unknown are measured."""
+    """The samples of all parts, in order. With `measures`, those whose geometry is unknown are measured.
+
+    With `describes`, a few samples are read to infer what the records do not say of the members.
+    """
     splits: dict[str, list[Entry]] = {}
     layouts: _Layouts = {}
     seen: dict[str, set[str]] = {}
@@ -71,12 +80,19 @@ def stored_catalog(
     suffixes = list(dict.fromkeys(suffix for layout in layouts for suffix in layout))
     chosen = None if members is None else choose_members(members, suffixes)
     remote = any(not shard.location.is_local for part in parts for shard in part.shards)
+    reader = StoredReader(chosen, remote, knows_sizes=not describes)
+    schema = Schema(
+        dict.fromkeys(suffixes, UNDESCRIBED)
+        | dict(recorded_schema(s for part in parts for s in part.shards).only(suffixes))
+    )
+    if describes and len(schema.described()) < len(schema):
+        schema = Schema({**schema, **_inferred(reader, splits), **schema.described()})
     return Catalog(
         description="selection of samples",
         splits=splits,
-        reader=StoredReader(chosen, remote),
+        reader=reader,
         inputs=inputs,
-        members=suffixes,
+        schema=schema,
         uniform=all(set(layout) >= set(chosen or suffixes) for layout in layouts if layout),
         findings=[
             BAD_SPLIT_NAME.finding(f"{split!r} cannot name a folder", remedy="Rename the split's folder.")
@@ -84,6 +100,16 @@ def stored_catalog(
             if not can_name_split(split)
         ],
     )
+
+
+def _inferred(reader: StoredReader, splits: Mapping[str, Sequence[Entry]]) -> Schema:
+    entries = [entry for split in splits.values() for entry in split if not entry.problems]
+    looks = []
+    for entry in entries[:: max(1, len(entries) // _LOOKS)]:
+        # A damaged sample is reported when its turn comes.
+        with suppress(DataError):
+            looks.append(member_types(reader.files(entry, lambda suffix: True)))
+    return infer_schema(looks)
 
 
 def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]:
@@ -95,6 +121,7 @@ def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]
         for row in zip(*batch.to_pydict().values(), strict=True)
     )
     labels = _TableLabels(part.table)
+    added = {name: part.table[name].to_pylist() for name in step_columns(part.table)}
     for row, (name, key, path, members, *values) in enumerate(rows):
         shard, key = shards[_as_found(path)], _as_found(key)
         suffixes = tuple(_as_found(member["suffix"]) for member in members)
@@ -106,10 +133,12 @@ def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]
             pack_places(members),
             pack_geometry(values) if measured or not measures else None,
             None if LABELS in map(str.lower, suffixes) else labels.of(row, suffixes),
+            columns={name: column[row] for name, column in added.items()} or None,
         )
         # Checksums stay the same when a dataset is moved or resharded, and a file's stamp does not.
         content = [(m["suffix"], m["xxh3"] or (shard.name, shard.stamp, m["offset"])) for m in members]
-        stamp = xxhash.xxh3_128_hexdigest(ascii((key, content, address.table_labels)).encode())
+        known = (key, content, address.table_labels, *filter(None, [address.columns]))
+        stamp = xxhash.xxh3_128_hexdigest(ascii(known).encode())
         entry = Entry(name, stamp, address)
         yield entry if len(set(suffixes)) == len(suffixes) else _ruled_out(entry, "it has a member twice")
 

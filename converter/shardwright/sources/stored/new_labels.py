@@ -10,7 +10,7 @@ import xxhash
 
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import Finding, FindingKind, Severity
-from shardwright.model.sample import LABELS
+from shardwright.model.schema import LABELS
 from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import nested_value
 from shardwright.sources.base import Entry

@@ -26,7 +26,7 @@ class StoredReader(SampleReader):
     waits_on_network: bool
     unpack_into: Location | None = None
     """Where compressed shards are unpacked, if each would otherwise be inflated many times."""
-    knows_sizes = True
+    knows_sizes: bool = True
 
     def __post_init__(self) -> None:
         self._open = lru_cache(_OPEN_SHARDS)(partial(open_shard, self.unpack_into))
@@ -41,8 +41,9 @@ class StoredReader(SampleReader):
             labels = {**(address.table_labels or {}), **labels_of(address.key, data)}
             geometry = address.geometry
             members: dict[str, Member] = dict(data)
+            geometry = _measured(data) if geometry is None else geometry
             return Sample(
-                entry.id, address.key, members, labels, _measured(data) if geometry is None else geometry
+                entry.id, address.key, members, labels, geometry, columns=dict(address.columns or {})
             )
         except DataError as error:
             raise error.located(file=address.file) from None

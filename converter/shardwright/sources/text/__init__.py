@@ -1,1 +1,5 @@
-"""Folders of text files, as they are or packed into token sequences."""
+"""A folder of text files as a source. See docs/text.md."""
+
+from shardwright.sources.text.files import TextFolder
+
+SOURCE = TextFolder

@@ -13,9 +13,12 @@ from shardwright.codecs.text import TEXT_TOO_LARGE, check_encoding, decode
 from shardwright.model.findings import DataError, UsageError
 from shardwright.model.progress import Reporter
 from shardwright.model.sample import Sample
+from shardwright.model.schema import FILE, Schema
 from shardwright.model.wording import counted, format_size, printable
+from shardwright.shards.manifest import TOKEN_COUNTS
 from shardwright.sources.base import Catalog, Entry, SampleReader
 from shardwright.sources.sample_files import File
+from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT
 from shardwright.storage import FileInfo, Location, PathLike, io_finding, locate, lost_folders
 
@@ -32,8 +35,23 @@ _FILES_A_BATCH = 1024
 _log = logging.getLogger("shardwright")
 
 
-def recognises(root: Location) -> bool:
-    return any(path.lower().endswith(_SUFFIX) for path, _ in root.walk())
+class TextFolder(Source):
+    title = "a folder of text files"
+    takes = frozenset({"encoding", "tokenizer", "concat_tokens", "bos_text", "eos_text", "no_wrap"})
+    shuffles = False
+
+    def fit(self, listing: Listing) -> Fit:
+        return Fit.LAST_RESORT if listing.with_suffix(_SUFFIX) else Fit.NONE
+
+    def catalog(self, request: Request) -> Catalog:
+        return catalog(
+            request.root,
+            **{name: getattr(request.options, name) for name in self.takes},
+            counts_file=request.out and request.out / TOKEN_COUNTS,
+            cluster=request.cluster,
+            workers=request.workers,
+            reporter=request.reporter,
+        )
 
 
 def catalog(
@@ -83,7 +101,7 @@ def catalog(
         },
         reader=_TextReader(root, encoding),
         inputs=[root],
-        members=[TEXT],
+        schema=Schema({TEXT: FILE}),
         options={"encoding": encoding or "utf-8"},
         findings=findings,
     )

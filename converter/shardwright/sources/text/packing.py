@@ -20,6 +20,7 @@ from shardwright.codecs.npy import MAX_ARRAY_BYTES, header_for
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.progress import Reporter
 from shardwright.model.sample import MemberSize, Sample
+from shardwright.model.schema import UNDESCRIBED, Schema
 from shardwright.model.wording import counted
 from shardwright.sources.base import Catalog, Entry, SampleReader
 from shardwright.sources.splits.lists import ONLY_SPLIT
@@ -85,7 +86,7 @@ def packed_catalog(corpus: Corpus, counts: Counts, packing: Packing, reporter: R
         splits={ONLY_SPLIT: entries},
         reader=_SequenceReader(corpus, packing.length),
         inputs=corpus.inputs,
-        members=[TOKENS],
+        schema=Schema({TOKENS: UNDESCRIBED}),
         options={
             "encoding": corpus.encoding or "utf-8",
             "tokenizer": corpus.tokenizer.name,

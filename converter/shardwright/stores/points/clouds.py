@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.npy import decode_npy
+from shardwright.engine.recipe import Recipe
 from shardwright.model.findings import DataError, FindingKind, Severity
-from shardwright.model.sample import POINTS, Sample
+from shardwright.model.sample import Sample
+from shardwright.model.schema import POINTS, Schema
 from shardwright.sources.base import CloudsApart, Entry, SampleReader
+from shardwright.steps.pipeline.pipeline import Pipeline
+from shardwright.steps.resample import Resample
 from shardwright.storage import Location, io_finding
 from shardwright.stores.points.format import UNREADABLE, open_array
 
@@ -23,6 +28,36 @@ UNEVEN_CLOUDS = FindingKind(
     "Give them one size with --points N. To do without the store, leave out --zarr and delete it.",
 )
 _ROWS_A_READ = 32
+
+
+def apart(recipe: Recipe) -> CloudsApart | None:
+    """A reader of the finished samples whose clouds can be had alone, if source and steps allow one."""
+    reader, pipeline = recipe.reader, recipe.pipeline
+    if not (isinstance(reader, CloudsApart) and reader.gathers):
+        return None
+    if not all(isinstance(step, Resample) for step in pipeline.steps):
+        return None
+    return _Resampled(reader, pipeline, recipe.source_schema) if pipeline.steps else reader
+
+
+class _Resampled(CloudsApart):
+    def __init__(self, source: CloudsApart, pipeline: Pipeline, schema: Schema) -> None:
+        self._source, self._pipeline, self._schema = source, pipeline, schema
+        self.waits_on_network = source.waits_on_network
+
+    def read(self, entry: Entry) -> Sample:
+        return self.read_around(entry, None)
+
+    def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
+        alone = Sample(
+            entry.id, self.key(entry), {POINTS: self._source.read_cloud(entry)}, schema=self._schema
+        )
+        return self._pipeline.run(alone, TaskMeter())[0].array(POINTS)
+
+    def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
+        if cloud is not None:
+            return self._source.read_around(entry, cloud)
+        return self._pipeline.run(self._source.read(entry), TaskMeter())[0]
 
 
 def from_source(

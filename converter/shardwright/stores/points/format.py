@@ -20,7 +20,7 @@ from zarr.storage import MemoryStore
 
 from shardwright.codecs.npy import header_for
 from shardwright.model.findings import DataError, FindingKind, Severity
-from shardwright.model.sample import POINTS
+from shardwright.model.schema import POINTS
 from shardwright.shards.manifest import NEWER_RECORD, RECORDS, Manifest, read_manifest
 from shardwright.storage import Location, locate
 from shardwright.storage.zarr_store import zarr_store

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from shardwright.engine.claim import refuse_unfit
+from shardwright.engine.claim import claim, refuse_unfit
+from shardwright.engine.context import RunContext
 from shardwright.engine.options import WriteOptions
 from shardwright.engine.recipe import Recipe
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
-from shardwright.model.sample import POINTS
+from shardwright.model.schema import POINTS
 from shardwright.shards.manifest import RECORDS
 from shardwright.sources.base import Catalog
 from shardwright.storage import Location, locate
 from shardwright.stores.points import format as store
 from shardwright.stores.points.blocks import MARKS
+from shardwright.stores.points.store import PointStore
 
 VISIBLE_POINT_STORE = FindingKind(
     "visible-point-store",
@@ -23,16 +27,26 @@ VISIBLE_POINT_STORE = FindingKind(
 )
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class PointStorePlace:
     root: Location
     link: str
     warnings: list[Finding]
+    context: RunContext
+    inputs: list[Location]
+
+    @contextmanager
+    def claimed(self) -> Iterator[PointStore]:
+        with claim(self.root, self.inputs, "a point store", is_point_store) as lease:
+            self.context.also_writes(self.root)
+            yield PointStore(self.root, self.context, lease)
 
 
 def choose_place(
-    out: Location, link: str | None, catalog: Catalog, recipe: Recipe, options: WriteOptions
-) -> Place | None:
-    """`link` is the manifest's. A store that it names is kept up even without --zarr, lest it go stale."""
+    context: RunContext, link: str | None, catalog: Catalog, recipe: Recipe, options: WriteOptions
+) -> PointStorePlace | None:
+    """`link` is the manifest's. Its store is kept up even without --zarr, or it would go stale."""
+    out = context.out
     linked = store.follow_link(link, out) if link else None
     if options.zarr_path is not None:
         root = locate(options.zarr_path)
@@ -42,7 +56,7 @@ def choose_place(
         root = linked
     else:
         return None
-    if POINTS not in (recipe.members or catalog.members):
+    if not recipe.chosen({POINTS: None}) or not (POINTS in recipe.schema or recipe.schema.is_open):
         raise UsageError(
             f"The samples would have no {POINTS} for the point store {root}. "
             "Leave out --zarr, and delete the store if it exists."
@@ -65,7 +79,7 @@ def choose_place(
     refuse_unfit(root, catalog.inputs, "a point store", is_point_store, "--zarr-path")
     visible = inside and not new_link.startswith((".", "__"))
     warnings = [VISIBLE_POINT_STORE.finding("it is not in a hidden folder", file=root)] if visible else []
-    return Place(root, new_link, warnings)
+    return PointStorePlace(root, new_link, warnings, context, catalog.inputs)
 
 
 def is_point_store(root: Location) -> bool:

@@ -4,41 +4,32 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import xxhash
 
-from shardwright.engine.claim import claim
 from shardwright.engine.context import RunContext
 from shardwright.engine.lease import Lease
-from shardwright.engine.options import WriteOptions
 from shardwright.engine.plan import Plan, PlannedShard
 from shardwright.engine.recipe import Recipe
-from shardwright.engine.sizes import rough_amount
+from shardwright.engine.samples import Samples
 from shardwright.model.findings import DataError, Finding
-from shardwright.model.sample import POINTS
+from shardwright.model.schema import POINTS
 from shardwright.reading.discovery import find_shards
 from shardwright.shards.manifest import SCRATCH
-from shardwright.sources.base import CloudsApart, Entry
+from shardwright.sources.base import Entry
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.steps.pipeline.pipeline import Pipeline
 from shardwright.storage import Location
 from shardwright.stores.points import clouds
 from shardwright.stores.points import format as store
 from shardwright.stores.points.blocks import MARKS, Block, content_digest, fill, true_marks
 from shardwright.stores.points.format import BLOCK_ROWS, ROOT_FILE, StoreRecord
-from shardwright.stores.points.place import is_point_store
 
 _MOST_SAMPLES_NAMED = 20
-
-
-@contextmanager
-def claimed(root: Location, inputs: Sequence[Location], context: RunContext) -> Iterator[PointStore]:
-    with claim(root, inputs, "a point store", is_point_store) as lease:
-        context.also_writes(root)
-        yield PointStore(root, context, lease)
 
 
 class PointStore:
@@ -50,56 +41,40 @@ class PointStore:
         self._wrong_blocks: dict[str, list[int]] = {}
         self._points = 0
 
-    def gather(self, plan: Plan, recipe: Recipe, options: WriteOptions) -> None:
+    def gather(self, plan: Plan, samples: Samples) -> dict[str, Recipe]:
         """Store the clouds of the shards that are still to be built, and have their tasks read them here.
 
         A finished store stays as it is until the new shards are known to be sound.
         """
-        reader = recipe.reader
-        if self._record.finished or not isinstance(reader, CloudsApart):
-            return
+        recipe, recipes = samples.recipe, {}
+        if self._record.finished or (reader := clouds.apart(recipe)) is None:
+            return {}
         entries = [entry for shard in plan.unbuilt for entry in shard.entries if not entry.problems]
         sound = (
             (entry.id, len(c)) for entry in entries if (c := clouds.sound_cloud(reader, entry)) is not None
         )
         model, points = next(sound, ("", 0))
         if not points:
-            return
+            return {}
         self._begin(f"{shard.split}/points" for shard in plan.shards)
         blocks = []
         for split in dict.fromkeys(shard.split for shard in plan.unbuilt):
-            rows, needed = self._assign_rows([s for s in plan.shards if s.split == split], reader)
+            rows, places = _assign_rows([shard for shard in plan.shards if shard.split == split])
+            for path, own in places.items():
+                gathered = clouds.GatheredReader(reader, self.root, split, own)
+                recipes[path] = replace(recipe, reader=gathered, pipeline=Pipeline())
             self._write(store.encode_bare_split(split, len(rows), points))
             marks = true_marks(self.root, split)
-            for number in needed:
+            for number in sorted({row // BLOCK_ROWS for own in places.values() for row in own.values()}):
                 part = rows[number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS]
                 source = xxhash.xxh3_128_hexdigest(json.dumps([points, [e and e[:2] for e in part]]).encode())
                 if number not in marks or marks[number].source != source:
-                    load = partial(clouds.from_source, reader, part, points, model, options.skips)
+                    load = partial(clouds.from_source, reader, part, points, model, recipe.skips)
                     blocks.append(Block(split, number, len(part), load, source))
         if blocks:
             # The shard tasks will run on the same cluster.
-            session = self._context.session(
-                max(len(blocks), len(plan.unbuilt)), rough_amount(recipe, entries)
-            )
-            fill(blocks, self.root, points, session)
-
-    def _assign_rows(
-        self, shards: list[PlannedShard], reader: CloudsApart
-    ) -> tuple[list[Entry | None], list[int]]:
-        """The split's entries by row, and the blocks that unbuilt shards will read."""
-        rows: list[Entry | None] = []
-        needed: set[int] = set()
-        for shard in shards:
-            entries = {entry.id: entry for entry in shard.entries if not entry.problems}
-            if shard.receipt:
-                rows += map(entries.get, shard.receipt.ids)
-                continue
-            places = {sample: row for row, sample in enumerate(entries, len(rows))}
-            shard.reader = clouds.GatheredReader(reader, self.root, shard.split, places)
-            needed.update(row // BLOCK_ROWS for row in places.values())
-            rows += entries.values()
-        return rows, sorted(needed)
+            fill(blocks, self.root, points, samples.session(max(len(blocks), len(plan.unbuilt)), entries))
+        return recipes
 
     def expect(self, table: pa.Table) -> None:
         """Before the shards are published: if the store is going to change, mark it unfinished."""
@@ -175,6 +150,19 @@ class PointStore:
     def _write(self, files: Mapping[str, bytes]) -> None:
         for path, data in files.items():
             (self.root / path).write_bytes(data, self.root / SCRATCH)
+
+
+def _assign_rows(shards: list[PlannedShard]) -> tuple[list[Entry | None], dict[str, dict[str, int]]]:
+    """A split's entries by row, and for each unbuilt shard the rows of its samples."""
+    rows, places = list[Entry | None](), {}
+    for shard in shards:
+        entries = {entry.id: entry for entry in shard.entries if not entry.problems}
+        if shard.receipt:
+            rows += map(entries.get, shard.receipt.ids)
+        else:
+            places[shard.path] = {sample: row for row, sample in enumerate(entries, len(rows))}
+            rows += entries.values()
+    return rows, places
 
 
 def _arrays_of(root_file: bytes) -> list[str]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.checks.base import Check
 from shardwright.geometry.proximity import MOST_POINTS, far_points
 from shardwright.model.findings import Finding, FindingKind, Severity
-from shardwright.model.sample import POINTS
+from shardwright.model.sample import Sample
+from shardwright.model.schema import POINTS, SHAPE_MEMBERS
 
 POINTS_OFF_MESH = FindingKind(
     "points-off-mesh",
@@ -25,6 +27,15 @@ TOLERANCE = 0.005
 """As a share of the diagonal of the mesh's box."""
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 _EXTREMES = 6
+
+
+class OnMesh(Check):
+    costly = True
+
+    def sample(self, sample: Sample) -> Iterator[Finding]:
+        shape: list[Any] = [sample.members.get(suffix) for suffix in SHAPE_MEMBERS]
+        if all(isinstance(array, np.ndarray) and array.size and array.shape[1:] == (3,) for array in shape):
+            yield from filter(None, [off_mesh(shape[0], shape[1], shape[2], sample.geometry or {})])
 
 
 def off_mesh(
@@ -63,3 +74,6 @@ def _probes(points: NDArray[np.float32]) -> list[int]:
 def _spread(count: int) -> list[int]:
     steps = MOST_POINTS - _EXTREMES - 1
     return [(count - 1) * step // steps for step in range(steps + 1)]
+
+
+CHECK = OnMesh

@@ -1,0 +1,57 @@
+"""Per-point attributes as the members of a sample, for every source that reads mesh or cloud files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from shardwright.codecs.attributes import ATTRIBUTE_CHANGED, COLUMNS_GUESSED, Arrays
+from shardwright.codecs.meshes.mesh import Mesh, ReadOptions
+from shardwright.model.findings import FindingKind, Severity
+from shardwright.model.sample import Sample
+from shardwright.model.schema import FACES, POINTS, VERTICES, MemberSpec, Role
+
+ATTRIBUTES_LEFT_OUT = FindingKind(
+    "attributes-left-out",
+    Severity.NOTE,
+    "Files hold values beside their positions, such as colours or labels, that are in no shard.",
+    "To keep them, add --attributes all, or name those that you want.",
+)
+
+_PREFIXES = {POINTS: "", VERTICES: "vertex_", FACES: "face_"}
+_ROLES = {"normals": Role.DIRECTION}
+_ABOUT_THE_DATASET = (ATTRIBUTE_CHANGED.name, COLUMNS_GUESSED.name)
+
+
+def attribute_settings(options: ReadOptions) -> dict[str, Any]:
+    """For `Catalog.options`. Keys are absent where the bytes are those of a run without the option."""
+    settings = {"attributes": options.attributes, "drop_invalid_points": options.drop_invalid}
+    return {name: value for name, value in settings.items() if value}
+
+
+def add_file(sample: Sample, content: Mesh, rows: str, file: object) -> None:
+    """Take in what a file holds beside its positions, which are the member `rows`."""
+    add_attributes(sample, content.attributes, rows)
+    note_left_out(sample, (name for name in content.left_out if f"{name}.npy" not in sample.members))
+    sample.findings += (
+        finding if finding.code in _ABOUT_THE_DATASET else finding.located(sample=sample.id, file=file)
+        for finding in content.findings
+    )
+
+
+def add_attributes(sample: Sample, arrays: Arrays, rows: str | None) -> None:
+    """`colors` becomes `colors.npy` for the cloud's points, and `vertex_colors.npy` for a mesh's vertices."""
+    prefix, members, specs = _PREFIXES.get(rows or "", ""), {}, {}
+    for name, array in arrays.items():
+        if (suffix := f"{prefix}{name.removeprefix(prefix)}.npy") not in sample.members:
+            members[suffix] = array
+            specs[suffix] = MemberSpec(_ROLES.get(name, Role.ATTRIBUTE if rows else Role.UNKNOWN), rows)
+    if members:
+        sample.put(members)
+        sample.schema = sample.schema.with_members(specs)
+
+
+def note_left_out(sample: Sample, names: Iterable[str]) -> None:
+    if listed := sorted(names):
+        shown = ", ".join(listed[:12]) + (f" and {len(listed) - 12:,} more" if len(listed) > 12 else "")
+        sample.findings.append(ATTRIBUTES_LEFT_OUT.finding(f"left out {shown}"))

@@ -1,0 +1,100 @@
+"""What a source is: it recognises a folder, and lists its samples as a catalog."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from shardwright.model.progress import Reporter
+from shardwright.model.registry import Registry
+from shardwright.sources.base import Catalog
+from shardwright.sources.options import SourceOptions
+from shardwright.storage import FileInfo, Location, locate
+
+if TYPE_CHECKING:
+    from shardwright.cluster import ClusterLike
+    from shardwright.codecs.meshes.mesh import ReadOptions
+
+
+class Listing:
+    """A source's files. The folder is walked once, however many sources ask."""
+
+    def __init__(self, root: Location) -> None:
+        self.root = root
+
+    @cached_property
+    def files(self) -> dict[str, FileInfo]:
+        """By relative path, sorted. Hidden folders and desktop litter are left out."""
+        return dict(sorted(self.root.walk()))
+
+    def with_suffix(self, *suffixes: str) -> list[str]:
+        return [path for path in self.files if path.lower().endswith(suffixes)]
+
+
+class Fit(IntEnum):
+    """How well a source fits a folder. The best one reads it, and two that fit equally well are refused."""
+
+    NONE = 0
+    LAST_RESORT = 1
+    """The folder has files of its kind, which are as likely to be notes or lists."""
+    WEAK = 2
+    GENERAL = 3
+    """The folder has files of its kind."""
+    EXACT = 4
+    """The folder is laid out as only this source's folders are."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a source is told about a run."""
+
+    listing: Listing
+    options: SourceOptions = field(default_factory=SourceOptions)
+    recentre: str | bool = False
+    """Whether a far-off shape may be moved before its cast to float32. See `ReadOptions.recentre`."""
+    measures: bool = True
+    """Whether samples are measured as they are read, since no step will change them."""
+    out: Location | None = None
+    """None in a dry run, which writes nothing."""
+    cluster: ClusterLike = None
+    workers: int | None = None
+    reporter: Reporter = field(default_factory=Reporter)
+
+    @property
+    def root(self) -> Location:
+        return self.listing.root
+
+    @property
+    def read_options(self) -> ReadOptions:
+        from shardwright.codecs.meshes.mesh import ReadOptions
+
+        return ReadOptions(self.options.wanted_attributes, self.options.drop_invalid_points, self.recentre)
+
+    @property
+    def splits(self) -> Location | None:
+        return None if self.options.splits is None else locate(self.options.splits)
+
+
+class Source(ABC):
+    title: ClassVar[str]
+    """Completes "SRC is ...", such as "a folder of meshes"."""
+    takes: ClassVar[frozenset[str]] = frozenset()
+    """Its options, beside `source`, `exclude` and `split_ratio`, which all take. Others are refused."""
+    in_place: ClassVar[bool] = False
+    """Whether the shards may lie in SRC, because it reads only some folders there."""
+    shuffles: ClassVar[bool] = True
+    """False where neighbours share the work of reading, so that samples are written in its order."""
+
+    @abstractmethod
+    def fit(self, listing: Listing) -> Fit:
+        """Every source is asked about every folder, so look at names, and open as little as possible."""
+
+    @abstractmethod
+    def catalog(self, request: Request) -> Catalog:
+        """Its samples, found without opening them. Raises `DataError` or `UsageError`."""
+
+
+SOURCES = Registry[Source](Source, "source", "shardwright.sources")

@@ -1,0 +1,1 @@
+"""The built-in steps, a file each. `base` says what a step is, and `pipeline` runs them."""

@@ -1,0 +1,1 @@
+"""A source, a step and a check for shardwright."""
