@@ -168,7 +168,7 @@ def test_the_same_name_in_two_folders(tmp_path):
         ("*.tgz", {}, "Nothing matches"),
         ([], {}, "empty"),
         (".", {"split": "val"}, "no split 'val'. It has: t"),
-        (".", {"members": ["pcd"]}, "selects nothing. The samples have: vertices.npy"),
+        (".", {"members": ["pdc"]}, "selects nothing. The samples have: vertices.npy"),
         (".", {"members": 3}, "members= takes"),
         (".", {"decode": "pil"}, "decode= takes"),
         (".", {"on_error": "ignore"}, "on_error= takes"),
@@ -229,8 +229,8 @@ def test_opening_and_finishing_a_shard_is_logged(tmp_path, caplog):
 
 
 def test_a_misspelt_member_among_others_gets_a_warning(clean_converted, caplog):
-    open_dataset(clean_converted, members=["json", "pcd"])
-    assert "'pcd' selects nothing. The samples have: vertices.npy" in caplog.text
+    open_dataset(clean_converted, members=["json", "pdc"])
+    assert "'pdc' selects nothing. The samples have: vertices.npy" in caplog.text
 
 
 def test_renaming_agrees_with_and_without_a_manifest(clean_converted, clean_shards):

@@ -56,7 +56,7 @@ def parse_json(source: str | Buffer, *, finite: bool = False) -> Any:
 
 
 def _too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
+    if len(text) <= MAX_JSON_DEPTH or text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
         return False
     depths = accumulate(1 if bracket in "[{" else -1 for bracket in _STRING_OR_PLAIN.sub("", text))
     return any(depth > MAX_JSON_DEPTH for depth in depths)

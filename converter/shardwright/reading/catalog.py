@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, chain, pairwise, starmap
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from shardwright.reading.index import Detail, is_recorded, recorded_table, regro
 from shardwright.reading.places import COLUMNS, Places
 from shardwright.reading.reading import Fetched, Place, Reading
 from shardwright.reading.refs import ShardRef, ShardSet
+from shardwright.reading.selectors import renames_files
 from shardwright.reading.shards import SeenKeys
 from shardwright.shards.archive import SHARD_CHANGED
 from shardwright.shards.mds.index import DAMAGED_INDEX
@@ -51,7 +53,7 @@ class Catalog:
         return list(accumulate((shard.samples or 0 for shard in self.shards), initial=0))
 
     def place(self, position: int) -> Place:
-        return next(self._run(position, position + 1))
+        return next(self._at([position]))
 
     def table(self, *, geometry: bool) -> tuple[pa.Table, list[Finding]]:
         """A row for each position, and why some have no labels or no geometry."""
@@ -68,7 +70,7 @@ class Catalog:
     def fetch(self, positions: Sequence[int], reading: Reading | None = None) -> list[Fetched]:
         """These samples in this order, though they are read in stored order."""
         order = sorted(range(len(positions)), key=positions.__getitem__)
-        places = chain.from_iterable(starmap(self._run, self._runs(positions[slot] for slot in order)))
+        places = self._at([positions[slot] for slot in order])
         fetched = (reading or self.reading).fetch(places)
         by_slot = dict(zip(order, fetched, strict=True))
         return [by_slot[slot] for slot in range(len(positions))]
@@ -78,17 +80,23 @@ class Catalog:
         number = 0
         for shard in self.shards:
             if self._recorded is not None and is_recorded(shard):
-                yield shard, _placed(shard, self._recorded, *self._recorded.starts[number : number + 2])
+                yield (
+                    shard,
+                    _placed(shard, self._recorded, range(*self._recorded.starts[number : number + 2])),
+                )
                 number += 1
             else:
                 yield shard, None
 
-    def _run(self, start: int, end: int) -> Iterator[Place]:
-        number = bisect_right(self.starts, start) - 1
-        shard, first = self.shards[number], self.starts[number]
+    def _at(self, positions: Sequence[int]) -> Iterator[Place]:
+        numbers = [bisect_right(self.starts, position) - 1 for position in positions]
         if self._is_counted and "places" not in vars(self):
-            return _placed(shard, self._places_in(shard), start - first, end - first)
-        return _placed(shard, self.places, start, end)
+            for number, run in groupby(zip(numbers, positions, strict=True), itemgetter(0)):
+                shard, rows = self.shards[number], [position - self.starts[number] for _, position in run]
+                yield from _placed(shard, self._places_in(shard), rows)
+        else:
+            for number, (key, members) in zip(numbers, self.places.samples(positions), strict=True):
+                yield Place(self.shards[number], key, members)
 
     def _places_in(self, shard: ShardRef) -> Places:
         if shard not in self._scanned:
@@ -99,9 +107,10 @@ class Catalog:
     def _checked(self, places: Places, shards: Sequence[ShardRef]) -> Places:
         """Each position must be a whole sample, and the one that the MDS index's counts have put there."""
         for shard, (start, end) in zip(shards, pairwise(places.starts), strict=True):
-            if len(places.keys[start:end].unique()) < end - start:
+            # A `rename` may part a sample's members on purpose.
+            if len(places.keys[start:end].unique()) < end - start and not renames_files(self.reading.rename):
                 seen = SeenKeys(shard)
-                for key, members in places.samples(start, end):
+                for key, members in places.samples(range(start, end)):
                     seen.add(key, members)
             if self._is_counted and end - start != shard.samples:
                 raise DAMAGED_INDEX.error(
@@ -110,18 +119,6 @@ class Catalog:
                 )
         return places
 
-    def _runs(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:
-        """Ascending positions as ranges of neighbours, each within one shard."""
-        start = end = shard_end = 0
-        for position in positions:
-            if not position == end < shard_end:
-                if start < end:
-                    yield start, end
-                start, shard_end = position, self.starts[bisect_right(self.starts, position)]
-            end = position + 1
-        if start < end:
-            yield start, end
 
-
-def _placed(shard: ShardRef, places: Places, start: int, end: int) -> Iterator[Place]:
-    return (Place(shard, key, members) for key, members in places.samples(start, end))
+def _placed(shard: ShardRef, places: Places, rows: Sequence[int]) -> Iterator[Place]:
+    return (Place(shard, key, members) for key, members in places.samples(rows))

@@ -18,6 +18,7 @@ Batch = dict[str, Any]
 _Arrays = list[NDArray[Any]]
 _Join = Callable[[dict[str, _Arrays]], Batch]
 
+_MAPPINGS = (dict, Mapping)  # The first is the quick test.
 _VERTICES_OF = {FACES: VERTICES, "faces": "vertices"}
 
 
@@ -49,7 +50,7 @@ def _collated(samples: Sequence[Mapping[str, Any]], names: list[str], join: _Joi
     for field in dict.fromkeys(field for sample in samples for field in sample):
         values = [sample.get(field) for sample in samples]
         present = [value for value in values if value is not None]
-        if present and all(isinstance(value, Mapping) for value in present):
+        if present and all(isinstance(value, _MAPPINGS) for value in present):
             batch[field] = _collated([value or {} for value in values], names, join)
         elif present and all(getattr(value, "ndim", 0) for value in present):
             arrays[field] = _alike(field, values, names)
@@ -62,6 +63,8 @@ def _collated(samples: Sequence[Mapping[str, Any]], names: list[str], join: _Joi
 
 
 def _numbers_or_list(values: list[Any]) -> Any:
+    if {*map(type, values)} in ({bool}, {float}):
+        return np.array(values)
     if all(isinstance(value, int | float) or getattr(value, "ndim", None) == 0 for value in values):
         array = np.array(values)
         # NumPy would round an integer that is too large to a float.
@@ -98,14 +101,18 @@ def _padded(fields: dict[str, _Arrays], fill: float) -> Batch:
     batch: Batch = {}
     for field, arrays in fields.items():
         lengths = np.array([len(array) for array in arrays])
-        dtype = _common_dtype(arrays)
+        dtype, longest = _common_dtype(arrays), lengths.max()
         # A fill such as NaN is meant for coordinates, and would turn into nonsense as an index.
         filler = fill if _holds(dtype, fill) else np.zeros((), dtype)
-        stacked = np.empty((len(arrays), lengths.max(), *arrays[0].shape[1:]), dtype)
-        for row, array in zip(stacked, arrays, strict=True):
-            row[: len(array)], row[len(array) :] = array, filler
-        batch[field] = stacked
-        batch[_beside(field, "mask", fields)] = np.arange(lengths.max()) < lengths[:, None]
+        shape = (len(arrays), longest, *arrays[0].shape[1:])
+        mask = np.ones(shape[:2], bool)
+        if lengths.min() == longest:
+            batch[field] = np.concatenate(arrays, dtype=dtype, casting="unsafe").reshape(shape)
+        else:
+            batch[field] = np.empty(shape, dtype)
+            for row, flags, array in zip(batch[field], mask, arrays, strict=True):
+                row[: len(array)], row[len(array) :], flags[len(array) :] = array, filler, False
+        batch[_beside(field, "mask", fields)] = mask
     return batch
 
 

@@ -59,8 +59,8 @@ class Decoding:
     def __call__(self, key: str, url: str, files: Mapping[str, Buffer]) -> SampleDict | None:
         """The sample, or None if a decoder dropped it."""
         sample: SampleDict = {KEY: key, URL: url}
-        if reserved := sample.keys() & files:
-            raise FIELD_CLASH.error("the reader needs this name itself", member=min(reserved))
+        if KEY in files or URL in files:
+            raise FIELD_CLASH.error("the reader needs this name itself", member=min(sample.keys() & files))
         steps = self.steps
         if self.gunzip:
             files = {suffix: gunzipped(suffix, data)[1] for suffix, data in files.items()}

@@ -17,6 +17,7 @@ COLUMNS = ("key", "shard", "members")
 
 _SAMPLES_AT_ONCE = 256
 _MEMBER = np.dtype([("suffix", "u4"), ("offset", "i8"), ("size", "i8"), ("xxh3", "u8"), ("has_xxh3", "?")])
+_record = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
 class Places:
@@ -42,17 +43,21 @@ class Places:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def samples(self, start: int, end: int) -> Iterator[tuple[str, list[MemberRecord]]]:
-        """The key and the members of each sample in a range of positions."""
-        for first in range(start, end, _SAMPLES_AT_ONCE):
-            ends = self._ends[first : min(first + _SAMPLES_AT_ONCE, end) + 1].tolist()
+    def samples(self, positions: Sequence[int]) -> Iterator[tuple[str, list[MemberRecord]]]:
+        """The key and the members of the sample at each position."""
+        for first in range(0, len(positions), _SAMPLES_AT_ONCE):
+            rows = np.array(positions[first : first + _SAMPLES_AT_ONCE], np.int64)
+            ends = self._ends[rows + 1]
+            counts = ends - self._ends[rows]
+            stops = counts.cumsum()
+            chosen = self._members[(ends - stops).repeat(counts) + np.arange(stops[-1])]
             members = [
-                MemberRecord(self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None)
-                for suffix, offset, size, xxh3, has_xxh3 in self._members[ends[0] : ends[-1]].tolist()
+                _record(MemberRecord, (self.suffixes[suffix], offset, size, xxh3 if has_xxh3 else None))
+                for suffix, offset, size, xxh3, has_xxh3 in chosen.tolist()
             ]
-            keys = self.keys.slice(first, len(ends) - 1).to_pylist()
-            for key, (begin, stop) in zip(keys, pairwise(ends), strict=True):
-                yield key, members[begin - ends[0] : stop - ends[0]]
+            keys = self.keys.take(rows).to_pylist() if len(rows) > 1 else [self.keys[int(rows[0])].as_py()]
+            for key, (start, stop) in zip(keys, pairwise([0, *stops.tolist()]), strict=True):
+                yield key, members[start:stop]
 
     def sizes(self, wanted: Callable[[str], bool]) -> np.typing.NDArray[np.int64]:
         """The bytes in each sample's members of the wanted suffixes."""

@@ -24,6 +24,7 @@ from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import counted, printable
 from shardwright.reading.decoding import Decoding, SampleDict
 from shardwright.reading.refs import ShardRef
+from shardwright.reading.selectors import renames_files
 from shardwright.reading.shard_cache import ShardCache
 from shardwright.reading.shards import (
     DUPLICATE_MEMBER,
@@ -38,6 +39,7 @@ OnError = Literal["fail", "skip"] | Callable[[Finding], object]
 
 MOST_OPEN_SHARDS = 64
 REQUESTS_AT_ONCE = 16
+_SIZES_READ_IN_THREADS = range(500_000, 100_000_000)
 
 DECODER_FAILED = FindingKind(
     "decoder-failed",
@@ -102,7 +104,7 @@ class Reading:
 
     def one(self, place: Place) -> SampleDict | None:
         """A sample, or None if a decoder drops it. A bad one raises, whatever `on_error` says."""
-        return self._decoded(self._files(self._reader(place.shard), place))
+        return self._decoded(self._files(self._reader(place.shard), place, self._wanted_of(place)))
 
     def shard(self, shard: ShardRef, places: Iterable[Place] | None) -> Iterator[SampleDict]:
         """A shard's samples from its index, or else in one pass that needs none."""
@@ -115,20 +117,22 @@ class Reading:
         _log.info("finished %s: %s", printable(str(shard.location)), counted(count, "sample"))
 
     def fetch(self, places: Iterable[Place]) -> Iterator[Fetched]:
-        """Each sample's files in order, with several requests in flight where a network is in the way."""
+        """Each sample's files in order, with several reads in flight where that pays."""
         flying = deque[Future[Fetched]]()
         pool = shard = None
         try:
             for place in places:
                 if place.shard is not shard:
                     shard, reader = place.shard, self._reader(place.shard)
-                while len(flying) > (REQUESTS_AT_ONCE - 1 if reader.waits_on_network else 0):
+                members = self._wanted_of(place)
+                ahead = _reads_ahead(reader, members)
+                while len(flying) > ahead:
                     yield flying.popleft().result()
-                if reader.waits_on_network:
+                if ahead:
                     pool = pool or ThreadPoolExecutor(REQUESTS_AT_ONCE, thread_name_prefix="shardwright-read")
-                    flying.append(pool.submit(self._files, reader, place))
+                    flying.append(pool.submit(self._files, reader, place, members))
                 else:
-                    yield self._files(reader, place)
+                    yield self._files(reader, place, members)
             while flying:
                 yield flying.popleft().result()
         finally:
@@ -158,11 +162,12 @@ class Reading:
 
     def _streamed(self, shard: ShardRef) -> Iterator[Fetched]:
         copy = self.cache.find(shard) if self.cache else None
-        seen = SeenKeys(shard)
+        seen = None if renames_files(self.rename) else SeenKeys(shard)
         for stored in scan_shard(
             shard, read=self.members is None or self.wants, rename=self.rename, copy=copy
         ):
-            seen.add(stored.key, stored.members)
+            if seen:
+                seen.add(stored.key, stored.members)
             yield Place(shard, stored.key, stored.members), stored.data
 
     def _opened(self) -> _OpenShards:
@@ -181,9 +186,12 @@ class Reading:
                 del opened.readers[next(iter(opened.readers))]
         return reader
 
-    def _files(self, reader: ShardReader, place: Place) -> Fetched:
+    def _wanted_of(self, place: Place) -> Sequence[MemberRecord]:
+        return place.members if self.members is None else [m for m in place.members if self.wants(m[0])]
+
+    def _files(self, reader: ShardReader, place: Place, members: Sequence[MemberRecord]) -> Fetched:
         try:
-            return place, reader.read(place.key, [one for one in place.members if self.wants(one[0])])
+            return place, reader.read(place.key, members)
         except DataError as error:
             if error.findings[0].code != MEMBER_CHANGED.name:
                 raise
@@ -206,6 +214,14 @@ class Reading:
         except Exception as error:
             error.add_note(printable(f"It was raised for the sample {key} of {shard.location}."))
             raise
+
+
+def _reads_ahead(reader: ShardReader, members: Sequence[MemberRecord]) -> int:
+    """Copying a large sample out of the page cache is most of its cost, and two cores can share that."""
+    if reader.waits_on_network:
+        return REQUESTS_AT_ONCE - 1
+    is_large = sum([member[2] for member in members]) in _SIZES_READ_IN_THREADS
+    return 2 if is_large and not reader.is_compressed else 0
 
 
 def _fault_of_sample(error: Exception, place: Place) -> Finding | None:

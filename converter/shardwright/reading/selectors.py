@@ -55,6 +55,11 @@ def as_predicate(selector: Selector | None, argument: str) -> Callable[[str], bo
     return _Patterns(patterns, short_names=argument == "members")
 
 
+def renames_files(rename: Rename | None) -> bool:
+    """Whether it does more than select them."""
+    return isinstance(rename, _Naming) and bool(rename.renames)
+
+
 def as_rename(rename: Renamer | None, files: Selector | None) -> Rename | None:
     """Renaming, then selecting, as the one function that a scan takes."""
     if rename is None and files is None:

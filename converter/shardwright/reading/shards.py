@@ -153,7 +153,7 @@ class ShardReader:
         """The files of these members of one sample, by suffix. `verify=False` gives whatever lies there."""
         data, suffix, unproven = {}, None, False
         try:
-            _check_size(sum(member[2] for member in members))
+            _check_size(sum([member[2] for member in members]))
             if self.waits_on_network and len(members) > 1:
                 self._fetch_together(members)
             for suffix, offset, size, checksum in members:
