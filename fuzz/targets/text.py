@@ -1,6 +1,7 @@
 """What people type or save: tables, lists, JSON, filters and patterns."""
 
 import json
+from functools import partial
 
 import pyarrow as pa
 
@@ -22,6 +23,14 @@ TABLES = [
     "sep=;\r\nShapes\r\n\r\n;ID;x:json;y\r\n0;é;1;1,5\r\n1;a;null;1.200\r\n".encode("cp1252"),
     'id:json\t*:json\n"""a"""\t{"b": [1]}\n'.encode("utf-16"),
 ]
+TYPED_TABLES = [
+    b'[{"id": "a", "genus": 2.0, "x": [NaN]}, {"id": 7}]',
+    b'{"id": "a"}\n{"id": "7", "ok": true}\n',
+    b'{"a": {"n": 1}, "7": {"id": "7"}}',
+    b'{"id": {"0": "a"}, "n": {"0": 1}}',
+    b'{"columns": ["id", "n"], "data": [["a", 1]]}',
+]
+HEADERLESS_TABLES = [b'a,"b, c"\n7,d\n', b'{"a": "b"}', b'[["a", 1]]']
 LISTS = [b"a\n7\n", b'Title:\n\n# note\n"a", 7\r\n', b",0\n0,a\n1,7\n", b"a 1\n7 1\n\xe9 2\n"]
 SAMPLES = pa.table(
     {
@@ -54,6 +63,12 @@ def table(data, folder):
         assert json.dumps(again.rows) == json.dumps(rows)
 
 
+def unnamed_table(columns, data, folder):
+    """Its format is told from its content."""
+    (folder / "table").write_bytes(data)
+    json.dumps(read_metadata(locate(folder / "table"), columns=columns).rows)
+
+
 def id_list(data, folder):
     (folder / "train.txt").write_bytes(data)
     read_ids(locate(folder / "train.txt"), lambda text: text if text in IDS else None, names=IDS)
@@ -80,6 +95,8 @@ def kitti(data, folder):
 
 TARGETS = [
     Target("csv", table, lambda: TABLES),
+    Target("json-table", partial(unnamed_table, ()), lambda: TYPED_TABLES),
+    Target("headerless-table", partial(unnamed_table, ("id", "caption")), lambda: HEADERLESS_TABLES),
     Target("id-list", id_list, lambda: LISTS),
     Target("json", lambda data, _: parse_json(data, finite=True), lambda: [b'{"a": [1.5e3, "\\"[", null]}']),
     Target("expression", typed(expression), lambda: FILTERS),

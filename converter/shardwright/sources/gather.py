@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from shardwright.codecs.text import check_encoding
-from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.codecs.text import check_encoding, is_file_or_pipe
+from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.sources.base import LABEL_TABLE, SPLITS, Entry
+from shardwright.sources.labels.join import TableOptions, join
 from shardwright.sources.labels.metadata import Metadata, read_metadata, sample_json
 from shardwright.sources.names import Spellings, composed
 from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, conflict
@@ -22,14 +23,16 @@ MISSING_FILE = FindingKind(
     "missing-file",
     Severity.ERROR,
     "A sample that a split list or the table names has no mesh or no point cloud.",
-    "Add the file, or take the id out of its list. --on-error skip converts the rest.",
+    "Add the file, or take the id out of its list. --join left ignores a table's spare rows, and "
+    "--on-error skip converts the rest.",
     skippable=True,
 )
 MISSING_ROW = FindingKind(
     "missing-row",
     Severity.ERROR,
     "A sample has no row in the table of labels.",
-    "Add a row for it; cells other than the id may be empty. --on-error skip converts the rest.",
+    "Add a row for it; cells other than the id may be empty. Or add --join left to keep such samples, or "
+    "--join inner to leave them out.",
     skippable=True,
 )
 LISTED_TWICE = FindingKind(
@@ -82,12 +85,14 @@ def gather(
     *,
     splits: Location | None = None,
     encoding: str | None = None,
+    table: TableOptions | None = None,
 ) -> Gathered:
     """An entry for each sample that the lists name. Each needs a file of every kind, and a row if any has."""
     encoding = check_encoding(encoding)
     lists = find_split_lists(root, splits)
-    source = _Source(kinds, _find_table(root), encoding)
-    findings = [*lists.findings, *source.metadata.findings, *(one for kind in kinds for one in kind.findings)]
+    table = table or TableOptions()
+    source = _Source(kinds, _find_table(root, table), encoding, table.columns)
+    findings = [*lists.findings, *(one for kind in kinds for one in kind.findings)]
     listed: dict[str, list[Listed]] = {}
     for split, file in lists.files.items():
         listed[split], warnings = read_ids(file, source.resolve, encoding=encoding, names=source.names())
@@ -97,7 +102,10 @@ def gather(
     if lists.files:
         ids = {split: list(dict.fromkeys(i for i, _ in lines)) for split, lines in listed.items() if lines}
     else:
-        ids = {ONLY_SPLIT: source.all_ids()}
+        ids = {ONLY_SPLIT: source.all_ids(with_files=bool(table.join))}
+    if table.join:
+        ids = source.join(ids, table.join)
+    findings += source.metadata.findings
     for sample_id, problem in _repeats(listed, lists.files):
         source.metadata.rule_out(sample_id, problem)
     # In the lists' order: a set's would jump about in memory.
@@ -105,14 +113,24 @@ def gather(
     entries = {split: list(map(source.entry, split_ids)) for split, split_ids in ids.items()}
     # Lists at the top of the source must not keep the shards out of it.
     list_places = lists.files.values() if lists.folder == root or not lists.files else [lists.folder]
-    inputs = [*filter(None, [source.table]), *list_places]
+    # Workers never read the table, so one that was named may lie where they cannot see it.
+    inputs = [*([source.table] if source.table and not table.file else []), *list_places]
     parts = [LABEL_TABLE] * bool(source.table) + [SPLITS] * bool(lists.files)
     return Gathered(
         entries, [*findings, *source.unlisted()], inputs, source.table, source.metadata.rows, parts
     )
 
 
-def _find_table(root: Location) -> Location | None:
+def _find_table(root: Location, options: TableOptions) -> Location | None:
+    if options.file and not is_file_or_pipe(options.file):
+        raise UsageError(f"--metadata {options.file} is not a file. Name a table with a column of ids.")
+    found = options.file or _own_table(root)
+    if found is None and (options.columns or options.join):
+        raise UsageError(f"--columns and --join need a table, and {root} has none. Name one with --metadata.")
+    return found
+
+
+def _own_table(root: Location) -> Location | None:
     if (usual := root / _TABLE_NAMES[0]).info():
         return usual
     names = {name.lower(): name for name, info in root.children().items() if info}
@@ -136,15 +154,24 @@ def _repeats(listed: dict[str, list[Listed]], files: dict[str, Location]) -> Ite
 
 
 class _Source:
-    def __init__(self, kinds: Sequence[SampleFiles], table: Location | None, encoding: str | None) -> None:
+    def __init__(
+        self,
+        kinds: Sequence[SampleFiles],
+        table: Location | None,
+        encoding: str | None,
+        columns: Sequence[str],
+    ) -> None:
         self.kinds, self.table = kinds, table
         self.metadata = Metadata()
         if table:
-            self.metadata = read_metadata(table, encoding=encoding, resolve=self._file_id, names=self.names())
+            self.metadata = read_metadata(
+                table, encoding=encoding, columns=columns, resolve=self._file_id, names=self.names()
+            )
         self._rows = Spellings(self.metadata.rows)
         self._matched: list[dict[str, list[File]]] = []
         self._owners: list[dict[str, str]] = []
         self._ids: Collection[str] = ()
+        self._left_out: set[str] = set()
 
     def names(self) -> Iterator[str]:
         return chain.from_iterable(kind.by_name for kind in self.kinds)
@@ -162,15 +189,25 @@ class _Source:
                 return found
         return None
 
-    def all_ids(self) -> list[str]:
-        """Every sample that has a row or a file, sorted, so that neither's order matters."""
+    def all_ids(self, *, with_files: bool) -> list[str]:
+        """Every sample that has a file, or else a row, sorted, so that neither's order matters."""
         ids = set(self.metadata.rows)
+        if with_files:
+            ids = {name for kind in self.kinds for name, files in kind.match(ids).items() if files}
         for kind in self.kinds:
             taken = {file.path for files in kind.match(ids).values() for file in files}
             for name, files in kind.by_name.items():
                 if any(file.path not in taken for file in files):
                     ids.add(name if composed(name) in kind.by_name else composed(name))
         return sorted(ids)
+
+    def join(self, splits: dict[str, list[str]], how: str) -> dict[str, list[str]]:
+        """The ids of each split that stay."""
+        assert self.table is not None
+        ids = dict.fromkeys(chain.from_iterable(splits.values()))
+        self.metadata, self._left_out = join(self.metadata, ids, how, self.table)
+        kept = {split: [name for name in ids if name not in self._left_out] for split, ids in splits.items()}
+        return {split: ids for split, ids in kept.items() if ids}
 
     def match(self, ids: Collection[str]) -> None:
         self._ids = ids
@@ -223,9 +260,10 @@ class _Source:
         """One warning a sample, however many files it has."""
         warned = set()
         for kind, owners in zip(self.kinds, self._owners, strict=True):
+            left_out = {file.path for files in kind.match(self._left_out).values() for file in files}
             for name, files in kind.by_name.items():
                 for file in files:
-                    if file.path not in owners and name not in warned:
+                    if file.path not in owners and file.path not in left_out and name not in warned:
                         warned.add(name)
                         place = kind.folder / file.path
                         yield UNLISTED_FILE.finding("no split names this file", sample=name, file=place)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
-import io
-import zlib
-
+from shardwright.codecs.gunzip import OverLimit, gunzip
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH
 from shardwright.codecs.npy import MAX_ARRAY_BYTES
 from shardwright.model.findings import FindingKind, Severity
@@ -23,19 +20,9 @@ INFLATES_TOO_FAR = FindingKind(
     skippable=True,
 )
 
-_CHUNK = 4 << 20
-
 
 def inflate(data: bytes) -> bytes:
-    limit = min(max(ALWAYS_ALLOWED, MAX_RATIO * len(data)), MAX_ARRAY_BYTES)
-    inflated = io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while inflated.write(file.read(_CHUNK)):
-                if inflated.tell() > limit:
-                    raise INFLATES_TOO_FAR.error(
-                        f"its {format_size(len(data))} inflate to over {format_size(limit)}"
-                    )
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DAMAGED_MESH.error(f"the gzip stream is damaged: {error}") from None
-    return inflated.getvalue()
+        return gunzip(data, min(max(ALWAYS_ALLOWED, MAX_RATIO * len(data)), MAX_ARRAY_BYTES))
+    except ValueError as error:
+        raise (INFLATES_TOO_FAR if isinstance(error, OverLimit) else DAMAGED_MESH).error(str(error)) from None

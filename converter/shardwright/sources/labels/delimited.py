@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from shardwright.codecs.text import TEXT_TOO_LARGE
-from shardwright.model.findings import DataError, FindingKind, Severity
+from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 20_000
@@ -16,7 +16,7 @@ MAX_COLUMNS = 20_000
 BAD_TABLE = FindingKind(
     "bad-table",
     Severity.ERROR,
-    "A table cannot be read at all: it has no id column, two columns of one name, or an unclosed quote.",
+    "A table cannot be read at all: it is damaged, or has no id column or two columns of one name.",
     "Mend the line named, and save the table as CSV.",
 )
 
@@ -25,7 +25,7 @@ _ROWS_BEFORE_HEADER = 50
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n"])"?[ \t]*(?=[\r\n])', re.IGNORECASE)
 _ID_NAMES = (
     *("id", "sampleid", "shapeid", "meshid", "modelid", "objectid", "fileid"),
-    *("uid", "uuid", "identifier", "ids", "filename", "file"),
+    *("uid", "uuid", "identifier", "ids", "filename", "file", "sha256", "3dmodelid"),
 )
 
 
@@ -55,7 +55,7 @@ def find_header(text: str) -> Header | None:
             break
         rows = _first_records(text, separator)
         for (line, cells), below in zip(rows, [*rows[1:], None], strict=False):
-            if (column := _id_column(cells)) is not None:
+            if (column := id_column(cells)) is not None:
                 fits = below is None or len(below.cells) == len(cells)
                 merit = (_has_id_proper(cells), fits, -line, len(cells))
                 if best is None or merit > best[0]:
@@ -63,14 +63,25 @@ def find_header(text: str) -> Header | None:
     return best[1] if best else None
 
 
-def require_header(text: str) -> Header:
-    if header := find_header(text):
+def require_header(text: str, columns: Sequence[str] = ()) -> Header:
+    """The table's own header, or else one of these `columns` that stands before its first row."""
+    if header := _given_header(text, list(columns)) if columns else find_header(text):
         return header
+    fault = (
+        f"its rows do not have the {len(columns)} cells of --columns"
+        if columns
+        else "no row names an id column"
+    )
     first = re.search(r"\S[^\r\n]{0,100}", text)
     raise BAD_TABLE.error(
-        f"no row names an id column; the table starts {first[0]!r}" if first else "the table is empty",
-        remedy="Give the table a header row, and call the column of sample ids `id`.",
+        f"{fault}; the table starts {first[0]!r}" if first else "the table is empty",
+        remedy="Call the column of sample ids `id` in a header row, or name all columns with --columns.",
     )
+
+
+def check_columns(columns: Sequence[str]) -> None:
+    if columns and (id_column(list(columns)) is None or len(set(columns)) < len(columns)):
+        raise UsageError(f"--columns takes distinct names, of which one is id, not {','.join(columns)!r}.")
 
 
 def body(text: str, header: Header) -> Iterator[Record]:
@@ -114,6 +125,21 @@ def records(text: str, separator: str) -> Iterator[Record]:
             yield Record(first_line, cells)
 
 
+def _given_header(text: str, names: list[str]) -> Header | None:
+    """Under the separator that gives most of the first rows as many cells as there are names."""
+    column, declared = id_column(names) or 0, _SEPARATOR_LINE.match(text)
+    best: tuple[int, Header] | None = None
+    for separator in declared[1] if declared else _SEPARATORS + " ":
+        rows = _first_records(text, separator)[bool(declared) :]
+        fitting = [row for row in rows if len(row.cells) >= len(names) and not any(row.cells[len(names) :])]
+        if 2 * len(fitting) > len(rows) and (best is None or len(fitting) > best[0]):
+            # The names may replace those of a header, which must not become a row.
+            has_header = id_column(fitting[0].cells) == column
+            line = fitting[0].line if has_header else int(bool(declared))
+            best = len(fitting), Header(line, names, column, separator)
+    return best[1] if best else None
+
+
 def _first_records(text: str, separator: str) -> list[Record]:
     rows = []
     try:
@@ -132,6 +158,6 @@ def _has_id_proper(cells: list[str]) -> bool:
     return any(_id_name(cell) == "id" for cell in cells)
 
 
-def _id_column(cells: list[str]) -> int | None:
+def id_column(cells: list[str]) -> int | None:
     names = list(map(_id_name, cells))
     return next((names.index(name) for name in _ID_NAMES if name in names), None)

@@ -1,4 +1,4 @@
-"""A table of labels, a row a sample: `metadata.csv`. See docs/input.md."""
+"""A table of labels, a row a sample, such as `metadata.csv`. See docs/input.md."""
 
 from __future__ import annotations
 
@@ -9,11 +9,30 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from shardwright.codecs.text import read_saved_text, refuse_wrong_guess
+from shardwright.codecs.gunzip import GZIP_START, gunzip
+from shardwright.codecs.text import MAX_TABLE_BYTES, read_table_bytes, refuse_wrong_guess, saved_text
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.labels import column_types as types
-from shardwright.sources.labels.delimited import BAD_TABLE, Header, Record, body, plain_name, require_header
+from shardwright.sources.labels.delimited import (
+    BAD_TABLE,
+    Header,
+    Record,
+    body,
+    check_columns,
+    id_column,
+    plain_name,
+    require_header,
+)
+from shardwright.sources.labels.typed_tables import (
+    PARQUET_START,
+    Rows,
+    as_label,
+    has_names,
+    json_rows,
+    parquet_rows,
+)
 from shardwright.sources.names import Resolver
 from shardwright.storage import Location
 
@@ -61,6 +80,9 @@ _KNOWN: dict[str, tuple[str, types.Parser]] = {
 }
 _FIRST = [name for name, _ in _KNOWN.values()]
 _DECLARED: dict[str, types.Parser] = {"json": types.json_value, "text": types.verbatim}
+_JSON_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.gz)?\Z", re.IGNORECASE)
+_CSV_NAME = re.compile(r"\.[ct]sv(?:\.gz)?\Z", re.IGNORECASE)
+_JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{\[])')
 _UNNAMED = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?)?", re.IGNORECASE)
 
 
@@ -72,6 +94,16 @@ class Metadata:
     """Errors that make an id's row unusable. These ids are in `rows` too."""
     findings: list[Finding] = field(default_factory=list)
     """Warnings."""
+
+    def add(
+        self, sample_id: str, labels: dict[str, Any], file: object, unit: str, first: int, at: int
+    ) -> None:
+        """`at` is where this row stands, and `first` where the id's first does."""
+        if first == at:
+            self.rows[sample_id] = labels
+        elif json.dumps(labels) != json.dumps(self.rows[sample_id]):
+            cause = f"{unit} {first:,} and {at:,} give this id different labels"
+            self.rule_out(sample_id, CONFLICTING_ROWS.finding(cause, sample=sample_id, file=file))
 
     def rule_out(self, sample_id: str, problem: Finding) -> None:
         known = self.problems.get(sample_id, ())
@@ -90,27 +122,43 @@ def read_metadata(
     file: Location,
     *,
     encoding: str | None = None,
+    columns: Sequence[str] = (),
     resolve: Resolver | None = None,
     names: Iterable[str] = (),
     is_text: Callable[[str], bool] | None = None,
 ) -> Metadata:
-    """Read a table of labels. Raises `DataError` if none of it can be trusted.
+    """Read CSV, JSON, JSON Lines or Parquet, gzipped or not. Raises `DataError` if none of it can be trusted.
 
+    `columns` name those of a table that has no header.
     `resolve` recognises ids that are written as file names. The samples' `names` expose a wrong encoding.
     A column whose name `is_text` stays text, unless the name declares another type.
     """
-    text, findings = read_saved_text(file, encoding)
-    metadata = parse_metadata(text, file, resolve, is_text)
+    check_columns(columns)
+    data = read_table_bytes(file)
+    try:
+        data = gunzip(data, MAX_TABLE_BYTES) if data.startswith(GZIP_START) else data
+    except ValueError as error:
+        raise BAD_TABLE.error(str(error), file=file, remedy="Copy the file again, or unpack it.") from None
+    try:
+        if data.startswith(PARQUET_START):
+            if columns:
+                raise has_names()
+            return _from_typed_rows(parquet_rows(data), file, resolve)
+        text, findings = saved_text(data, encoding, file)
+        if _JSON_NAME.search(file.name) or (_JSON_START.match(text) and not _CSV_NAME.search(file.name)):
+            metadata = _from_typed_rows(json_rows(text, columns), file, resolve)
+        else:
+            metadata = _Table(text, file, resolve, is_text, columns).metadata
+    except DataError as error:
+        raise error.located(file=file) from None
     refuse_wrong_guess(findings, (one for one in metadata.rows if not (resolve and resolve(one))), names)
     metadata.findings += findings
     return metadata
 
 
-def parse_metadata(
-    text: str, file: object, resolve: Resolver | None = None, is_text: Callable[[str], bool] | None = None
-) -> Metadata:
+def parse_metadata(text: str, file: object) -> Metadata:
     try:
-        return _Table(text, file, resolve, is_text).metadata
+        return _Table(text, file, None, None, ()).metadata
     except DataError as error:
         raise error.located(file=file) from None
 
@@ -130,11 +178,16 @@ def sample_json(sample_id: str, labels: Mapping[str, Any]) -> bytes:
 
 class _Table:
     def __init__(
-        self, text: str, file: object, resolve: Resolver | None, is_text: Callable[[str], bool] | None
+        self,
+        text: str,
+        file: object,
+        resolve: Resolver | None,
+        is_text: Callable[[str], bool] | None,
+        columns: Sequence[str],
     ) -> None:
         self.metadata = Metadata()
         self._file, self._resolve, self._is_text = file, resolve, is_text
-        header = require_header(text)
+        header = require_header(text, columns)
         rows = list(body(text, header))
         self._header = _with_row_names(header, rows)
         last = rows[-1] if rows and not text.endswith(("\n", "\r")) else None
@@ -233,17 +286,49 @@ class _Table:
                 else:
                     labels[name] = value
             first = first_lines.setdefault(sample_id, line)
-            if first == line:
-                self.metadata.rows[sample_id] = labels
-            elif json.dumps(labels) != json.dumps(self.metadata.rows[sample_id]):
-                cause = f"lines {first:,} and {line:,} give this id different labels"
-                conflict = CONFLICTING_ROWS.finding(cause, sample=sample_id, file=self._file)
-                self.metadata.rule_out(sample_id, conflict)
+            self.metadata.add(sample_id, labels, self._file, "lines", first, line)
 
     def _warn(
         self, code: FindingKind, cause: str, sample: str | None = None, remedy: str | None = None
     ) -> None:
         self.metadata.findings.append(code.finding(cause, sample=sample, file=self._file, remedy=remedy))
+
+
+def _from_typed_rows(rows: Rows, file: Location, resolve: Resolver | None) -> Metadata:
+    """Names, ids and the known labels are read as in a CSV file. Other values keep their types."""
+    titles = list(dict.fromkeys(title for row in rows for title in row))
+    if (at := id_column(titles)) is None:
+        cause = f"none of its columns is for ids: {', '.join(titles[:10])}" if rows else "the table is empty"
+        raise BAD_TABLE.error(cause, remedy="Call the column of sample ids `id`.")
+    names = dict(zip(titles, _label_names(titles, None), strict=True))
+    if twice := [name for name, count in Counter(name for name, _ in names.values()).items() if count > 1]:
+        raise BAD_TABLE.error(f"two columns are named {twice[0]!r}", remedy="Rename or delete one of them.")
+    order = {title: label_order(name) for title, (name, _) in names.items()}
+    metadata, first_rows = Metadata(), dict[str, int]()
+    for number, row in enumerate(rows, 1):
+        if (sample_id := _typed_id(row.pop(titles[at], None))) is None:
+            metadata.findings.append(ODD_ROW.finding(f"row {number:,} has no id", file=file))
+            continue
+        sample_id, labels = (resolve and resolve(sample_id)) or sample_id, {}
+        for title in sorted(row, key=order.__getitem__):
+            name, parse = names[title]
+            try:
+                value = as_label(row[title])
+                if parse and name in _FIRST and value is not None:
+                    value = parse(value if isinstance(value, str) else json.dumps(value))
+                labels[name] = value
+            except ValueError as error:
+                cause = f"row {number:,}: {name} is {row[title]!r:.60}: {error}"
+                metadata.rule_out(sample_id, BAD_CELL.finding(cause, sample=sample_id, file=file))
+        metadata.add(sample_id, labels, file, "rows", first_rows.setdefault(sample_id, number), number)
+    return metadata
+
+
+def _typed_id(value: Any) -> str | None:
+    """pandas turns a column of whole numbers into floats if one is missing."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return str(value) or None if type(value) in (str, int, UUID) else None
 
 
 def _with_row_names(header: Header, rows: Sequence[Record]) -> Header:
