@@ -1,4 +1,4 @@
-"""The browser in a pseudo-terminal: time to the first rows, the answer to a key, and frames a second.
+"""The browser in a pseudo-terminal: the first rows, the answer to a key, frames a second, and the gallery.
 
 The peer is the least that a Textual app can do with the same table: a stock DataTable of four columns.
 """
@@ -20,6 +20,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import xxhash
 
@@ -32,6 +33,7 @@ from shardwright.storage import locate
 
 PER_SHARD = 600
 REAL_SAMPLES = 8
+TILES = 24
 PATIENCE_SECONDS = 60
 
 STOCK_TABLE = """
@@ -60,7 +62,12 @@ class Terminal:
         env = {
             name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "COLUMNS", "LINES")
         }
-        env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "XDG_CACHE_HOME": str(cache)}
+        env |= {
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "XDG_CACHE_HOME": str(cache),
+            "XDG_STATE_HOME": str(cache),
+        }
         self._since = time.perf_counter()
         self._process = subprocess.Popen(
             list(map(str, command)), stdin=side, stdout=side, stderr=side, env=env
@@ -95,12 +102,18 @@ class Terminal:
             parts.append(self._read(left))
         return b"".join(parts)
 
+    def cpu_seconds(self):
+        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
+
     def peak_megabytes(self):
         with open(f"/proc/{self._process.pid}/status") as status:
             return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1]) / 1000
 
     def _read(self, seconds):
-        return os.read(self._screen, 1 << 20) if select.select([self._screen], [], [], seconds)[0] else b""
+        data = os.read(self._screen, 1 << 20) if select.select([self._screen], [], [], seconds)[0] else b""
+        if b"\x1b[5n" in data:  # Asked for its status, as every terminal answers.
+            os.write(self._screen, b"\x1b[0n")
+        return data
 
 
 def enlarged(real, out, samples):
@@ -170,11 +183,11 @@ def with_manifest(folder, real, key, samples, rounds, peer):
         terminal.until(key)
         terminal.output(1)
         keys = key_milliseconds(terminal)
-        sort = terminal.type("s").until("key↑")
+        sort = terminal.type("s").until("id↑")
         found = terminal.type("/\x1b[200~genus >= 3 and area < 0.5\x1b[201~\r").until(" match")
-        overview = terminal.type("2").until("median")
+        overview = terminal.type("2").until("vertices.npy")
         print(
-            f"  a key {keys}, sort by key {sort:.2f} s, filter {found:.2f} s, overview {overview:.2f} s,"
+            f"  a key {keys}, sort by id {sort:.2f} s, filter {found:.2f} s, overview {overview:.2f} s,"
             f" peak {terminal.peak_megabytes():.0f} MB"
         )
     shutil.rmtree(data)
@@ -197,8 +210,8 @@ def without_manifest(folder, shards):
 def turning(folder, real, key, size, seconds=3):
     with Terminal(*SHARDWRIGHT, "browse", real, size=size, cache=folder) as terminal:
         terminal.until(key)
-        terminal.type("\r").until("no findings")
-        terminal.type(" ").output(0.5)
+        terminal.type("\r").until("✓ no findings")
+        terminal.type("s").output(0.5)
         output = terminal.output(seconds)
     # Each frame moves the cursor once to the start of the picture's middle row.
     frames = max(Counter(re.findall(rb"\x1b\[%d;\d+H" % (size[1] // 2), output)).values())
@@ -206,20 +219,61 @@ def turning(folder, real, key, size, seconds=3):
     print(f"  {size[0]}x{size[1]}: {frames / seconds:.1f} frames/s, {kilobytes:.0f} kB a frame")
 
 
+def tiles_drawn(output):
+    """How many tiles of a 6 by 4 gallery have had a block of their picture written."""
+    tiles = set()
+    for row, column, text in re.findall(r"\x1b\[(\d+);(\d+)H(.*?)(?=\x1b\[\d+;\d+H|$)", output, re.DOTALL):
+        for block in re.finditer("▀", re.sub(r"\x1b\[[\d;]*m", "", text)):
+            tiles.add(((int(column) + block.start() - 2) // 33, (int(row) - 3) * 4 // 51))
+    return len(tiles)
+
+
+def gallery(folder, rounds):
+    """Pages of full-size meshes at 200x55: the time to fill one, and the cursor's delay meanwhile."""
+    make_dataset(folder / "many", samples=TILES * 5 // 2, vertices=45_000, points=8192, seed=4)
+    shardwright.convert(folder / "many", data := folder / "gallery")
+    fills, work, keys = [], [], []
+    for _ in range(rounds):
+        with Terminal(*SHARDWRIGHT, "browse", data, size=(200, 55), cache=folder) as terminal:
+            terminal.until("▀")
+            terminal.output(3)
+            output, start, before = b"", time.perf_counter(), terminal.cpu_seconds()
+            terminal.type("4")
+            while tiles_drawn(output.decode(errors="replace")) < TILES:
+                if time.perf_counter() - start > PATIENCE_SECONDS:
+                    sys.exit("the gallery was never filled")
+                output += terminal.output(0.05)
+            fills.append(time.perf_counter() - start)
+            work.append(terminal.cpu_seconds() - before)
+            terminal.type("\x06").until(f" {TILES + 1} / ")
+            keys += [terminal.type("l").until(f" {TILES + row} / ") for row in range(2, 12)]
+    faces = shardwright.stats(data)["faces"].mean()
+    print(
+        f"A gallery of {TILES} meshes of {faces:,.0f} faces: filled in {statistics.median(fills):.2f} s"
+        f" ({statistics.median(work):.2f} s of CPU), a key meanwhile {statistics.median(keys) * 1000:.0f} ms"
+        f" (worst {max(keys) * 1000:.0f})"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--gallery", action="store_true", help="measure only the gallery")
+    arguments = parser.parse_args()
+    rounds = arguments.rounds
     with scratch() as folder:
+        gallery(folder, rounds)
+        if arguments.gallery:
+            return
         make_dataset(folder / "source", samples=REAL_SAMPLES, vertices=45_000, points=8192, seed=3)
         shardwright.convert(folder / "source", real := folder / "real")
         first = shardwright.stats(real).iloc[0]
-        with_manifest(folder, real, first["key"], 30_000, rounds, peer=True)
-        with_manifest(folder, real, first["key"], 1_000_000, rounds, peer=False)
+        with_manifest(folder, real, first["id"], 30_000, rounds, peer=True)
+        with_manifest(folder, real, first["id"], 1_000_000, rounds, peer=False)
         without_manifest(folder, 500)
         print(f"A spinning mesh of {first['faces']:,} faces, at most 30 frames/s:")
         for size in ((80, 24), (120, 40), (200, 60)):
-            turning(folder, real, first["key"], size)
+            turning(folder, real, first["id"], size)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from tests.support.browsing import write_rings
 @pytest.fixture(autouse=True)
 def plain_surroundings(monkeypatch, tmp_path):
     monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
 
 

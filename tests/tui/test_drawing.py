@@ -3,11 +3,14 @@ import pytest
 from rich.style import Style
 from scipy import ndimage
 
-from shardwright_tui.drawing import subjects
+from shardwright_tui.drawing import mesh as meshes
 from shardwright_tui.drawing.camera import Camera, rotation
 from shardwright_tui.drawing.cells import Colours, braille
+from shardwright_tui.drawing.cloud import Cloud
+from shardwright_tui.drawing.mesh import Mesh
+from shardwright_tui.drawing.palette import CLEAR
 from shardwright_tui.drawing.raster import rasterise
-from shardwright_tui.drawing.subjects import Cloud, Mesh, NothingToDraw
+from shardwright_tui.drawing.subject import NothingToDraw
 from tests.support.browsing import torus
 
 
@@ -19,7 +22,7 @@ def holes(covered):
 @pytest.mark.parametrize("size", [(34, 38), (120, 100)])
 def test_a_torus_opens_as_one_ring_however_it_lies(turn, size):
     vertices, faces = torus(60, 30)
-    light, covered = Mesh(vertices @ rotation(*turn) * 1e6 + 3e6, faces).shade(Camera(), *size)
+    light, covered, *_ = Mesh(vertices @ rotation(*turn) * 1e6 + 3e6, faces).shade(Camera(), *size)
     assert (ndimage.label(covered)[1], holes(covered)) == (1, 1)
     assert np.ptp(light[covered]) > 0.5
 
@@ -30,7 +33,7 @@ def test_a_torus_from_the_side_has_no_hole():
 
 def test_a_coarsened_mesh_keeps_its_outline(monkeypatch):
     exact = Mesh(*torus(300, 150)).shade(Camera(), 60, 60)[1]
-    monkeypatch.setattr(subjects, "MAX_FACES", 1000)
+    monkeypatch.setattr(meshes, "MAX_FACES", 1000)
     coarse = Mesh(*torus(300, 150)).shade(Camera(), 60, 60)[1]
     assert (exact != coarse).sum() < 0.02 * exact.sum()
 
@@ -48,9 +51,9 @@ def test_the_depth_buffer_agrees_with_a_ray_through_each_pixel():
 
 
 def test_braille_dots_lie_where_unicode_puts_them():
-    light = np.full((4, 6), -1.0)
-    light[0, 0] = light[3, 3] = light[:, 4] = 1
-    assert braille(light, Colours.NONE, Style())[0].text == "⠁⢀⡇"
+    dots = np.zeros((1, 3, 4, 2), bool)
+    dots[0, 0, 0, 0] = dots[0, 1, 3, 1] = dots[0, 2, :, 0] = True
+    assert braille(dots, np.full((1, 3), CLEAR), Style())[0].text == "⠁⢀⡇"
 
 
 def test_a_cloud_lies_over_its_mesh():

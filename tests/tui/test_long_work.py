@@ -51,22 +51,22 @@ async def test_findings_arrive_during_a_validation_that_can_be_cancelled(rings, 
     async with browsing(rings) as pilot:
         gate = hold("train-00001.tar")
         await pilot.press("V", "3")
-        await appears(pilot, r"(?s)label-disagrees +ring-05.*Validating .* 2 of 3 shards")
+        await appears(pilot, r"(?s)label-disagrees.*ring-05.*Validating .* 2 of 3 shards")
         await pilot.press("x")
         await appears(pilot, "Cancelling")
         gate.set()
         await settle(pilot)
         assert "Cancelled after 2 shards" in screen_text(pilot.app)
-        await press(pilot, "enter")
+        await press(pilot, "n")
         assert screen_text(pilot.app).startswith(" ring-05")
-        await press(pilot, "escape", "1")
+        await press(pilot, "escape", "1", "b")
         assert re.findall(r"\d{5} .*B +(.)", screen_text(pilot.app)) == ["✓", "!", "○"]
 
 
 async def test_v_validates_only_the_chosen_shard(rings):
-    async with browsing(rings, (170, 24)) as pilot:
+    async with browsing(rings, (170, 30)) as pilot:
         await press(pilot, "]", "v")
-        assert re.findall(r"-\d{5} .*B +. (\w+)", screen_text(pilot.app)) == [
+        assert re.findall(r"-\d{5}.*B +. (\w+)", screen_text(pilot.app)) == [
             "sound",
             "unchecked",
             "unchecked",
@@ -85,7 +85,9 @@ async def test_the_shards_of_a_running_conversion_arrive():
 
 async def test_an_outlier_and_a_bar_lead_to_their_samples(rings):
     async with browsing(rings, (120, 40)) as pilot:
-        await press(pilot, "2", "j")
+        await press(pilot, "2")
+        while "─ label.genus ─" not in screen_text(pilot.app):
+            await press(pilot, "j")
         assert re.search(r"test \(4\) +train \(16\)", screen_text(pilot.app))
         assert re.search(r"│▸ +1 +▆+ 4 +▆+ 15", screen_text(pilot.app))
         await press(pilot, "enter", "enter")
@@ -94,7 +96,7 @@ async def test_an_outlier_and_a_bar_lead_to_their_samples(rings):
         assert "19 of 20 match" in screen_text(pilot.app)
 
 
-KEYS = [*"hjklgG[]123vVxsemMwbpnf?0+-/:", "space", "tab", "pagedown", *["enter", "escape"] * 6]
+KEYS = [*"hjklgG[]1234vVxsemMwbpnNf?0+-/:acuUEdDSQ,.", "space", "tab", "pagedown", *["enter", "escape"] * 6]
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])

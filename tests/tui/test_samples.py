@@ -9,11 +9,11 @@ from tests.support.tars import write_tar
 
 
 def rows(pilot):
-    return [int(number) for number in re.findall(r"│[▸ ][!✗ ]*ring-(\d\d)", screen_text(pilot.app))]
+    return [int(number) for number in re.findall(r"│[▸ ][●!✗ ]*ring-(\d\d)", screen_text(pilot.app))]
 
 
 def cursor(pilot):
-    return int(re.search(r"▸[!✗ ]*ring-(\d\d)", screen_text(pilot.app))[1])
+    return int(re.search(r"▸[●!✗ ]*ring-(\d\d)", screen_text(pilot.app))[1])
 
 
 async def test_keys_move_through_rows_and_shards(rings):
@@ -65,7 +65,7 @@ async def test_a_jump_leaves_a_filter_and_a_shard_that_hide_the_key(rings):
         await enter(pilot, ":", "ring-11")
         assert cursor(pilot) == 11
         await enter(pilot, ":", "nowhere")
-        assert "No key holds" in screen_text(pilot.app)
+        assert "No id holds" in screen_text(pilot.app)
 
 
 async def test_keys_that_arrive_in_one_burst_act_in_order(rings):
@@ -77,7 +77,7 @@ async def test_keys_that_arrive_in_one_burst_act_in_order(rings):
 
 
 async def test_the_mouse_chooses_sorts_and_opens(rings):
-    async with browsing(rings) as pilot:
+    async with browsing(rings, (120, 40)) as pilot:
         for widget, offset in [
             ("#shards", (4, 6)),
             ("#table", (4, 1)),
@@ -99,12 +99,28 @@ async def test_markup_and_escape_codes_stay_text_on_every_screen():
     write_tar(Path("[u]\x1b/[s]\x1b.tar"), files)
     async with browsing("[u]\x1b", (220, 16)) as pilot:
         screens = [screen_text(pilot.app)]
-        for key in ["]", "enter", "m", "w", "escape", "2", "V", "3", "G", "1", "e"]:
+        for key in [
+            "]",
+            "enter",
+            "m",
+            "w",
+            "escape",
+            "2",
+            "j",
+            "V",
+            "3",
+            "G",
+            "1",
+            "4",
+            "space",
+            "E",
+            "enter",
+        ]:
             await press(pilot, key)
             screens.append(screen_text(pilot.app))
     assert all(screen.replace("\n", "").isprintable() for screen in screens)
     for text in (plain, r"label.[b]\x1b", r"[@click=app.quit]\x9b[/]", r"[s]\x1b.tar", r"[u]\x1b"):
         assert text in screens[1]
     assert plain in screens[2]
-    assert r"[@click=app.quit]\x9b[/]" in screens[6]
-    assert plain in screens[8]
+    assert r"[@click=app.quit]\x9b[/]" in screens[7]
+    assert plain in screens[9]

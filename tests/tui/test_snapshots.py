@@ -16,7 +16,14 @@ class Screens(SingleFileSnapshotExtension):
 @pytest.mark.parametrize("size", [(80, 24), (140, 30)], ids=["80x24", "140x30"])
 async def test_screens(rings, size, snapshot):
     os.truncate(rings / "train/train-00001.tar", 30_000)
-    visits = {"samples": ["V"], "overview": "2", "findings": "3", "sample": ["enter"], "help": "?"}
+    visits = {
+        "samples": "V",
+        "overview": "2",
+        "findings": "3",
+        "help": "?",
+        "gallery": "?4",
+        "sample": ["enter"],
+    }
     async with browsing(rings, size) as pilot:
         for name, keys in visits.items():
             await press(pilot, *keys)

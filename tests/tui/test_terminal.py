@@ -36,7 +36,7 @@ def test_a_visit_in_tmux(rings, tmux, tmp_path, variable, shape, colours):
     tmux("send-keys", "Escape")
     tmux.wait_for("1 of 20 match")
     tmux("send-keys", "-l", "\x1b[<0;15;1M\x1b[<0;15;1m")  # A click on the second tab.
-    tmux.wait_for("Statistics and labels")
+    tmux.wait_for("Members")
     tmux("resize-window", "-x", "130", "-y", "40")
     tmux.wait_for("◎ shardwright")
     tmux("send-keys", "V", "q")

@@ -13,8 +13,10 @@ from shardwright import Inspection
 from shardwright_tui.keyboard import Keyboard
 from shardwright_tui.screens.dataset import DatasetScreen
 from shardwright_tui.screens.help import HelpScreen
+from shardwright_tui.screens.sample import SampleScreen
 from shardwright_tui.session import Session
-from shardwright_tui.themes import GLAZE, PLAIN
+from shardwright_tui.terminal import PLAIN_TERMINAL, Terminal
+from shardwright_tui.themes import GLAZE, PAPER, PLAIN
 
 
 class Browser(App[None]):
@@ -27,18 +29,28 @@ class Browser(App[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (100, "medium"), (120, "wide"), (170, "vast")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "Help", key_display="?"),
+        Binding("u", "undo", show=False),
+        Binding("U", "clear_marks", show=False),
+        Binding("E", "export_marks", show=False),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False),
         Binding("ctrl+z", "suspend_process", show=False),
     ]
 
-    def __init__(self, inspection: Inspection, *, output: str = ".", mesh_format: str = "ply") -> None:
+    def __init__(
+        self,
+        inspection: Inspection,
+        *,
+        output: str = ".",
+        mesh_format: str = "ply",
+        terminal: Terminal = PLAIN_TERMINAL,
+    ) -> None:
         # With its own colours, Textual would answer NO_COLOR with greys.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"
-        self.register_theme(GLAZE)
-        self.register_theme(PLAIN)
-        self.theme = PLAIN.name if self.ansi_color else GLAZE.name
+        theme = PLAIN if self.ansi_color else PAPER if terminal.is_light else GLAZE
+        self.register_theme(theme)
+        self.theme, self.pixels = theme.name, terminal.pixels
         self.colour_system = None if self.no_color else self.console.color_system
         """Rich's name for the colours in which pictures are drawn."""
         self.session = Session(self, inspection, output, mesh_format)
@@ -57,4 +69,13 @@ class Browser(App[None]):
         self.session.stop()
 
     def action_help(self) -> None:
-        self.push_screen(HelpScreen())
+        self.push_screen(HelpScreen(in_sample=isinstance(self.screen, SampleScreen)))
+
+    def action_undo(self) -> None:
+        self.session.marking.undo()
+
+    def action_clear_marks(self) -> None:
+        self.session.marking.clear()
+
+    def action_export_marks(self) -> None:
+        self.session.marking.export()

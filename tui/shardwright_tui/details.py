@@ -8,8 +8,9 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from shardwright import Finding, InspectedMember, InspectedSample, format_size, printable
+from shardwright_tui.drawing.highlights import Highlight
 from shardwright_tui.views import json_content, text_content
-from shardwright_tui.wording import fitted, shown
+from shardwright_tui.wording import SEVERITY_COLOURS, SYMBOLS, fitted, shown
 
 _MUTED = "$foreground-muted"
 _STATUS_MARKS = {"missing": ("✗", "$error"), "damaged": ("✗", "$error")}
@@ -21,9 +22,10 @@ _MOST_TEXTS, _TEXT_LINES, _TEXT_LENGTH = 4, 6, 400
 _Styled = tuple[str, str]
 
 
-def describe(sample: InspectedSample) -> Content:
+def describe(sample: InspectedSample, defects: Sequence[Highlight] = ()) -> Content:
     sections = {
         "Findings": [finding_content(finding, placed=False) for finding in sample.findings[:_MOST_LISTED]],
+        "Defects": [Content.assemble(("■ ", f"#{each.colour:06x}"), each.text) for each in defects],
         "Members": list(_members(sample.members[:_MOST_LISTED])),
         "Geometry": _geometry(sample),
     }
@@ -42,7 +44,7 @@ def describe(sample: InspectedSample) -> Content:
 
 
 def finding_content(finding: Finding, *, placed: bool = True) -> Content:
-    mark, colour = ("✗", "$error") if finding.is_error else ("!", "$warning")
+    mark, colour = SYMBOLS[finding.severity], SEVERITY_COLOURS[finding.severity]
     places = [finding.file, finding.sample, finding.member] if placed else [finding.member]
     return Content.assemble(
         (f"{mark} {printable(finding.code)}", f"bold {colour}"),

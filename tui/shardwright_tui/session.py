@@ -7,13 +7,21 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App
 from textual.signal import Signal
 
 from shardwright import Amount, Finding, InspectedSample, Inspection, Reporter, Snapshot, counted, printable
 from shardwright_tui.lanes import Lane, explain
+from shardwright_tui.marking import Marking
+from shardwright_tui.matches import Matches, duplicate_groups, similar_shapes
+from shardwright_tui.wording import tally
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_Result = TypeVar("_Result")
 
 _TICK_SECONDS = 0.1
 _WATCH_SECONDS = 1.0
@@ -49,9 +57,12 @@ class Session:
         self.snapshot: Snapshot | None = None
         self.changed: Signal[Snapshot] = Signal(app, "dataset changed")
         self.loading: Activity | None = None
-        self.validating: Activity | None = None
+        self.working: Activity | None = None
+        """The validation or the search that the user has started."""
+        self.matched: Signal[Matches] = Signal(app, "shapes matched")
+        self.marking = Marking(app, inspection, output)
         self._app = app
-        self._loader, self._validator, self._watcher, self._reader = (Lane(app) for _ in range(4))
+        self._loader, self._worker, self._watcher, self._reader = (Lane(app) for _ in range(4))
         self._measures = inspection.is_local
         self._has_more_to_load = False
         self._next_look = self._next_snapshot = 0.0
@@ -67,26 +78,44 @@ class Session:
         self._next_look = time.monotonic() + _WATCH_SECONDS
 
     def stop(self) -> None:
-        for activity in filter(None, (self.loading, self.validating)):
+        for activity in filter(None, (self.loading, self.working)):
             activity.cancel.set()
 
     def validate(self, shards: Sequence[str] | None) -> None:
-        if self.validating:
-            self._app.notify("A validation is running. Press x to cancel it.", severity="warning")
-            return
-        activity = self.validating = Activity("validating")
-        work = partial(self.inspection.validate, shards, reporter=activity, cancel=activity.cancel)
-        self._validator.submit(work, self._validated, self._validation_failed)
+        self._begin("validating", partial(self.inspection.validate, shards), self._validated)
+
+    def search_defects(self) -> None:
+        def tell(activity: Activity, _: None) -> None:
+            if not activity.cancel.is_set():
+                self._app.notify("2 Overview counts the defects, and n goes to the next.", title="Searched")
+
+        self._begin("searching", self.inspection.search_defects, tell)
+
+    def find_duplicates(self) -> None:
+        def show(_: Activity, found: pa.Table | None) -> None:
+            if found:
+                self.matched.publish(duplicate_groups(found))
+            elif found is not None:
+                self._app.notify("No two samples have the same shape.")
+
+        self._begin("reading shapes", self.inspection.duplicates, show)
+
+    def find_similar(self, sample_id: str, split: str) -> None:
+        def show(_: Activity, found: pa.Table | None) -> None:
+            if found is not None:
+                self.matched.publish(similar_shapes(sample_id, split, found))
+
+        self._begin("reading shapes", partial(self.inspection.similar, sample_id), show)
 
     @property
     def cancellable(self) -> Activity | None:
         """Listing cannot be cancelled, since there is nothing to browse without it."""
         measuring = self.loading if self.loading and self.loading.stage == "measuring" else None
-        return self.validating or measuring
+        return self.working or measuring
 
     def cancel(self) -> None:
         if activity := self.cancellable:
-            self._measures &= activity is self.validating
+            self._measures &= activity is self.working
             activity.cancel.set()
 
     def save_mesh(self, sample: Callable[[], InspectedSample]) -> None:
@@ -110,29 +139,39 @@ class Session:
             self._app.notify(explain(error), severity="error", markup=False)
         self._take_snapshot()
 
-    def _validated(self, findings: Sequence[Finding]) -> None:
-        activity, self.validating = self.validating or Activity(), None
-        self._take_snapshot()
-        errors = sum(finding.is_error for finding in findings)
-        counts = {"error": errors, "warning": len(findings) - errors}
-        tally = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    def _begin(
+        self, stage: str, work: Callable[..., _Result], done: Callable[[Activity, _Result], None]
+    ) -> None:
+        def end(result: _Result) -> None:
+            self.working = None
+            self._take_snapshot()
+            done(activity, result)
+
+        def fail(error: Exception) -> None:
+            self.working = None
+            self._app.notify(explain(error), title=f"Stopped {stage}", severity="error", markup=False)
+
+        if self.working:
+            self._app.notify(f"Still {self.working.stage}. Press x to cancel that.", severity="warning")
+            return
+        activity = self.working = Activity(stage)
+        self._worker.submit(partial(work, reporter=activity, cancel=activity.cancel), end, fail)
+
+    def _validated(self, activity: Activity, findings: Sequence[Finding]) -> None:
+        worst = min((finding.severity for finding in findings), key=lambda each: each.rank, default=None)
         title = "Cancelled after" if activity.cancel.is_set() else "Validated"
         self._app.notify(
-            f"{tally}, listed under 3 Findings." if findings else "No problem found.",
+            f"{tally(findings)}, listed under 3 Findings." if findings else "No problem found.",
             title=f"{title} {counted(activity.done.shards, 'shard')}",
-            severity="error" if errors else "warning" if findings else "information",
+            severity="error" if worst == "error" else "warning" if worst == "warning" else "information",
         )
-
-    def _validation_failed(self, error: Exception) -> None:
-        self.validating = None
-        self._app.notify(explain(error), title="The validation failed", severity="error", markup=False)
 
     def _tick(self) -> None:
         now = time.monotonic()
         if not self.is_current and not self._reader.is_busy and now >= self._next_snapshot:
             self._take_snapshot()
         if self._has_more_to_load:
-            # Listing is left to end: begun anew for each shard that arrives, it might never get through one.
+            # A listing is never restarted, or a steady flow of new shards would keep it from finishing.
             if self.loading is None:
                 self._load()
             elif self.loading.stage == "measuring":

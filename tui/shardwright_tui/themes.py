@@ -34,6 +34,37 @@ GLAZE = Theme(
     },
 )
 
+PAPER = Theme(
+    name="shardwright-light",
+    dark=False,
+    primary="#af5f00",
+    secondary="#005faf",
+    accent="#8700af",
+    success="#008700",
+    warning="#875f00",
+    error="#d70000",
+    foreground="#262626",
+    background="#ffffff",
+    surface="#eeeeee",
+    panel="#e4e4e4",
+    variables={
+        "border": "#d75f00",
+        "border-blurred": "#bcbcbc",
+        "foreground-muted": "#6c6c6c",
+        "block-cursor-background": "#af5f00",
+        "block-cursor-foreground": "#ffffff",
+        "block-cursor-blurred-background": "#dadada",
+        "footer-background": "#e4e4e4",
+        "footer-key-foreground": "#af5f00",
+        "scrollbar": "#bcbcbc",
+        "scrollbar-hover": "#8a8a8a",
+        "scrollbar-active": "#af5f00",
+        "scrollbar-background": "#ffffff",
+        "scrollbar-background-hover": "#ffffff",
+        "scrollbar-background-active": "#ffffff",
+    },
+)
+
 _ANSI = BUILTIN_THEMES["ansi-dark"]
 PLAIN = replace(
     _ANSI,

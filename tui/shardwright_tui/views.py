@@ -14,8 +14,12 @@ import numpy as np
 from textual.content import Content, Span
 
 from shardwright import InspectedMember, InspectedSample, printable
+from shardwright_tui.defects import highlights_of
 from shardwright_tui.drawing.camera import Array
-from shardwright_tui.drawing.subjects import Cloud, Mesh, NothingToDraw, Photo, Subject
+from shardwright_tui.drawing.cloud import Cloud
+from shardwright_tui.drawing.images import Images
+from shardwright_tui.drawing.mesh import Mesh
+from shardwright_tui.drawing.subject import NothingToDraw, Subject
 from shardwright_tui.wording import shown
 
 MOST_CHARACTERS = 20_000
@@ -29,24 +33,28 @@ _JSON_TOKEN = re.compile(
 _JSON_STYLES = {"key": "$secondary", "text": "$success", "plain": "$primary"}
 
 
+_Maker = Callable[[], Subject | Content]
+
+
 class View(NamedTuple):
     title: str
     prepare: Callable[[], Subject | Content]
     """Slow the first time, so it is called in a thread."""
+    refine: Callable[[], Subject | Content] | None = None
+    """Gives the same with what takes longer to find, such as a mesh's defects."""
 
 
 def views_of(sample: InspectedSample) -> list[View]:
     """Pictures come first."""
     makers: list[tuple[str, Callable[[], Subject | Content]]] = []
     mesh = None if sample.mesh is None else cache(partial(Mesh, *sample.mesh))
-    if mesh:
-        makers.append(("mesh", mesh))
+    first = [_view("mesh", mesh, partial(_with_defects, mesh, sample))] if mesh else []
     if sample.points is not None:
         makers.append(("points", partial(_cloud, sample.points, mesh)))
     ranks = {"image": 0, "text": 1, "json": 2}
     members = sorted((m for m in sample.members if m.kind), key=lambda member: ranks.get(member.kind, 3))
     makers += [(shown(member.suffix)[:24], partial(_preview, member)) for member in members[:_MOST_VIEWS]]
-    return [View(title, cache(partial(_or_reason, make))) for title, make in makers]
+    return first + [_view(title, make) for title, make in makers]
 
 
 def json_content(value: Any, most_lines: int = MOST_LINES) -> Content:
@@ -67,6 +75,15 @@ def text_content(text: str, most_lines: int = MOST_LINES, most_characters: int =
     return content + Content.styled("\n… and more", "$foreground-muted") if is_cut else content
 
 
+def _view(title: str, prepare: _Maker, refine: _Maker | None = None) -> View:
+    return View(title, cache(partial(_or_reason, prepare)), refine and cache(partial(_or_reason, refine)))
+
+
+def _with_defects(mesh: Callable[[], Mesh], sample: InspectedSample) -> Mesh:
+    components = sample.defects.components if sample.defects else None
+    return mesh().highlighted(highlights_of(sample), components)
+
+
 def _or_reason(make: Callable[[], Subject | Content]) -> Subject | Content:
     try:
         return make()
@@ -85,7 +102,7 @@ def _cloud(points: Array, mesh: Callable[[], Mesh] | None) -> Cloud:
 def _preview(member: InspectedMember) -> Subject | Content:
     match member.kind:
         case "image":
-            return Photo(member.value)
+            return Images(lambda *_: (member.value, []))
         case "json":
             return json_content(member.value)
         case "text":

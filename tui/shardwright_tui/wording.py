@@ -1,12 +1,17 @@
 """Values as they appear on the screen. Users' text passes through here, and never through markup."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from rich.cells import cell_len, set_cell_size
 
-from shardwright import Severity, printable
+from shardwright import Finding, Severity, counted, printable
 
 MISSING = "·"
 LABEL_PREFIX = "label."
-MARKS = {Severity.ERROR: "✗", Severity.WARNING: "!", Severity.NOTE: "i"}
+MARKED = "●"
+SYMBOLS = {Severity.ERROR: "✗", Severity.WARNING: "!", Severity.NOTE: "i"}
+SEVERITY_COLOURS = {Severity.ERROR: "$error", Severity.WARNING: "$warning", Severity.NOTE: "$secondary"}
 
 # Short of a cell's full height, so that those of neighbouring rows do not run together.
 _LEVELS = " ▁▂▃▄▅▆"
@@ -25,6 +30,12 @@ def shown(value: object) -> str:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
     text = str(value)
     return printable(text[:_LONGEST]) + ("…" if len(text) > _LONGEST else "")
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """Such as `2 errors, 1 note`."""
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(counted(counts[severity], severity.value) for severity in Severity if counts[severity])
 
 
 def fitted(text: str, width: int, *, right: bool = False) -> str:

@@ -25,8 +25,14 @@ SMALL_JOB_SAMPLES = 10_000
 
 class ShardJobs:
     def __init__(
-        self, cluster: ClusterLike = None, workers: int | None = None, reporter: Reporter | None = None
+        self,
+        cluster: ClusterLike = None,
+        workers: int | None = None,
+        reporter: Reporter | None = None,
+        *,
+        in_process: bool = False,
     ) -> None:
+        self._in_process = in_process
         self._options, self._client = resolve(cluster, workers)
         self.reporter = reporter or Reporter()
         self._stack: ExitStack | None = None
@@ -55,7 +61,7 @@ class ShardJobs:
         counts = [shard.samples for shard in shards]
         samples = 0 if None in counts else sum(filter(None, counts))
         total = Amount(len(shards), samples, 0 if headers_only else sum(shard.size for shard in shards))
-        if not items or self._is_small(shards, samples if headers_only else 0):
+        if not items or self._in_process or self._is_small(shards, samples if headers_only else 0):
             self.reporter.progress(stage, Amount(), Amount(shards=len(items)))
             for index, item in enumerate(items):
                 result = function(item)

@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-_ZOOM_RANGE = (0.25, 32.0)
+FARTHEST = 1000
+"""A point further from a shape than this many of its radii is drawn at this distance."""
+
+_ZOOM_RANGE = (0.5 / FARTHEST, 32.0)
+_STRAY_SIZES = 2
 _MARGIN = 0.94
-_POSE_POINTS = 20_000
+_POSE_POINTS = 10_000
 
 
 def rotation(right: float, down: float) -> Array:
@@ -25,6 +29,12 @@ def rotation(right: float, down: float) -> Array:
     return turn
 
 
+def facing(direction: Array) -> Array:
+    """The turn that points this direction at the viewer."""
+    x, y, z = map(float, direction)
+    return rotation(-math.degrees(math.atan2(x, z)), math.degrees(math.atan2(y, math.hypot(x, z))))
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     """What the user has done to the first view."""
@@ -32,6 +42,11 @@ class Camera:
     turn: Array = field(default_factory=lambda: np.eye(3))
     zoom: float = 1.0
     centre: tuple[float, float] = (0.0, 0.0)
+    target: Array = field(default_factory=lambda: np.zeros(3))
+    """The point about which it turns."""
+    colouring: int = 0
+    layer: int = 0
+    """Which of a stack of images is shown, such as the slices through a volume."""
 
     def turned(self, right: float, down: float) -> Camera:
         return replace(self, turn=rotation(right, down) @ self.turn)
@@ -49,8 +64,9 @@ class Pose:
 
     def __init__(self, points: Array, like: Pose | None = None) -> None:
         """`points` are finite, and there is at least one. With `like`, it is turned as that shape is."""
+        points = _without_strays(np.ascontiguousarray(points.T, np.float64))
         self._unit = float(np.abs(points).max()) or 1.0
-        shrunk = points / np.float64(self._unit)
+        shrunk = points.T / self._unit
         self._axes: Array = like._axes if like else _first_view(shrunk[:: len(shrunk) // _POSE_POINTS + 1])
         turned = self._axes @ shrunk.T
         low, high = turned.min(axis=1, keepdims=True), turned.max(axis=1, keepdims=True)
@@ -60,17 +76,41 @@ class Pose:
 
     def place(self, points: Array) -> Array:
         """(n, 3) points of the shape, as (3, n) in the unit ball."""
-        placed: Array = (self._axes @ (points / np.float64(self._unit)).T - self._centre) / self._radius
+        with np.errstate(all="ignore"):
+            placed: Array = (self._axes @ (points / np.float64(self._unit)).T - self._centre) / self._radius
+            if not np.abs(placed).max() < FARTHEST / 2:
+                placed = np.nan_to_num(placed)
+                placed /= np.maximum(np.abs(placed).max(axis=0) / (FARTHEST / 2), 1)
         return placed.astype(np.float32)
 
+    def scale(self, camera: Camera, width: int, height: int) -> float:
+        """Pixels to the shape's radius."""
+        return _MARGIN * camera.zoom * min(width, height / self._height) / 2
+
     def project(self, placed: Array, camera: Camera, width: int, height: int) -> Array:
-        """Rows of x and y in pixels from the top left, and nearness from -1 to 1."""
-        scale = _MARGIN * camera.zoom * min(width, height / self._height) / 2
+        """Rows of x and y in pixels from the top left, and nearness, from -1 to 1 within the shape."""
+        scale = self.scale(camera, width, height)
         matrix = np.diag([scale, -scale, 1]) @ camera.turn
         origin = [[width / 2 - camera.centre[0] * scale], [height / 2 + camera.centre[1] * scale], [0]]
         projected: Array = matrix.astype(np.float32) @ placed
-        projected += np.array(origin, np.float32)
+        projected += (origin - matrix @ camera.target[:, None]).astype(np.float32)
         return projected
+
+
+def _without_strays(points: Array) -> Array:
+    """Leaves out the far ones of (3, n) points, since one of them would shrink the shape to a few pixels.
+
+    The shape is the box from the 1st to the 99th percentile of each axis.
+    """
+    ranked = np.sort(points[:, :: points.shape[1] // _POSE_POINTS + 1], axis=1)
+    if ranked.shape[1] < 8:
+        return points
+    trimmed = max(ranked.shape[1] // 100, 1)
+    low, high = ranked[:, trimmed, None], ranked[:, -1 - trimmed, None]
+    with np.errstate(over="ignore"):
+        reach = _STRAY_SIZES * (high - low).max()
+        is_near = ((points >= low - reach) & (points <= high + reach)).all(axis=0)
+    return points[:, is_near] if reach and not is_near.all() else points
 
 
 def _first_view(points: Array) -> Array:

@@ -12,20 +12,11 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
+from shardwright_tui.drawing import palette
 from shardwright_tui.drawing.camera import Array
+from shardwright_tui.drawing.palette import CLEAR
 
-CLEAR = -1
-"""A pixel through which the background shows."""
-
-_SHADES = 40
-_GLAZE = {
-    0.0: (30, 22, 30),
-    0.3: (122, 62, 48),
-    0.6: (216, 134, 66),
-    0.85: (248, 196, 120),
-    1.0: (255, 246, 222),
-}
-_ICE = {0.0: (38, 62, 92), 0.5: (66, 160, 200), 1.0: (214, 250, 255)}
+_OUTLINE = "×"
 _BLOCKS = np.array([ord(block) for block in " ░▒▓█"])
 _BRAILLE_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 _INDEXED = 1 << 24
@@ -37,48 +28,54 @@ class Colours(Enum):
     NONE = "none"
 
 
-def shaded(light: Array, covered: Array, colours: Colours, base: Style) -> list[Strip]:
+def shaded(
+    light: Array, covered: Array, colour: Array, outlined: Array, colours: Colours, base: Style
+) -> list[Strip]:
     """A surface from its light, 0 to 1, with two pixels to a cell."""
     if colours is Colours.NONE:
-        return _shade_blocks(light, covered, base)
-    return _half_blocks(np.where(covered, _tint(light, colours, "surface"), CLEAR), base)
+        glyphs = np.where(outlined[0::2] | outlined[1::2], ord(_OUTLINE), _shade_blocks(light, covered))
+        return _strips(glyphs, np.full_like(glyphs, CLEAR), CLEAR, base)
+    return _half_blocks(surface_pixels(light, covered, colour, colours), base)
 
 
-def photograph(rgb: Array, colours: Colours, base: Style) -> list[Strip]:
-    """An image of bytes (rows, columns, 3), with two pixels to a cell. Negative pixels are clear."""
-    covered = rgb[..., 0] >= 0
-    if colours is Colours.NONE:
-        return _shade_blocks(rgb @ np.array([0.299, 0.587, 0.114]) / 255, covered, base)
-    return _half_blocks(np.where(covered, rgb @ np.array([1 << 16, 1 << 8, 1]), CLEAR), base)
-
-
-def braille(light: Array, colours: Colours, base: Style) -> list[Strip]:
-    """A dot for each pixel whose light is not negative, with two by four to a cell."""
-    blocks = light.reshape(light.shape[0] // 4, 4, light.shape[1] // 2, 2).swapaxes(1, 2)
-    dots = ((blocks >= 0) * _BRAILLE_BITS).sum(axis=(2, 3))
-    tint = _tint(np.round(blocks.max(axis=(2, 3)) * 12) / 12, colours, "dots")
-    inks = np.where((dots > 0) & (colours is not Colours.NONE), tint, CLEAR)
-    return _strips(np.where(dots > 0, 0x2800 + dots, ord(" ")), inks, CLEAR, base)
-
-
-def _tint(light: Array, colours: Colours, material: str) -> Array:
-    tinted: Array = _ramp(colours, material)[(np.clip(light, 0, 1) * (_SHADES - 1) + 0.5).astype(np.intp)]
-    return tinted
-
-
-@cache
-def _ramp(colours: Colours, material: str) -> Array:
-    levels = np.linspace(0, 1, _SHADES)
-    if colours is not Colours.FULL:
-        # Of the 256 colours, only the greys come in steps fine enough for shading.
-        greys: Array = np.linspace(235 if material == "surface" else 239, 255, _SHADES).round().astype(int)
-        return _INDEXED + greys
-    stops = _GLAZE if material == "surface" else _ICE
-    red, green, blue = (
-        np.interp(levels, list(stops), each).astype(int) for each in zip(*stops.values(), strict=True)
+def surface_pixels(light: Array, covered: Array, colour: Array, colours: Colours) -> Array:
+    pixels, own = np.full(light.shape, CLEAR), colour != CLEAR
+    lit = light[covered]
+    pixels[covered] = (
+        palette.on_scale(lit, palette.GLAZE) if colours is Colours.FULL else _greys(lit, 235, 255)
     )
-    packed: Array = red << 16 | green << 8 | blue
-    return packed
+    pixels[own] = palette.dimmed(colour[own], 0.2 + 0.8 * light[own])
+    return pixels
+
+
+def depth_inks(glow: Array, colours: Colours, base: Style) -> Array:
+    """The nearest dots, whose glow is 1, differ most from the background."""
+    is_light = palette.is_light(base)
+    if colours is Colours.FULL:
+        return palette.on_scale(glow, palette.INK if is_light else palette.ICE, 13)
+    return _greys(glow, 250, 232) if is_light else _greys(glow, 239, 255)
+
+
+def photograph(pixels: Array, colours: Colours, base: Style) -> list[Strip]:
+    """Two pixels to a cell."""
+    if colours is Colours.NONE:
+        glyphs = _shade_blocks(
+            palette.unpacked(pixels) @ np.array([0.299, 0.587, 0.114]) / 255, pixels != CLEAR
+        )
+        return _strips(glyphs, np.full_like(glyphs, CLEAR), CLEAR, base)
+    return _half_blocks(pixels, base)
+
+
+def braille(dots: Array, inks: Array, base: Style) -> list[Strip]:
+    """`dots` says for each cell which of its four rows of two dots are set."""
+    bits = (dots * _BRAILLE_BITS).sum(axis=(2, 3))
+    return _strips(np.where(bits > 0, 0x2800 + bits, ord(" ")), inks, CLEAR, base)
+
+
+def _greys(levels: Array, first: int, last: int) -> Array:
+    """Of the 256 colours, only the greys come in steps fine enough for shading."""
+    greys: Array = _INDEXED + np.round(first + np.clip(levels, 0, 1) * (last - first)).astype(np.int64)
+    return greys
 
 
 def _half_blocks(pixels: Array, base: Style) -> list[Strip]:
@@ -88,13 +85,14 @@ def _half_blocks(pixels: Array, base: Style) -> list[Strip]:
     return _strips(glyphs, ink, paper, base)
 
 
-def _shade_blocks(light: Array, covered: Array, base: Style) -> list[Strip]:
+def _shade_blocks(light: Array, covered: Array) -> Array:
     count = covered[0::2].astype(int) + covered[1::2]
     lit = np.where(covered, light, 0)
     mean = (lit[0::2] + lit[1::2]) / np.maximum(count, 1)
     level = np.clip((mean * 5 - 0.25).astype(int), 1, 4)
     level = np.where(count == 2, level, np.minimum(count, 1))
-    return _strips(_BLOCKS[level], np.full_like(level, CLEAR), CLEAR, base)
+    glyphs: Array = _BLOCKS[level]
+    return glyphs
 
 
 def _strips(glyphs: Array, ink: Array, paper: Array | int, base: Style) -> list[Strip]:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from shardwright_tui.drawing.camera import Array
+from shardwright_tui.drawing.camera import FARTHEST, Array
 
 # Faces whose indices are scrambled each cover much of the picture. Past these counts, some are left out.
 MAX_SPANS = 1_000_000
 MAX_FRAGMENTS = 3_000_000
 
-_DEPTH_STEPS = 2**20
+_DEPTH_STEPS = 2**18
+_BEHIND_ALL = 2 * FARTHEST + 1
 
 
 def rasterise(projected: Array, corners: Array, width: int, height: int) -> tuple[Array, Array]:
@@ -32,10 +33,10 @@ def rasterise(projected: Array, corners: Array, width: int, height: int) -> tupl
 
     # With the depth in the high bits, one maximum finds the nearest fragment and keeps its face.
     buffer = np.full(width * height, -1, np.int64)
-    depth = ((nearness + 2) * _DEPTH_STEPS).astype(np.int64)
+    depth = ((nearness + _BEHIND_ALL) * _DEPTH_STEPS).astype(np.int64)
     np.maximum.at(buffer, row * width + column, depth << 32 | faces[owner])
     image = buffer.reshape(height, width)
-    return image.astype(np.int32), ((image >> 32) / _DEPTH_STEPS - 2).astype(np.float32)
+    return image.astype(np.int32), ((image >> 32) / _DEPTH_STEPS - _BEHIND_ALL).astype(np.float32)
 
 
 def _faces_in_view(projected: Array, corners: Array, width: int, height: int) -> tuple[Array, Array, Array]:

@@ -1,7 +1,8 @@
-"""The dialog that exports the rows in view."""
+"""The dialogs that export rows, findings or marks."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import ClassVar
 
@@ -13,39 +14,41 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from shardwright import counted, printable
+from shardwright import printable
 from shardwright_tui.lanes import Lane, explain
-from shardwright_tui.listing import Listing
 from shardwright_tui.widgets.tab_bar import TabBar
 
-_KINDS = {".csv": "CSV with every column", ".txt": "List of ids"}
 
+class ExportScreen(ModalScreen[str | None]):
+    """Asks for a path, and is dismissed with it once `write` has written the file.
 
-class ExportScreen(ModalScreen[None]):
-    """The file's ending decides the format, so that what is typed and what is chosen cannot differ."""
+    The file's ending decides the format, so that what is typed and what is chosen cannot differ.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,shift+tab,up,down", "other_kind", show=False, priority=True),
+        Binding("tab,shift+tab,up,down", "next_kind", show=False, priority=True),
         Binding("escape", "dismiss", show=False),
     ]
 
-    def __init__(self, listing: Listing, folder: str) -> None:
+    def __init__(
+        self, what: str, folder: str, name: str, kinds: Mapping[str, str], write: Callable[[str], None]
+    ) -> None:
+        """`kinds` describes each ending. The last one stands for any other."""
         super().__init__()
-        self._listing = listing
-        self._kinds, self._message = TabBar(), Static(id="message")
-        self._path = Input(
-            "samples.csv" if folder == "." else f"{folder.rstrip('/')}/samples.csv", select_on_focus=False
-        )
+        self._what, self._kinds, self._write = what, kinds, write
+        self._tabs, self._message = TabBar(), Static(id="message")
+        name += next(iter(kinds))
+        self._path = Input(name if folder == "." else f"{folder.rstrip('/')}/{name}", select_on_focus=False)
         self._is_writing = False
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = f"Export {counted(len(self._listing), 'row')}"
-            dialog.border_subtitle = "tab format · ⏎ write · esc close"
-            yield from (self._kinds, self._path, self._message)
+            dialog.border_title = f"Export {self._what}"
+            dialog.border_subtitle = "tab format · " * (len(self._kinds) > 1) + "⏎ write · esc close"
+            yield from (self._tabs, self._path, self._message)
 
-    def action_other_kind(self) -> None:
-        self._choose(self._is_csv)
+    def action_next_kind(self) -> None:
+        self._choose((self._kind + 1) % len(self._kinds))
 
     @on(TabBar.Clicked)
     def _kind_clicked(self, event: TabBar.Clicked) -> None:
@@ -53,30 +56,33 @@ class ExportScreen(ModalScreen[None]):
 
     @on(Input.Changed)
     def _show_kind(self) -> None:
-        self._kinds.show(list(_KINDS.values()), 0 if self._is_csv else 1)
+        self._tabs.show(list(self._kinds.values()), self._kind)
         self._message.update("")
 
     @on(Input.Submitted)
-    def _write(self) -> None:
+    def _submit(self) -> None:
         if not self._is_writing and (path := self._path.value.strip()):
             self._is_writing = True
             self._message.update("Writing…")
-            export = partial(self._listing.snapshot.export, self._listing.order, path, ids=not self._is_csv)
             # The app's lane, so that the file is finished even if the dialog is closed.
-            Lane(self.app).submit(export, lambda _: self._written(path), self._failed)
+            Lane(self.app).submit(partial(self._write, path), lambda _: self._written(path), self._failed)
 
     @property
-    def _is_csv(self) -> bool:
-        return self._path.value.strip().lower().endswith(".csv")
+    def _kind(self) -> int:
+        path = self._path.value.strip().lower()
+        return next(
+            (n for n, ending in enumerate(self._kinds) if path.endswith(ending)), len(self._kinds) - 1
+        )
 
     def _choose(self, index: int) -> None:
-        self._path.value = self._path.value.removesuffix(".csv").removesuffix(".txt") + list(_KINDS)[index]
+        endings = list(self._kinds)
+        self._path.value = self._path.value.removesuffix(endings[self._kind]) + endings[index]
         self._path.cursor_position = len(self._path.value)
 
     def _written(self, path: str) -> None:
-        self.app.notify(printable(path), title=f"Exported {counted(len(self._listing), 'row')}", markup=False)
+        self.app.notify(printable(path), title=f"Exported {self._what}", markup=False)
         if self.is_current:
-            self.dismiss()
+            self.dismiss(path)
 
     def _failed(self, error: Exception) -> None:
         self._is_writing = False
@@ -84,3 +90,24 @@ class ExportScreen(ModalScreen[None]):
             self._message.update(Content.styled(explain(error), "$error"))
         else:
             self.app.notify(explain(error), title="Nothing was exported", severity="error", markup=False)
+
+
+class CommandScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,enter", "dismiss", show=False),
+        Binding("q", "app.quit", show=False),
+    ]
+
+    def __init__(self, what: str, command: str) -> None:
+        super().__init__()
+        self._what, self._command = what, command
+
+    def compose(self) -> ComposeResult:
+        text = Content.assemble(
+            "This command copies the dataset without them:\n\n",
+            (printable(self._command), "bold $secondary"),
+            ("\n\nIt is printed again when you quit.\n", "$foreground-muted"),
+        )
+        dialog = Static(text, classes="dialog")
+        dialog.border_title, dialog.border_subtitle = f"Exported {self._what}", "q quit · esc close"
+        yield dialog

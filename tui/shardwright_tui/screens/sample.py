@@ -13,14 +13,16 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from shardwright import InspectedSample, Snapshot
+from shardwright import InspectedSample, Snapshot, counted
+from shardwright_tui.defects import highlights_of
 from shardwright_tui.details import describe
 from shardwright_tui.drawing.camera import Array
+from shardwright_tui.drawing.highlights import Highlight
 from shardwright_tui.lanes import Lane, explain
 from shardwright_tui.session import Session
 from shardwright_tui.views import views_of
 from shardwright_tui.widgets.stage import Pager, Stage
-from shardwright_tui.wording import shown
+from shardwright_tui.wording import MARKED, shown, tally
 
 
 class SampleScreen(Screen[int]):
@@ -28,9 +30,10 @@ class SampleScreen(Screen[int]):
 
     AUTO_FOCUS = "Picture"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark", key_display="␣"),
         Binding("m", "view(1)", "View"),
         Binding("M", "view(-1)", show=False),
-        Binding("n", "step(1)", "Next", key_display="n p"),
+        Binding("n", "step(1)", "Next"),
         Binding("p,N", "step(-1)", show=False),
         Binding("g", "end(False)", show=False),
         Binding("G", "end(True)", show=False),
@@ -39,7 +42,8 @@ class SampleScreen(Screen[int]):
         Binding("pagedown", "scroll_details(1)", show=False),
         Binding("pageup", "scroll_details(-1)", show=False),
         Binding("f", "enlarge", show=False),
-        Binding("w", "save", "Save"),
+        Binding("S", "similar", show=False),
+        Binding("w", "save", show=False),
         Binding("escape", "back", "Back"),
     ]
 
@@ -58,7 +62,11 @@ class SampleScreen(Screen[int]):
         yield Footer()
 
     def on_mount(self) -> None:
+        self._session.marking.changed.subscribe(self, lambda _: self._show_heading())
         self._read()
+
+    def action_mark(self) -> None:
+        self._session.marking.toggle([self._sample_id])
 
     def action_view(self, step: int) -> None:
         self._stage.step(step)
@@ -89,6 +97,10 @@ class SampleScreen(Screen[int]):
     def action_save(self) -> None:
         self._session.save_mesh(partial(self._snapshot.sample, self._row))
 
+    def action_similar(self) -> None:
+        self._session.find_similar(self._sample_id, self._snapshot.shard_of(self._row).split)
+        self.dismiss(self._row)
+
     def action_back(self) -> None:
         if self._details.display:
             self.dismiss(self._row)
@@ -99,9 +111,21 @@ class SampleScreen(Screen[int]):
     def _row(self) -> int:
         return int(self._rows[self._index])
 
+    @property
+    def _sample_id(self) -> str:
+        return str(self._snapshot.table["id"][self._row].as_py())
+
+    def _show_heading(self) -> None:
+        is_marked = self._sample_id in self._session.marking.ids
+        heading = Content.assemble(
+            (shown(self._sample_id), "bold $primary"),
+            (f"  {MARKED} marked" * is_marked, "bold $accent"),
+            (f"  {shown(self._snapshot.shard_of(self._row).path)}", "$foreground-muted"),
+        )
+        self._heading.update(heading)
+
     def _read(self) -> None:
-        key, shard = (shown(self._snapshot.table[name][self._row].as_py()) for name in ("key", "shard"))
-        self._heading.update(Content.assemble((key, "bold $primary"), (f"  {shard}", "$foreground-muted")))
+        self._show_heading()
         self._place.update(f"{self._index + 1:,} of {len(self._rows):,}")
         self._details.border_subtitle = "reading…"
         self._reader.submit(
@@ -114,12 +138,17 @@ class SampleScreen(Screen[int]):
             self._details.show(describe(sample))
             self._details.border_subtitle = "checking…"
             self._stage.show(views_of(sample), otherwise=Content("Nothing of this sample can be shown."))
-            self._checker.submit(sample.checked, partial(self._present_checked, row), self._check_failed)
+            self._checker.submit(
+                lambda: (sample.checked(), highlights_of(sample)),
+                lambda result: self._present_checked(row, *result),
+                self._check_failed,
+            )
 
-    def _present_checked(self, row: int, sample: InspectedSample) -> None:
+    def _present_checked(self, row: int, sample: InspectedSample, defects: Sequence[Highlight]) -> None:
         if row == self._row:
-            self._details.show(describe(sample))
-            self._details.border_subtitle = "" if sample.findings else "✓ no findings"
+            self._details.show(describe(sample, defects))
+            problems = [tally(sample.findings), counted(len(defects), "defect") if defects else ""]
+            self._details.border_subtitle = ", ".join(filter(None, problems)) or "✓ no findings"
 
     def _check_failed(self, error: Exception) -> None:
         self._details.border_subtitle = "not checked"

@@ -17,7 +17,19 @@ from textual.strip import Strip
 
 from shardwright_tui.wording import abridged, fitted
 
-_TONES = ("muted", "strong", "good", "warning", "error", "label", "first", "second", "third")
+_TONES = (
+    "muted",
+    "strong",
+    "good",
+    "warning",
+    "error",
+    "note",
+    "marked",
+    "label",
+    "first",
+    "second",
+    "third",
+)
 _GAP = 2
 
 
@@ -171,6 +183,10 @@ class Grid(ScrollView, can_focus=True, inherit_bindings=False):
             self.action_choose()
         elif row < len(self.rows):
             self.move_to(row)
+
+    @property
+    def rows_in_view(self) -> range:
+        return range(self.scroll_offset.y, min(self.scroll_offset.y + self._page, len(self.rows)))
 
     def on_resize(self) -> None:
         self._reveal_column()

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import time
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Offset
-from textual.strip import Strip
-from textual.widget import Widget
+from textual.message import Message
 
 from shardwright_tui.drawing.camera import Camera
-from shardwright_tui.drawing.cells import Colours
-from shardwright_tui.drawing.subjects import Photo, Subject
+from shardwright_tui.drawing.highlights import Sight
+from shardwright_tui.drawing.mesh import Mesh
+from shardwright_tui.drawing.subject import Frame, LegendEntry, Subject
 from shardwright_tui.lanes import Lane
+from shardwright_tui.widgets.canvas import Canvas
 
 _TURN_DEGREES = 10
 _DRAG_DEGREES = 3
@@ -26,12 +26,11 @@ _PAN = 0.1
 _ZOOM = 1.2
 
 
-class Picture(Widget, can_focus=True):
+class Picture(Canvas, can_focus=True):
     """Frames are drawn in a thread. Keys only move the camera, and the next frame catches up with it."""
 
-    ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "turn(-1, 0)", "Turn", key_display="←↓↑→"),
+        Binding("left,h", "turn(-1, 0)", "Turn", key_display="↔"),
         Binding("right,l", "turn(1, 0)", show=False),
         Binding("up,k", "turn(0, -1)", show=False),
         Binding("down,j", "turn(0, 1)", show=False),
@@ -39,34 +38,79 @@ class Picture(Widget, can_focus=True):
         Binding("shift+right,L", "pan(1, 0)", show=False),
         Binding("shift+up,K", "pan(0, -1)", show=False),
         Binding("shift+down,J", "pan(0, 1)", show=False),
-        Binding("plus,equals_sign", "zoom(1)", "Zoom", key_display="+-"),
+        Binding("plus,equals_sign", "zoom(1)", "Zoom", key_display="+-", show=False),
         Binding("minus,underscore", "zoom(-1)", show=False),
-        Binding("space", "spin", show=False),
+        Binding("d", "next_defect(1)", "Defect"),
+        Binding("D", "next_defect(-1)", show=False),
+        Binding("c", "recolour", "Colour"),
+        Binding("full_stop,greater_than_sign", "leaf(1)", "Layer", key_display=",."),
+        Binding("comma,less_than_sign", "leaf(-1)", show=False),
+        Binding("s", "spin", show=False),
         Binding("0,r", "reset", show=False),
     ]
+
+    @dataclass
+    class Drawn(Message):
+        legend: list[LegendEntry]
 
     def __init__(self) -> None:
         super().__init__()
         self.subject: Subject | None = None
         self.camera = Camera()
         self._grip = Offset()
-        self._lines: list[Strip] = []
-        self._lane = Lane(self)
+        self._lane, self._finder = Lane(self), Lane(self)
+        self._defect: int | None = None
+        """The one that the camera was last turned to."""
+        self._caption = ""
         self._spun_at: float | None = None
 
     def on_mount(self) -> None:
         self._spinner = self.set_interval(_FRAME_SECONDS, self._spin_on, pause=True)
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._redraw))
 
     def show(self, subject: Subject | None) -> None:
         self.subject = subject
+        if self._defect is not None:
+            self.action_reset()
         if subject is None:
-            self._lines = []
-            self.refresh()
+            self.present([])
+        self.refresh_bindings()
         self._redraw()
 
+    def forget_choices(self) -> None:
+        """A colouring or a layer means something else in another view."""
+        self.camera = replace(self.camera, colouring=0, layer=0)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """The footer offers only the keys that do something with this subject."""
+        subject = self.subject
+        offered = {
+            "next_defect": isinstance(subject, Mesh) and bool(subject.highlights),
+            "recolour": subject is not None and subject.colourings > 1,
+            "leaf": subject is not None and len(subject.layers) > 1,
+        }
+        return offered.get(action, True)
+
+    def action_next_defect(self, step: int) -> None:
+        def turn_to(sights: list[Sight]) -> None:
+            if mesh is self.subject:
+                self._defect = (min(step, 0) if self._defect is None else self._defect + step) % len(sights)
+                self._caption = f"▸ {self._defect + 1} of {len(sights)}: {sights[self._defect].text}"
+                self._look(sights[self._defect].camera)
+
+        if isinstance(mesh := self.subject, Mesh):
+            self._finder.submit(lambda: mesh.sights, turn_to)
+
+    def action_recolour(self) -> None:
+        if self.subject:
+            self._look(replace(self.camera, colouring=(self.camera.colouring + 1) % self.subject.colourings))
+
+    def action_leaf(self, step: int) -> None:
+        if self.subject:
+            first, last = self.subject.layers[0], self.subject.layers[-1]
+            self._look(replace(self.camera, layer=min(max(self.camera.layer + step, first), last)))
+
     def action_turn(self, right: int, down: int) -> None:
-        if isinstance(self.subject, Photo):
+        if self.subject and self.subject.is_flat:
             self.action_pan(right, down)
         else:
             self._look(self.camera.turned(right * _TURN_DEGREES, down * _TURN_DEGREES))
@@ -78,7 +122,8 @@ class Picture(Widget, can_focus=True):
         self._look(self.camera.zoomed(_ZOOM**steps))
 
     def action_reset(self) -> None:
-        self._look(Camera())
+        self._defect, self._caption = None, ""
+        self._look(Camera(colouring=self.camera.colouring))
 
     def action_spin(self) -> None:
         if self._spun_at is None:
@@ -101,7 +146,7 @@ class Picture(Widget, can_focus=True):
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self.app.mouse_captured is self:
             (right, down), self._grip = event.screen_offset - self._grip, event.screen_offset
-            if isinstance(self.subject, Photo):
+            if self.subject and self.subject.is_flat:
                 self._look(self.camera.panned(-2 * right / self.size.width, -2 * down / self.size.height))
             else:
                 self._look(self.camera.turned(right * _DRAG_DEGREES, down * 2 * _DRAG_DEGREES))
@@ -111,10 +156,6 @@ class Picture(Widget, can_focus=True):
 
     def on_mouse_scroll_down(self) -> None:
         self.action_zoom(-1)
-
-    def render_line(self, y: int) -> Strip:
-        line = self._lines[y] if y < len(self._lines) else Strip([Segment(" ", self.rich_style)])
-        return line.adjust_cell_length(self.size.width, self.rich_style)
 
     def _spin_on(self) -> None:
         if self._spun_at is not None:
@@ -127,15 +168,13 @@ class Picture(Widget, can_focus=True):
         self._redraw()
 
     def _redraw(self) -> None:
-        if self.subject is not None and self.size.area:
-            draw = partial(self.subject.draw, self.camera, *self.size, self._colours(), self.rich_style)
-            self._lane.submit(draw, self._present)
+        if (subject := self.subject) is not None and self.size.area:
+            camera, size, look = self.camera, self.size, self.look
+            self._lane.submit(
+                lambda: (subject.frame(camera, *size, look), subject.legend(camera)), self._drawn
+            )
 
-    def _present(self, lines: list[Strip]) -> None:
+    def _drawn(self, drawn: tuple[Frame, list[LegendEntry]]) -> None:
         if self.subject is not None:
-            self._lines = lines
-            self.refresh()
-
-    def _colours(self) -> Colours:
-        by_name = {"truecolor": Colours.FULL, "256": Colours.INDEXED}
-        return by_name.get(getattr(self.app, "colour_system", ""), Colours.NONE)
+            self.present(drawn[0])
+            self.post_message(self.Drawn([LegendEntry(self._caption)] * bool(self._caption) + drawn[1]))

@@ -34,18 +34,19 @@ class Preview(Stage):
         if self._wanted is None:
             self._place = None
             self._say(Content())
-        elif self.display:
+        elif self.is_on_screen:
             snapshot, row = self._wanted
             place = [snapshot.table[name][row].as_py() for name in ("shard", "key")]
             if place != self._place:
                 self._place = place
-                self._reader.submit(partial(snapshot.sample, row), self._present_sample, self._fail)
+                present = partial(self._present_sample, snapshot.table["id"][row].as_py())
+                self._reader.submit(partial(snapshot.sample, row), present, self._fail)
 
-    def _present_sample(self, sample: InspectedSample) -> None:
+    def _present_sample(self, name: str, sample: InspectedSample) -> None:
         if self._wanted is not None:
             errors = [finding_content(each, placed=False) for each in sample.findings if each.is_error]
             self.show([] if errors else views_of(sample), otherwise=Content("\n\n").join(errors[:5]))
-            self.border_title = Content(shown(sample.key))
+            self.border_title = Content(shown(name))
 
     def _fail(self, error: Exception) -> None:
         self._say(Content.styled(explain(error), "$error"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from shardwright import ShardStatus, Snapshot, format_size, printable
@@ -17,6 +18,8 @@ STATES = {
     "sound": Cell("✓", "good"),
 }
 _ROOM_FOR_WORDS = 42
+_FRAME_AND_HEADER = 3
+_EXTENSIONS = re.compile(r"\.(tar|mds)(\.\w+)?$")
 
 
 class ShardList(Grid):
@@ -29,6 +32,12 @@ class ShardList(Grid):
     @property
     def scope(self) -> Scope:
         return self._scopes[self.cursor]
+
+    @property
+    def state(self) -> str:
+        """Of the chosen shard or split."""
+        state = _state(self._groups[self.scope])
+        return f"{STATES[state].text} {state}"
 
     def list_shards(self, snapshot: Snapshot) -> None:
         scope = self.scope
@@ -59,11 +68,11 @@ class ShardList(Grid):
 
     def _fill(self, cursor: int) -> None:
         self.show(_ShardRows(self._scopes, self._groups, self.size.width), cursor=cursor)
+        self.styles.height = len(self._scopes) + _FRAME_AND_HEADER
         self._name_state()
 
     def _name_state(self) -> None:
-        state = _state(self._groups[self.scope])
-        self.border_subtitle = f"{STATES[state].text} {state}"
+        self.border_subtitle = self.state
 
 
 class _ShardRows:
@@ -96,10 +105,11 @@ class _ShardRows:
     def _shard_name(self, scope: Scope) -> str:
         """All names are shortened alike, as far as the longest needs it."""
         name = printable(str(scope.shard).removeprefix(f"{scope.split}/"))
-        if self._longest >= self._name_width:
-            name = name.removesuffix(".tar").removesuffix(".mds")
-        if self._longest - len(".tar") >= self._name_width:
-            name = name.removeprefix(f"{scope.split}-")
+        stem = _EXTENSIONS.sub("", name)
+        spare = self._name_width - 1 - self._longest
+        name, spare = (name, spare) if spare >= 0 else (stem, spare + len(name) - len(stem))
+        if spare < 0:
+            name = name.removeprefix(f"{scope.split}-").removeprefix("shard.")
         return " " + abridged(name, self._name_width - 1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import ClassVar
 
 from textual import on
@@ -11,7 +12,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from shardwright_tui.drawing.subjects import Subject
+from shardwright_tui.drawing.subject import LegendEntry, Subject
 from shardwright_tui.lanes import Lane, explain
 from shardwright_tui.views import View
 from shardwright_tui.widgets.picture import Picture
@@ -45,14 +46,15 @@ class Stage(Vertical):
         self._pager = Pager()
         self.picture.can_focus = self._pager.can_focus = takes_keys
         self._tabs = TabBar()
-        self._lane = Lane(self)
+        self._legend = Static(id="legend")
+        self._lane, self._refiner = Lane(self), Lane(self)
         self._views: list[View] = []
         self._open = 0
         self._preferred = ""
 
     def compose(self) -> ComposeResult:
-        self._pager.display = False
-        yield from (self._tabs, self.picture, self._pager)
+        self._pager.display = self._legend.display = False
+        yield from (self._tabs, self.picture, self._pager, self._legend)
 
     def take_focus(self) -> None:
         (self.picture if self.picture.display else self._pager).focus()
@@ -73,16 +75,43 @@ class Stage(Vertical):
         event.stop()
         self._choose(event.index)
 
+    @on(Picture.Drawn)
+    def _drawn(self, event: Picture.Drawn) -> None:
+        if self.picture.display:
+            self._explain(event.legend)
+
+    def _explain(self, legend: list[LegendEntry]) -> None:
+        lines: list[Content] = []
+        for words, colour in legend:
+            entry = Content.assemble("" if colour is None else ("■ ", f"#{colour:06x}"), words)
+            fits = lines and lines[-1].cell_length + entry.cell_length + 4 <= self.size.width
+            lines.append(Content("  ").join([lines.pop(), entry]) if fits else entry)
+        text = Content("\n").join(lines)
+        if text != self._legend.content:
+            self._legend.update(text)
+        self._legend.display = bool(legend)
+
     def _choose(self, index: int) -> None:
+        self.picture.forget_choices()
         self._preferred = self._views[index].title
         self._switch(index)
 
     def _switch(self, index: int) -> None:
         self._open = index
         self._tabs.show([view.title for view in self._views], index)
+        view = self._views[index]
         self._lane.submit(
-            self._views[index].prepare, self._present, lambda e: self._present(Content(explain(e)))
+            view.prepare, partial(self._prepared, view), lambda e: self._present(Content(explain(e)))
         )
+
+    def _prepared(self, view: View, subject: Subject | Content) -> None:
+        def refined(subject: Subject | Content) -> None:
+            if view is self._views[self._open]:
+                self._present(subject)
+
+        self._present(subject)
+        if view.refine:
+            self._refiner.submit(view.refine, refined)
 
     def _present(self, subject: Subject | Content) -> None:
         had_focus = self.has_focus_within
@@ -90,6 +119,7 @@ class Stage(Vertical):
         self._pager.display = not self.picture.display
         if isinstance(subject, Content):
             self.picture.show(None)
+            self._explain([])
             self._pager.show(subject)
             self._pager.scroll_home(animate=False)
         else:

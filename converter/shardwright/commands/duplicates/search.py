@@ -101,17 +101,21 @@ def similar(
 
     The distance is between signatures, so it ranks overall proportions and is blind to small details.
     """
+    jobs = ShardJobs(cluster, workers, reporter)
+    frame: pd.DataFrame = find_similar(find_shards(path), id, count, jobs).to_pandas()
+    return frame
+
+
+def find_similar(dataset: ShardSet, id: str, count: int, jobs: ShardJobs) -> pa.Table:
     if count < 1:
         raise UsageError(f"count must be at least 1, not {count}.")
-    shapes = _signatures([find_shards(path)], ShardJobs(cluster, workers, reporter))
+    shapes = _signatures([dataset], jobs)
     if (row := pc.index(shapes.table["id"], id).as_py()) < 0:
         raise UsageError(f"There is no sample {id!r} with a mesh or a cloud.")
     distances = np.linalg.norm(shapes.values - shapes.values[row], axis=1).astype(np.float64)
     rows = distances.argsort(kind="stable")
     rows = rows[rows != row][:count]
-    columns = {"id": shapes.ids(rows), "split": shapes.splits(rows), "distance": distances[rows]}
-    frame: pd.DataFrame = pa.table(columns).to_pandas()
-    return frame
+    return pa.table({"id": shapes.ids(rows), "split": shapes.splits(rows), "distance": distances[rows]})
 
 
 def find_duplicates(datasets: list[ShardSet], jobs: ShardJobs, tolerance: float = TOLERANCE) -> Search:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
-import pyarrow as pa
-
+from shardwright.codecs.findings_csv import read_findings
+from shardwright.commands.inspection.columns import JoinedRows
 from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.sample import MemberReader, fault_of
 from shardwright.commands.inspection.snapshot import ShardStatus, Snapshot
 from shardwright.model.findings import DataError, Finding
 from shardwright.reading.index import Detail, recorded_table
 from shardwright.reading.refs import ShardRef, ShardSet
-from shardwright.reading.shards import ShardReader
+from shardwright.shards.manifest import DAMAGED_RECORD, FINDINGS
 from shardwright.shards.table import concatenate
 from shardwright.storage import io_finding
 
@@ -24,7 +25,7 @@ _OPEN_SHARDS = 4
 
 
 class Catalogue:
-    def __init__(self, found: ShardSet) -> None:
+    def __init__(self, found: ShardSet, open_shard: Callable[[ShardRef], MemberReader]) -> None:
         self.found = found
         self.shards = {ref.name: KnownShard(ref) for ref in found.shards}
         self.across: Sequence[Finding] = ()
@@ -33,8 +34,9 @@ class Catalogue:
         self._lock, self._reading_records = threading.Lock(), threading.Lock()
         self._records_read: ShardSet | None = None
         self._record_findings: Sequence[Finding] = ()
-        self._open = lru_cache(_OPEN_SHARDS)(ShardReader)
-        self._joined = _Joined([], concatenate([]))
+        self._run_findings: Sequence[Finding] = ()
+        self._open = lru_cache(_OPEN_SHARDS)(open_shard)
+        self._joined = JoinedRows([], concatenate([]))
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -67,56 +69,70 @@ class Catalogue:
                 findings += error.findings
             except OSError as error:
                 findings.append(io_finding(error))
+            run_findings = _findings_of_last_run(found)
             with self.changing():
-                self._record_findings, start = findings, 0
+                self._record_findings, self._run_findings, start = findings, run_findings, 0
                 if table is not None:
                     parts = []
                     for known in shards:
                         parts.append(table.slice(start, known.ref.samples))
                         known.take_record(parts[-1])
                         start += len(parts[-1])
-                    self._joined = _Joined(parts, table)
+                    self._joined = JoinedRows(parts, table)
 
-    def snapshot(self) -> Snapshot:
+    def report(self, ref: ShardRef, sample_id: str, findings: Sequence[Finding]) -> None:
+        """Keep what a look at one sample has found."""
+        known = self.shards.get(ref.name)
+        if not findings or known is None or known.ref != ref:
+            return
+        kept = {fault_of(finding) for finding in known.previewed if finding.sample == sample_id}
+        if new := [replace(f, sample=sample_id, file=ref.name) for f in findings if fault_of(f) not in kept]:
+            with self.changing():
+                known.previewed += tuple(new)
+
+    def snapshot(self, *, with_last_run: bool = True) -> Snapshot:
         with self._lock:
             revision, found, joined = self.revision, self.found, self._joined
             shards = [replace(known, found=list(known.found)) for known in self.shards.values()]
             first, last = [*found.findings, *self._record_findings], self.across
         parts = [known.rows for known in shards if known.rows is not None]
         if not joined.is_of(parts):
-            joined = self._joined = _Joined(parts, concatenate(parts))
+            joined = self._joined = JoinedRows(parts, concatenate(parts))
         findings = self.relative([*first, *(f for known in shards for f in known.findings), *last])
+        found_again = {(finding.code, finding.sample) for finding in findings}
+        recorded = [
+            finding for finding in self._run_findings if (finding.code, finding.sample) not in found_again
+        ]
         return Snapshot(
             revision,
             list(_statuses(shards, findings)),
             joined.table,
-            findings,
+            [*findings, *recorded] if with_last_run else findings,
             found.journal is not None,
-            joined.members,
+            joined,
             self._open,
+            self.report,
         )
 
     def relative(self, findings: Iterable[Finding]) -> list[Finding]:
         """Each once, and with a shard's path from the root as its file."""
         names = {str(ref.location): ref.name for ref in self.found.shards}
-        return [
-            replace(finding, file=names[finding.file]) if finding.file in names else finding
-            for finding in dict.fromkeys(findings)
-        ]
+        return list(dict.fromkeys(replace(f, file=names[f.file]) if f.file in names else f for f in findings))
 
     def close(self) -> None:
         self._open.cache_clear()
 
 
-class _Joined:
-    """The shards' rows as one table, kept for as long as none of them changes."""
-
-    def __init__(self, parts: Sequence[pa.Table], whole: pa.Table) -> None:
-        self._parts = parts
-        self.table, self.members = whole.drop_columns("members"), whole["members"]
-
-    def is_of(self, parts: Sequence[pa.Table]) -> bool:
-        return list(map(id, parts)) == list(map(id, self._parts))
+def _findings_of_last_run(found: ShardSet) -> list[Finding]:
+    file = found.root / FINDINGS
+    if found.selection or not (found.manifest or found.journal):
+        return []
+    try:
+        return read_findings(file) if file.exists() else []
+    except ValueError as error:
+        return [DAMAGED_RECORD.finding(f"it cannot be read: {error}", file=file)]
+    except OSError as error:
+        return [io_finding(error)]
 
 
 def _carried_over(known: KnownShard | None, ref: ShardRef) -> KnownShard:
@@ -143,6 +159,7 @@ def _statuses(shards: Sequence[KnownShard], findings: Sequence[Finding]) -> Iter
             rows,
             known.state(about[ref.name]),
             is_listed,
+            known.is_searched,
             ref,
             known.is_recorded,
         )

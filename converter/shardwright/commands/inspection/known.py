@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import pyarrow.compute as pc
+
+from shardwright.commands.inspection.defects import SEARCHED
+from shardwright.commands.inspection.sample import fault_of
 from shardwright.model.findings import Finding, fails
 from shardwright.reading.index import Detail, ShardIndex
 from shardwright.shards.table import GEOMETRY_TYPES
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True, eq=False)
 class KnownShard:
-    """A shard that changes gets a new one of these, so late results of the old file reach nobody."""
+    """A shard that changes on disk gets a new instance, so work still running on the old file is ignored."""
 
     ref: ShardRef
     rows: pa.Table | None = None
@@ -30,8 +34,12 @@ class KnownShard:
     """What a scan came across. A validation finds all of it again."""
     found: list[Finding] = field(default_factory=list)
     """By the latest validation, which may have been cancelled."""
+    previewed: tuple[Finding, ...] = ()
+    """What was found in single samples as they were looked at."""
+    is_checked: bool = False
+    """Whether a validation has come to the shard's end."""
     check: ShardCheck | None = None
-    """Set once a validation has come to the shard's end."""
+    """What that validation keeps for comparing shards."""
 
     @property
     def is_recorded(self) -> bool:
@@ -40,16 +48,32 @@ class KnownShard:
 
     @property
     def findings(self) -> list[Finding]:
-        return self.found if self.check else [*self.noticed, *self.found]
+        findings = self.found if self.is_checked else [*self.noticed, *self.found]
+        known = {(finding.sample, fault_of(finding)) for finding in findings} if self.previewed else set()
+        return [*findings, *(f for f in self.previewed if (f.sample, fault_of(f)) not in known)]
+
+    @property
+    def is_searched(self) -> bool:
+        return self.rows is not None and SEARCHED.keys() <= set(self.rows.column_names)
+
+    def take_search(self, found: pa.Table) -> None:
+        """Add the columns that the rows lack. A sample that the search did not reach gets nulls."""
+        if self.rows is None:
+            return
+        if not self.rows["key"].equals(found["key"]):
+            found = found.take(pc.index_in(self.rows["key"], value_set=found["key"].combine_chunks()))
+        for name in SEARCHED:
+            if name not in self.rows.column_names:
+                self.rows = self.rows.append_column(name, found[name])
 
     def lacks(self, detail: Detail) -> bool:
         return not self.ref.missing and (self.detail is None or self.detail < detail)
 
     def state(self, findings: list[Finding]) -> str:
         """`findings` are all that are about this shard, from whatever check."""
-        if findings:
+        if fails(findings, strict=True):
             return "damaged" if fails(findings) else "warnings"
-        return "sound" if self.check else "unchecked"
+        return "sound" if self.is_checked else "unchecked"
 
     def take_record(self, rows: pa.Table) -> None:
         self.recorded = rows
@@ -63,6 +87,6 @@ class KnownShard:
         if self.rows is None or not self.is_recorded:
             self.rows = index.table
         elif self.rows["key"].equals(index.table["key"]):
-            # The recorded checksums stay, or a changed member would vouch for itself.
+            # Only the geometry is taken. The scan's checksums would match even a damaged member.
             for name in GEOMETRY_TYPES:
                 self.rows = self.rows.set_column(self.rows.column_names.index(name), name, index.table[name])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +38,11 @@ class InspectedMember:
     shape: tuple[int, ...] | None = None
 
 
-def decoded(suffix: str, data: bytearray) -> InspectedMember:
-    """Raises `DataError` if it is not what its extension says. No pickle is loaded."""
+def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedMember:
+    """Raises `DataError` if it is not what its extension says. No pickle is loaded.
+
+    A mesh file that cannot be read may only use a feature that we lack. It is shown as bytes unless `strict`.
+    """
     member, extension = InspectedMember(suffix, len(data)), extension_of(suffix)
     if extension in PICKLES:
         return replace(member, kind="bytes", value=data, dtype="pickle")
@@ -49,8 +52,7 @@ def decoded(suffix: str, data: bytearray) -> InspectedMember:
             member, decode_member(suffix if extension in IMAGE_FORMATS else "png", data, images="pil")
         )
     if extension in SHAPE_FILES:
-        # `validate` has no opinion of these, so one that cannot be read is shown as it is.
-        with suppress(DataError):
+        with nullcontext() if strict else suppress(DataError):
             return replace(member, kind="arrays", value=_mesh_arrays(data, extension), dtype=extension)
     value = decode_member(suffix, data)
     if isinstance(value, np.ndarray):
@@ -78,7 +80,9 @@ def shapes_in(members: Sequence[InspectedMember]) -> tuple[tuple[Array, Array] |
             mesh = vertices, _triangles(faces)
             arrays = {other: array for other, array in arrays.items() if array is not vertices}
             break
-    clouds = (array for name, array in arrays.items() if any(word in name for word in _CLOUD_WORDS))
+    clouds = (
+        array for name, array in arrays.items() if name == "npy/" or any(w in name for w in _CLOUD_WORDS)
+    )
     return mesh, next(clouds, None)
 
 

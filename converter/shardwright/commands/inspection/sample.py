@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from shardwright.checks.content import check_sample
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
@@ -22,10 +22,17 @@ from shardwright.storage import io_finding, locate
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from shardwright.reading.shards import ShardReader
+    from shardwright.geometry.quality import MeshDefects
 
 LARGEST_READ = 256_000_000
 """The bytes of one sample that are read to show it. Its smallest members come first."""
+_MOST_SEARCHED_FACES = 1_000_000
+
+
+class MemberReader(Protocol):
+    def read(
+        self, key: str, members: Sequence[MemberRecord], *, verify: bool = True
+    ) -> dict[str, bytearray]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +45,7 @@ class InspectedSample:
     """Errors first."""
     _stored: Sequence[InspectedMember] = field(repr=False)
     _files: Mapping[str, bytearray] = field(repr=False)
+    _report: Callable[[Sequence[Finding]], None] = field(repr=False)
 
     @cached_property
     def members(self) -> list[InspectedMember]:
@@ -61,6 +69,16 @@ class InspectedSample:
         """A row a point, which begins with x, y and z."""
         return shapes_in(self._stored)[1]
 
+    @cached_property
+    def defects(self) -> MeshDefects | None:
+        """Where its mesh is defective. None if the mesh is absent, unsound or has over a million faces."""
+        from shardwright.geometry.quality import mesh_defects
+
+        if self.mesh is not None and len(self.mesh[1]) <= _MOST_SEARCHED_FACES:
+            with suppress(DataError):
+                return mesh_defects(*self.mesh)
+        return None
+
     @property
     def disagreements(self) -> list[str]:
         """The labels that are not what was measured."""
@@ -71,6 +89,7 @@ class InspectedSample:
     def checked(self) -> InspectedSample:
         """With its geometry measured now, and with all that `validate` finds in its members."""
         check = check_sample(self.key, self._files, measure=True)
+        self._report(check.findings)
         is_measured = any(value is not None for value in check.geometry.values())
         return replace(
             self,
@@ -97,14 +116,16 @@ def disagrees(name: str, label: object, measured: Any) -> bool:
 
 
 def read_sample(
-    open_shard: Callable[[], ShardReader],
+    open_shard: Callable[[], MemberReader],
     key: str,
     records: Sequence[MemberRecord],
     *,
     geometry: Mapping[str, Any],
     labels: Mapping[str, Any],
     findings: Sequence[Finding],
+    report: Callable[[Sequence[Finding]], None],
 ) -> InspectedSample:
+    """`report` is told of the damage that is found now, and of what `checked` finds later."""
     files, problems = _read(open_shard, key, _affordable(records))
     members = []
     for suffix, _, size, _ in records:
@@ -116,7 +137,8 @@ def read_sample(
         except DataError as error:
             problems += [replace(finding, member=suffix) for finding in error.findings]
             members.append(undecoded(suffix, files[suffix]))
-    return InspectedSample(key, geometry, labels, _distinct([*findings, *problems]), members, files)
+    report(problems)
+    return InspectedSample(key, geometry, labels, _distinct([*findings, *problems]), members, files, report)
 
 
 def _affordable(records: Sequence[MemberRecord]) -> list[MemberRecord]:
@@ -128,7 +150,7 @@ def _affordable(records: Sequence[MemberRecord]) -> list[MemberRecord]:
 
 
 def _read(
-    open_shard: Callable[[], ShardReader], key: str, records: Sequence[MemberRecord]
+    open_shard: Callable[[], MemberReader], key: str, records: Sequence[MemberRecord]
 ) -> tuple[dict[str, bytearray], list[Finding]]:
     files: dict[str, bytearray] = {}
     problems: list[Finding] = []
@@ -155,10 +177,14 @@ def _status(finding: Finding) -> str:
     return {MISSING_MEMBER.name: "missing", EXTRA_MEMBER.name: "unexpected"}.get(finding.code, "damaged")
 
 
+def fault_of(finding: Finding) -> tuple[str, str | None]:
+    """Equal for the findings that different checks make of one fault in a sample."""
+    code = CHECKSUM_MISMATCH.name if finding.code == MEMBER_CHANGED.name else finding.code
+    return code, finding.member if finding.is_error else finding.cause
+
+
 def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """Several checks may come across one fault."""
-    kinds: dict[tuple[str, str | None], Finding] = {}
+    faults: dict[tuple[str, str | None], Finding] = {}
     for finding in findings:
-        code = CHECKSUM_MISMATCH.name if finding.code == MEMBER_CHANGED.name else finding.code
-        kinds.setdefault((code, finding.member if finding.is_error else finding.cause), finding)
-    return sorted(kinds.values(), key=lambda finding: not finding.is_error)
+        faults.setdefault(fault_of(finding), finding)
+    return sorted(faults.values(), key=lambda finding: finding.severity.rank)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -19,16 +19,20 @@ _LONGEST_STEM = 50
 """In characters, of up to four bytes each."""
 
 
-def export_table(table: pa.Table, file: Location, *, ids: bool) -> None:
+def export_table(table: pa.Table, file: Location) -> None:
+    write_csv(unused(file), table.column_names, _rows(table))
+
+
+def export_ids(ids: Sequence[str], file: Location) -> None:
+    if broken := next((name for name in ids if "\n" in name or "\r" in name), None):
+        raise UsageError(f"The id {broken!r} holds a line break, so a list cannot hold it. Export CSV.")
+    unused(file).write_bytes("".join(f"{name}\n" for name in ids).encode())
+
+
+def unused(file: Location) -> Location:
     if file.exists():
         raise UsageError(f"{file} exists already. Choose another name.")
-    if not ids:
-        write_csv(file, table.column_names, _rows(table))
-        return
-    names = table["id"].to_pylist()
-    if broken := next((name for name in names if "\n" in name or "\r" in name), None):
-        raise UsageError(f"The id {broken!r} holds a line break, so a list cannot hold it. Export CSV.")
-    file.write_bytes("".join(f"{name}\n" for name in names).encode())
+    return file
 
 
 def save_under_free_name(folder: Location, key: str, extension: str, data: bytes) -> Location:

@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardwright.checks.facts import SampleFacts, ShardCheck
 from shardwright.checks.member_sets import member_findings
 from shardwright.codecs.arrow import plain_array, valid_utf8
-from shardwright.commands.inspection.sample import InspectedSample, disagrees, read_sample
-from shardwright.commands.inspection.saving import export_table
-from shardwright.model.findings import Finding
+from shardwright.codecs.findings_csv import write_findings
+from shardwright.commands.inspection.columns import JoinedRows, with_findings
+from shardwright.commands.inspection.contents import MemberSummary, summarise
+from shardwright.commands.inspection.loose_files import FILES
+from shardwright.commands.inspection.sample import InspectedSample, MemberReader, disagrees, read_sample
+from shardwright.commands.inspection.saving import export_ids, export_table, unused
+from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading.refs import ShardRef
 from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
 from shardwright.storage import locate
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from numpy.typing import NDArray
 
-    from shardwright.reading.shards import ShardReader
-
+_LONGEST_CAPTION = 1 << 20
 _PEERS = 200
 """A sample's members are compared with those of this many others."""
 
@@ -42,6 +49,8 @@ class ShardStatus:
     state: str
     """`unchecked`, `sound`, `warnings` or `damaged`."""
     is_listed: bool
+    is_searched: bool
+    """Whether `Inspection.search_defects` has been through it."""
     _ref: ShardRef = field(repr=False)
     _is_recorded: bool = field(repr=False)
 
@@ -55,8 +64,28 @@ class Snapshot:
     findings: Sequence[Finding]
     unfinished: bool
     """Whether a run is still writing the dataset, or was broken off."""
-    _members: pa.ChunkedArray = field(repr=False)
-    _open: Callable[[ShardRef], ShardReader] = field(repr=False)
+    _joined: JoinedRows = field(repr=False)
+    _open: Callable[[ShardRef], MemberReader] = field(repr=False)
+    _report: Callable[[ShardRef, str, Sequence[Finding]], None] = field(repr=False)
+
+    @cached_property
+    def extended_table(self) -> pa.Table:
+        """`table` with the columns `extent`, `bytes`, `members`, `defects` and `findings`."""
+        return with_findings(self._joined.with_defects, self.findings_by_row)
+
+    @property
+    def defects(self) -> Mapping[str, NDArray[Any]]:
+        """For each kind of defect that the table shows, such as `open`, whether each row has it."""
+        return self._joined.defects
+
+    @cached_property
+    def findings_by_row(self) -> Mapping[int, Sequence[Finding]]:
+        """The findings of each row that has any, errors first."""
+        by_row = defaultdict(list)
+        for finding in sorted(self.findings, key=lambda finding: finding.severity.rank):
+            if (row := self.row_of(finding)) is not None:
+                by_row[row].append(finding)
+        return dict(by_row)
 
     def shard_of(self, row: int) -> ShardStatus:
         return self.shards[bisect_right(self.shards, row, key=lambda shard: shard.rows.stop)]
@@ -65,8 +94,19 @@ class Snapshot:
         """The sample that a finding is about, if it is listed."""
         if finding.sample is None:
             return None
+        rows = self._rows_with_findings.get(valid_utf8(finding.sample).decode(), [])
         shard = self._by_path.get(finding.file or "")
-        return self._find("id", valid_utf8(finding.sample).decode(), shard.rows if shard else self._all_rows)
+        return next((row for row in rows if shard is None or row in shard.rows), None)
+
+    def rows_of(self, ids: Iterable[str]) -> dict[str, list[int]]:
+        """The rows of each of these ids that is listed. Foreign shards may hold an id more than once."""
+        rows = defaultdict(list)
+        if wanted := list(ids):
+            is_wanted = pc.is_in(self.table["id"], value_set=plain_array(wanted, pa.string()))
+            found = pc.indices_nonzero(is_wanted.combine_chunks())
+            for name, row in zip(self.table["id"].take(found).to_pylist(), found.to_pylist(), strict=True):
+                rows[name].append(row)
+        return dict(rows)
 
     def row_like(self, other: Snapshot, row: int) -> int | None:
         """The row that holds the same sample as this row of another snapshot."""
@@ -90,8 +130,8 @@ class Snapshot:
         """Read one sample. Damage is in its findings, and is never raised."""
         shard, values = self.shard_of(row), self.table.slice(row, 1).to_pylist()[0]
         records, sample_id = self._records(row), values["id"]
-        known = [f for f in self.findings if f.file == shard.path and f.sample == sample_id]
-        if not shard._is_recorded:
+        known = list(self.findings_by_row.get(row, ()))
+        if not shard._is_recorded and shard._ref.format != FILES:
             known += self._unusual_members(row, shard._ref)
         labels = {name: values[LABEL_PREFIX + name] for name in label_names(self.table)}
         return read_sample(
@@ -101,12 +141,41 @@ class Snapshot:
             geometry={name: values[name] for name in GEOMETRY_TYPES},
             labels={name: value for name, value in labels.items() if value is not None},
             findings=known,
+            report=partial(self._report, shard._ref, sample_id),
         )
+
+    @property
+    def has_captions(self) -> bool:
+        return any(map(_is_caption, self._joined.suffixes))
+
+    def caption(self, row: int) -> str | None:
+        """The start of a sample's first text member. Nothing else of the sample is read."""
+        records = [each for each in self._records(row) if _is_caption(each.suffix)][:1]
+        if records and records[0].size <= _LONGEST_CAPTION:
+            with suppress(DataError, OSError):
+                reader = self._open(self.shard_of(row)._ref)
+                (text,) = reader.read(self.table["key"][row].as_py(), records).values()
+                return " ".join(text[:1000].decode(errors="replace").split())
+        return None
+
+    def contents(self, rows: NDArray[Any]) -> list[MemberSummary]:
+        """Each member that these rows hold. A few of the samples are read."""
+        return summarise(self._joined.members.take(rows), lambda index: self.sample(int(rows[index])).members)
 
     def export(self, rows: NDArray[Any], path: str, *, ids: bool = False) -> None:
         """Write these rows as CSV, or their ids one a line. An existing file is never replaced."""
-        table = self.table.select(["id"]) if ids else self.table
-        export_table(table.take(rows), locate(path), ids=ids)
+        if ids:
+            export_ids(self.table["id"].take(rows).to_pylist(), locate(path))
+        else:
+            export_table(self.extended_table.take(rows), locate(path))
+
+    def export_findings(self, findings: Iterable[Finding], path: str) -> None:
+        """Write findings as CSV. An existing file is never replaced."""
+        write_findings(unused(locate(path)), findings)
+
+    @cached_property
+    def _rows_with_findings(self) -> dict[str, list[int]]:
+        return self.rows_of({finding.sample for finding in self.findings if finding.sample is not None})
 
     @cached_property
     def _by_path(self) -> dict[str, ShardStatus]:
@@ -122,7 +191,7 @@ class Snapshot:
         return None if found < 0 else rows.start + found
 
     def _records(self, row: int) -> list[MemberRecord]:
-        return [MemberRecord(**member) for member in self._members[row].as_py()]
+        return [MemberRecord(**member) for member in self._joined.members[row].as_py()]
 
     def _unusual_members(self, row: int, shard: ShardRef) -> list[Finding]:
         """As a validation would find them, without waiting for one."""
@@ -130,3 +199,7 @@ class Snapshot:
         suffixes = {each: tuple(record.suffix for record in self._records(each)) for each in rows}
         check = ShardCheck(shard, [SampleFacts(str(each), held) for each, held in suffixes.items()])
         return [finding for finding in member_findings([check], None) if finding.sample == str(row)]
+
+
+def _is_caption(suffix: str) -> bool:
+    return suffix.rpartition(".")[2] in ("txt", "text", "caption")

@@ -17,7 +17,7 @@ Advance = Callable[[Row], None]
 _REMOTE_SHARDS_AT_ONCE = 4
 
 
-class _Cancelled(Exception):
+class Cancelled(Exception):
     pass
 
 
@@ -50,7 +50,7 @@ class Sweep:
             list(pool.map(self._drain, [work] * _REMOTE_SHARDS_AT_ONCE))
 
     def _drain(self, work: Callable[[KnownShard, Advance], object]) -> None:
-        with suppress(_Cancelled):
+        with suppress(Cancelled):
             while not self._cancel.is_set() and (known := self._next()):
                 self._visit(known, work)
 
@@ -65,7 +65,7 @@ class Sweep:
         def advance(row: Row) -> None:
             nonlocal left
             if self._cancel.is_set():
-                raise _Cancelled
+                raise Cancelled
             # The members of a compressed shard add up to more than its size.
             size = min(sum(member.size for member in row.members), left)
             left -= size

@@ -120,8 +120,18 @@ class Evaluator:
             if node.operation in ("==", "!=") and other.operation == "value" and other.value is None:
                 missing = self._is(one, other)
                 return missing if node.operation == "==" else pc.invert(missing)
+        self._require_quotes(*node.operands)
         operands = self._alike(node, list(map(self._values, node.operands)))
         return pc.call_function(_COMPARE[node.operation], operands)
+
+    def _require_quotes(self, left: Node, right: Node) -> None:
+        """A bare word that is compared with text is more likely text than a misspelt column."""
+        word, names = str(right.value), self._table.column_names
+        is_unknown = right.operation == "column" and word not in names and LABEL_PREFIX + word not in names
+        if is_unknown and not word.startswith(LABEL_PREFIX) and _is_text(self._values(left)):
+            raise self._mistake(
+                right, f"There is no column {spelled(word[:100])}. Text goes in quotes: {word[:100]!r}."
+            )
 
     def _is(self, subject: Node, constant: Node) -> Values:
         if constant.value is None:

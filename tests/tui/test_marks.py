@@ -1,0 +1,156 @@
+"""Marks, the gallery, findings and the column chooser."""
+
+import csv
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import shardwright
+from scripts.dirty_shapes import write_dirty_shapes
+from scripts.headless import browsing, enter, press, screen_text
+from shardwright import Inspection, Snapshot
+from tests.support.browsing import flip_a_byte
+from tests.support.tars import write_tar
+
+
+def marked(path):
+    """As the next start of the program would find them."""
+    with Inspection(path) as inspection:
+        return sorted(int(name[-2:]) for name in inspection.marks.ids)
+
+
+def tiles(pilot):
+    return [int(number) for number in re.findall(r"[─━═] (?:● )?ring-(\d\d)", screen_text(pilot.app))]
+
+
+async def test_marks_outlive_the_program_and_leave_the_dataset_alone(rings):
+    files = sorted(rings.rglob("*"))
+    async with browsing(rings) as pilot:
+        await press(pilot, "space")
+        await enter(pilot, "/", "vertices < 170")
+        await press(pilot, "a")
+        assert "● 4 marked" in screen_text(pilot.app)
+        assert marked(rings.resolve()) == [0, 1, 2, 16]
+        await press(pilot, "U")
+        assert marked(rings) == []
+        await press(pilot, "u", "E", "enter")
+        assert "shardwright subset rings rings-clean --exclude exclude.txt" in screen_text(pilot.app)
+    assert Path("exclude.txt").read_text() == "ring-00\nring-01\nring-02\nring-16\n"
+    assert sorted(rings.rglob("*")) == files
+
+
+def test_two_open_browsers_keep_each_others_marks(rings):
+    one, other = Inspection(rings).marks, Inspection(rings).marks
+    for marks, name in ((one, "ring-01"), (other, "ring-02")):
+        marks.change([name], marked=True)
+        marks.save()
+    assert marked(rings) == [1, 2]
+
+
+@pytest.mark.slow
+async def test_marks_that_cannot_be_saved_say_so_and_can_still_be_exported(rings):
+    Path("state").write_text("a file, where a folder is needed")
+    async with browsing(rings) as pilot:
+        await press(pilot, "space")
+        assert "The marks last only until you quit" in screen_text(pilot.app)
+        await press(pilot, "E", "enter")
+    assert Path("exclude.txt").read_text() == "ring-16\n"
+
+
+async def test_the_gallery_reads_only_its_page_of_the_filtered_rows(rings, monkeypatch):
+    read, sample = set(), Snapshot.sample
+    monkeypatch.setattr(Snapshot, "sample", lambda self, row: read.add(row) or sample(self, row))
+    async with browsing(rings) as pilot:
+        await enter(pilot, "/", "colour == 'red'")
+        await press(pilot, "s", "4")
+        assert tiles(pilot) == [0, 2, 4, 6, 8, 10, 12, 14]
+        assert len(read) == 8
+        assert screen_text(pilot.app).count("▀") > 8 * 30
+        await press(pilot, "j", "space", "pagedown")
+        assert (tiles(pilot), marked(rings)) == ([16, 18], [8])
+
+
+@pytest.mark.slow
+async def test_the_gallery_zooms_and_opens_a_sample_by_key_or_click(rings):
+    async with browsing(rings) as pilot:
+        await press(pilot, "4", "minus")
+        assert len(tiles(pilot)) == 15
+        await press(pilot, "plus", "plus", "l", "enter", "space", "n", "escape")
+        assert (len(tiles(pilot)), marked(rings)) == (6, [17])
+        assert "━ ring-18 ━" in screen_text(pilot.app)
+        for _ in range(2):
+            await pilot.click("#gallery", (8, 4))
+            await press(pilot, "x")
+        assert screen_text(pilot.app).startswith(" ring-16")
+
+
+@pytest.mark.slow
+async def test_the_findings_of_the_conversion_are_grouped_filtered_and_exported():
+    write_dirty_shapes("source", 5, each=0, copies=0, detail=(8, 4))
+    for number in range(12):
+        Path(f"source/train/=broken-{number}.ply").write_text("ply\n")
+    shardwright.convert("source", "shards", on_error="skip", points=16, workers=1)
+    async with browsing("shards") as pilot:
+        await press(pilot, "3")
+        assert re.search(r"\+ ✗ damaged-mesh +12 ", screen_text(pilot.app))
+        await press(pilot, "enter")
+        assert len(re.findall("│ +train/=broken", screen_text(pilot.app))) == 12
+        await enter(pilot, "/", "error broken-1")
+        await press(pilot, "e", "enter")
+    with open("findings.csv", newline="") as file:
+        assert {row["sample"] for row in csv.DictReader(file)} == {f"train/=broken-{n}" for n in (1, 10, 11)}
+
+
+@pytest.mark.slow
+async def test_n_goes_through_the_flagged_samples(rings):
+    write_tar(rings / "train/train-00002.tar", {"ring-99.json": b"{"})
+    async with browsing(rings) as pilot:
+        await press(pilot, "V", "3", "n")
+        first = screen_text(pilot.app)[:8]
+        await press(pilot, "n")
+        assert [first, screen_text(pilot.app)[:8]] == [" ring-99", " ring-05"]
+        await press(pilot, "escape", "space")
+        assert marked(rings) == [99]
+        await press(pilot, "1", "n")
+        assert re.search("▸ ! ring-05", screen_text(pilot.app))
+
+
+@pytest.mark.slow
+async def test_damage_that_a_preview_finds_marks_its_row_and_its_shard(converted):
+    name = flip_a_byte(converted / "train/train-00001.tar", "pcd.npy")
+    async with browsing(converted, (140, 40)) as pilot:
+        await enter(pilot, ":", name)
+        assert f"▸ ✗ {name}" in screen_text(pilot.app)
+        assert re.search(r"00001 .*B +✗", screen_text(pilot.app))
+
+
+@pytest.mark.slow
+async def test_the_table_shows_ids_captions_and_the_chosen_columns():
+    files = {"shared%2Fpond%2E0.txt": b"a quiet\npond", "b.txt": b"other"}
+    write_tar(Path("a.tar"), files)
+    async with browsing("a.tar") as pilot:
+        assert re.search(r"shared/pond\.0 +a quiet pond +12 B +1", screen_text(pilot.app))
+        await press(pilot, "c", "space", "enter")
+        assert re.search(r"shared/pond\.0 +12 B", screen_text(pilot.app))
+        await enter(pilot, "/", "id == pond")
+        assert "Text goes in quotes: 'pond'" in screen_text(pilot.app)
+        pilot.app.focused.value = "id contains 'd/pond.' and bytes > 10"
+        await press(pilot, "enter")
+        assert "1 of 2 match" in screen_text(pilot.app)
+
+
+@pytest.mark.slow
+async def test_a_mesh_file_and_a_source_folder_are_shown_as_they_are():
+    planted, _ = write_dirty_shapes("source", 10, copies=0, detail=(16, 8))
+    os.truncate("source/test/ring-000.ply", 500)
+    async with browsing("source/test/ring-005.ply") as pilot:
+        assert re.search(r"▸ +ring-005.ply +1 +1 +yes", screen_text(pilot.app))
+        await press(pilot, "enter")
+        assert "✓ no findings" in screen_text(pilot.app)
+        assert screen_text(pilot.app).count("▀") > 100
+    async with browsing("source") as pilot:
+        assert "✗ test/ring-000.ply" in screen_text(pilot.app)
+        await enter(pilot, "/", "boundary_loops > 0")
+        assert re.findall(r"train/(ring-\d+)", screen_text(pilot.app)) == planted["with_hole"]
