@@ -56,6 +56,8 @@ class MemberSpec:
     """The member whose rows it numbers, such as `vertices.npy` for faces."""
     of_mesh: bool = False
     """Whether it was derived from the mesh, so that it is out of date once the mesh is replaced."""
+    classes: Sequence[str] | None = None
+    """For class numbers, the name of each, from 0."""
 
     def __post_init__(self) -> None:
         try:
@@ -67,6 +69,12 @@ class MemberSpec:
         object.__setattr__(self, "roles", roles)
         if self.shape is not None:
             object.__setattr__(self, "shape", tuple(self.shape))
+        if (names := self.classes) is not None:
+            if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+                raise UsageError(
+                    f'classes must be a list of names, such as ["floor", "wall"], not {names!r}.'
+                )
+            object.__setattr__(self, "classes", tuple(names))
 
     def has(self, *roles: Role) -> bool:
         return any(role in self.roles for role in roles)
@@ -90,6 +98,7 @@ class MemberSpec:
             shape,
             self.indexes if self.indexes == other.indexes else None,
             self.of_mesh or other.of_mesh,
+            self.classes if self.classes == other.classes else None,
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -17,18 +17,21 @@ class Declare(Step):
     roles: str | Sequence[str] = "attribute"
     rows: str | None = None
     of_mesh: bool = False
+    classes: Sequence[str] | None = None
 
     name = "declare"
 
     def __post_init__(self) -> None:
         self.require(isinstance(self.member, str), "member", 'a suffix such as "sdf.npy"')
         self.require(isinstance(self.rows, str | None), "rows", 'a suffix such as "pcd.npy", or None')
-        MemberSpec(self.roles)
+        MemberSpec(self.roles, classes=self.classes)
 
     def plan(self, schema: Schema) -> Schema:
         schema.require(self.name, self.member, *filter(None, [self.rows]))
         old = schema.get(self.member, MemberSpec())
-        new = MemberSpec(self.roles, self.rows, old.dtype, old.shape, old.indexes, bool(self.of_mesh))
+        new = MemberSpec(
+            self.roles, self.rows, old.dtype, old.shape, old.indexes, bool(self.of_mesh), self.classes
+        )
         return schema.with_members({self.member: new})
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
