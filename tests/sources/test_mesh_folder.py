@@ -81,7 +81,7 @@ def test_unrelated_files_are_ignored_and_other_formats_warned_of(tree):
     assert ids(found) == {"train": ["a.0"]}
     assert [finding.cause for finding in found.findings] == [
         ".fbx files are not read, which leaves out 2 files",
-        ".gz files are not read, which leaves out 1 file",
+        "passed over 1 .ply.gz file",
     ]
     assert read(found, "a.0").members["json"] == b'{"id": "a.0"}'
 

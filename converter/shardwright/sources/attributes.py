@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from shardwright.codecs.attributes import ATTRIBUTE_CHANGED, COLUMNS_GUESSED, Arrays
@@ -31,7 +31,7 @@ def attribute_settings(options: ReadOptions) -> dict[str, Any]:
 
 def add_file(sample: Sample, content: Mesh, rows: str, file: object) -> None:
     """Take in what a file holds beside its positions, which are the member `rows`."""
-    add_attributes(sample, content.attributes, rows)
+    add_attributes(sample, content.attributes, rows, content.log_lengths)
     note_left_out(sample, (name for name in content.left_out if f"{name}.npy" not in sample.members))
     sample.findings += (
         finding if finding.code in _ABOUT_THE_DATASET else finding.located(sample=sample.id, file=file)
@@ -39,13 +39,16 @@ def add_file(sample: Sample, content: Mesh, rows: str, file: object) -> None:
     )
 
 
-def add_attributes(sample: Sample, arrays: Arrays, rows: str | None) -> None:
+def add_attributes(
+    sample: Sample, arrays: Arrays, rows: str | None, log_lengths: Collection[str] = ()
+) -> None:
     """`colors` becomes `colors.npy` for the cloud's points, and `vertex_colors.npy` for a mesh's vertices."""
     prefix, members, specs = _PREFIXES.get(rows or "", ""), {}, {}
     for name, array in arrays.items():
         if (suffix := f"{prefix}{name.removeprefix(prefix)}.npy") not in sample.members:
             members[suffix] = array
-            specs[suffix] = MemberSpec(_ROLES.get(name, Role.ATTRIBUTE if rows else Role.UNKNOWN), rows)
+            role = _ROLES.get(name, Role.ATTRIBUTE if rows else Role.UNKNOWN)
+            specs[suffix] = MemberSpec(Role.LOG_LENGTH if name in log_lengths else role, rows)
     if members:
         sample.put(members)
         sample.schema = sample.schema.with_members(specs)

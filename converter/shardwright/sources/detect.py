@@ -19,8 +19,8 @@ UNKNOWN_SOURCE = FindingKind(
     "unknown-source",
     Severity.ERROR,
     "The source folder holds nothing that can be converted.",
-    "SRC holds obj/ and pcd/ folders, mesh files (OBJ, OFF, PLY, STL, GLB), shards or .txt files. "
-    "Is it mounted?",
+    "SRC holds obj/ and pcd/ folders, mesh or cloud files (such as OBJ, PLY, GLB or LAZ), shards or "
+    ".txt files. Is it mounted?",
 )
 AMBIGUOUS_SOURCE = FindingKind(
     "ambiguous-source",

@@ -20,6 +20,7 @@ _READERS = {
     "ply": ply.read,
     "xyz": xyz.read,
     "npy": npy.read,
+    "gltf": gltf.read_text,
 }
 _SCAN_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
     "pcd": pcd.read,
@@ -32,9 +33,8 @@ _SCAN_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
     "bin": raw_scan.read,
 }
 """Their clouds get an origin whenever they are far from 0."""
-EXTENSIONS = tuple(_READERS)
-SCAN_EXTENSIONS = tuple(_SCAN_READERS)
-CLOUD_EXTENSIONS = ("xyz", "npy", *SCAN_EXTENSIONS)
+EXTENSIONS = (*_READERS, *_SCAN_READERS)
+CLOUD_EXTENSIONS = ("xyz", "npy", *_SCAN_READERS)
 _DEFAULTS = ReadOptions()
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -44,8 +44,7 @@ def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> 
     spelled = extension.lower().removeprefix(".")
     name = spelled.removesuffix(".gz")
     if not (reader := _READERS.get(name) or _SCAN_READERS.get(name)):
-        known = ", ".join([*_READERS, *_SCAN_READERS])
-        raise UsageError(f"Meshes are not read from {extension!r} files, only from {known}.")
+        raise UsageError(f"Meshes are not read from {extension!r} files, only from {', '.join(EXTENSIONS)}.")
     if name != spelled and not data.startswith(_LFS_POINTER):
         data = gzipped.inflate(data)
     if not data:

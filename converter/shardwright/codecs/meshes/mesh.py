@@ -83,6 +83,8 @@ class ReadOptions:
     """
     open_file: Callable[[str], bytes] | None = None
     """Gives the bytes of a side file, by the relative path with which the file refers to it."""
+    normals: bool = True
+    """Whether to look for `Mesh.normals` among columns without names, which takes a pass over them."""
 
     def wants(self, attribute: str) -> bool:
         return self.attributes == "all" or attribute in map(common_name, self.attributes or ())
@@ -146,7 +148,7 @@ def cloud(
         raise NOT_FINITE.error(error.findings[0].cause, remedy=DROP_THEM) from None
     mesh = Mesh(vertices, np.empty((0, 3), np.int32), normals, origin=origin)
     if isinstance(columns, np.ndarray):
-        mesh = mesh._replace(normals=_unit_vectors_or_none(columns[:, :3]))
+        mesh = mesh._replace(normals=_unit_vectors_or_none(columns[:, :3]) if options.normals else None)
         mesh = mesh.having(unnamed_attributes(columns, options.attributes)) if columns.size else mesh
     elif columns:
         mesh = mesh.having(to_attributes(columns, options.attributes))

@@ -33,7 +33,7 @@ OUT_IS_SOURCE = FindingKind(
 )
 
 _FILES_LOOKED_AT = 100_000
-_SHAPE_FILES = tuple(f".{extension}" for extension in (*EXTENSIONS, "npz"))
+_SHAPE_FILES = tuple(f".{extension}" for extension in {*EXTENSIONS, "npz"} - {"txt", "bin"})
 _LONGEST_NAME = 255
 _LONGEST_PATH = 1024
 

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from shardwright.codecs.meshes import EXTENSIONS
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
+from shardwright.sources.mesh_folder.formats import (
+    BASIC_EXTENSIONS,
+    extension,
+    is_mesh_file,
+    is_sweep,
+    without_gzip,
+)
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed, file_stem
 from shardwright.sources.sample_files import File, SampleFiles, stem
@@ -19,36 +25,35 @@ from shardwright.storage import lost_folders
 UNREAD_FORMAT = FindingKind(
     "unread-format",
     Severity.WARNING,
-    "The source holds meshes or clouds in a format that is not read, so they are in no shard.",
-    "Export them as OBJ, OFF, PLY, STL or GLB if they belong to the dataset.",
+    "The source holds meshes or clouds that are not read, so they are in no shard.",
+    "If they belong to the dataset, export them in a format that is read, such as PLY or GLB.",
 )
 
-SUFFIXES = tuple(f".{extension}" for extension in EXTENSIONS)
 _UNREAD = re.compile(
-    r"\.(?:3dm|3ds|3mf|abc|blend|dae|drc|e57|fbx|gltf|iges|igs|las|laz|mesh|msh|npz|pcd|pts|step|stp"
-    rf"|usd[acz]?|vtk|vtp|wrl|x3d|xyzn|xyzrgb|(?:{'|'.join(EXTENSIONS)})\.(?:gz|bz2|xz|zst|zip))\Z",
+    r"\.(?:3dm|3ds|3mf|abc|blend|dae|drc|e57|fbx|iges|igs|mesh|msh|npz|step|stp|usd[acz]?|vtk|vtp|wrl|x3d"
+    rf"|(?:{'|'.join(BASIC_EXTENSIONS)})\.(?:bz2|xz|zst|zip))\Z",
     re.IGNORECASE,
 )
-
-
-def is_mesh_file(path: str) -> bool:
-    return path.lower().endswith(SUFFIXES) and not path.rpartition("/")[2].startswith(".")
-
-
-def extension(path: str) -> str:
-    return path.rpartition(".")[2].lower()
+_PASSED_OVER = (
+    "Such files are read with --source shape_folder, unless they would take or change the id of another "
+    "file. Then move them to a folder of their own."
+)
 
 
 class MeshFiles(SampleFiles):
     """`by_name` holds one file of each sample, since several there would count as copies of each other."""
 
-    def __init__(self, source: Listing) -> None:
-        folder, listing = source.root, source.files.items()
-        self.folder, self.suffixes = folder, SUFFIXES
-        self.findings = list(lost_folders(folder, listing))
-        self._unread = [path for path, _ in listing if _UNREAD.search(path)]
-        files = [File(path, *info) for path, info in listing if is_mesh_file(path)]
-        self.layout = recognise([file.path for file in files])
+    def __init__(self, source: Listing, paths: Sequence[str]) -> None:
+        """`paths` are the files to read."""
+        self.folder, self.suffixes = source.root, tuple({f".{extension(path)}" for path in paths})
+        self.findings = list(lost_folders(source.root, source.files.items()))
+        files = [File(path, *source.files[path]) for path in sorted(paths)]
+        layout = recognise([without_gzip(file.path) for file in files])
+        self.layout = layout._replace(places={f.path: layout.places[without_gzip(f.path)] for f in files})
+        others = [path for path in source.files if path not in self.layout.places]
+        self._unread = [
+            path for path in others if _UNREAD.search(path) or (is_mesh_file(path) and not is_sweep(path))
+        ]
         self._by_id: dict[str, list[File]] = {}
         for file in files:
             self._by_id.setdefault(self.place(file.path).id, []).append(file)
@@ -68,7 +73,11 @@ class MeshFiles(SampleFiles):
             return text
         path = composed(text).replace("\\", "/").removeprefix("./")
         for spelling in (path, path.removeprefix(f"{self.folder.name}/")):
-            bare = without_extension(spelling) if is_mesh_file(spelling) else spelling
+            bare = (
+                without_extension(without_gzip(spelling))
+                if spelling.lower().endswith(self.suffixes)
+                else spelling
+            )
             if found := self._aliases.get(spelling) or self._aliases.get(bare):
                 return found
         # `extract` escapes an id to name its file.
@@ -80,7 +89,7 @@ class MeshFiles(SampleFiles):
         aliases: dict[str, str | None] = {}
         for path, (name, category, _) in self.layout.places.items():
             last = name.rpartition("/")[2]
-            spellings = [without_extension(path), stem(path), last]
+            spellings = [without_extension(without_gzip(path)), stem(without_gzip(path)), last]
             spellings += [f"{category}{joint}{last}" for joint in "/-_" if category]
             for alias in map(composed, spellings):
                 aliases[alias] = name if aliases.get(alias, name) == name else None
@@ -91,4 +100,7 @@ class MeshFiles(SampleFiles):
         first = {extension(path): path for path in reversed(self._unread)}
         for name, count in sorted(Counter(map(extension, self._unread)).items()):
             cause = f".{name} files are not read, which leaves out {counted(count, 'file')}"
-            yield UNREAD_FORMAT.finding(cause, file=self.folder / first[name])
+            remedy = None
+            if is_mesh_file(first[name]):
+                cause, remedy = f"passed over {counted(count, f'.{name} file')}", _PASSED_OVER
+            yield UNREAD_FORMAT.finding(cause, file=self.folder / first[name], remedy=remedy)

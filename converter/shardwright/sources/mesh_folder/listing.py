@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 
 import xxhash
 
-from shardwright.codecs.meshes import CLOUD_EXTENSIONS
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
 from shardwright.sources.attributes import attribute_settings
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.labels.metadata import sample_json
-from shardwright.sources.mesh_folder.files import MeshFiles, extension, is_mesh_file
+from shardwright.sources.mesh_folder.files import MeshFiles
+from shardwright.sources.mesh_folder.formats import (
+    basic_files,
+    extension,
+    further_files,
+    is_basic,
+    is_cloud_file,
+)
 from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
@@ -34,15 +41,17 @@ class MeshFolder(Source):
     takes = frozenset({"splits", "encoding", "normals", "attributes", "drop_invalid_points"})
 
     def fit(self, listing: Listing) -> Fit:
-        return Fit.GENERAL if any(map(is_mesh_file, listing.files)) else Fit.NONE
+        if not any(map(is_basic, listing.files)):
+            return Fit.NONE
+        return Fit.WEAK if further_files(listing.files) else Fit.GENERAL
 
     def catalog(self, request: Request) -> Catalog:
-        return _catalog(request)
+        return catalog_of(request, basic_files(request.listing.files))
 
 
-def _catalog(request: Request) -> Catalog:
+def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
     root, splits, options = request.root, request.splits, request.options
-    files = MeshFiles(request.listing)
+    files = MeshFiles(request.listing, paths)
     gathered = gather(root, [files], splits=splits, encoding=options.encoding)
     categories = {place.category for place in files.layout.places.values()} - {None}
     # A folder's name would be the one text in a column of numbers.
@@ -71,15 +80,17 @@ def _catalog(request: Request) -> Catalog:
     if reason := files.layout.naming.reason:
         said.append(f"ids are paths, because {reason}")
 
-    reader = MeshReader(root, options.normals, request.read_options)
+    # XYZ and NPY clouds have always been stored as vertices too.
+    has_meshes = any(map(is_basic, paths)) or not all(map(is_cloud_file, paths))
+    reader = MeshReader(root, options.normals, request.read_options, has_meshes)
     return Catalog(
         description=f"{files.layout.name} ({'; '.join(said)})",
         splits=by_split,
         reader=reader,
         inputs=[root, *gathered.inputs],
         schema=reader.schema,
-        options=attribute_settings(reader.options),
-        draws=True,
+        options=attribute_settings(reader.options) | ({} if has_meshes else {"normals": options.normals}),
+        draws=has_meshes,
         findings=findings,
         parts=gathered.parts,
         naming=files.layout.naming,
@@ -105,8 +116,8 @@ def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
             text = sample_json(entry.id, labels | {CATEGORY: files.place(paths[0]).category})
 
     # A PLY file can be either, which only the reader can tell.
-    clouds = [path for path in paths if extension(path) in CLOUD_EXTENSIONS]
-    meshes = [path for path in paths if extension(path) not in (*CLOUD_EXTENSIONS, "ply")]
+    clouds = [path for path in paths if is_cloud_file(path)]
+    meshes = [path for path in paths if path not in clouds and not extension(path).startswith("ply")]
     problems = [
         two_of_a_kind(kind, files.folder, same, entry.id)
         for kind, same in (("meshes", meshes), ("clouds", clouds))

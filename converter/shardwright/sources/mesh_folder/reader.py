@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from shardwright.model.schema import (
 )
 from shardwright.sources.attributes import add_file
 from shardwright.sources.base import Entry, SampleReader
-from shardwright.sources.mesh_folder.files import extension
+from shardwright.sources.mesh_folder.formats import extension
 from shardwright.sources.sample_files import CONFLICTING_FILES, read_copies
 from shardwright.storage import Location
 
@@ -64,20 +64,24 @@ class MeshReader(SampleReader):
     root: Location
     normals: bool
     options: ReadOptions
+    has_meshes: bool = True
+    """If so, every sample has vertices and faces, and a cloud's points stand for its vertices."""
 
     def __post_init__(self) -> None:
         self.waits_on_network = not self.root.is_local
-        self.schema = Schema(MESH | {LABELS: FILE}, is_open=bool(self.options.attributes))
-        self._with_cloud = self.schema.with_members(
-            {POINTS: POSITIONS} | ({NORMALS: POINT_NORMALS} if self.normals else {})
-        )
+        self.options = replace(self.options, normals=self.normals)
+        cloud = {POINTS: POSITIONS} | ({NORMALS: POINT_NORMALS} if self.normals else {})
+        members = MESH if self.has_meshes else cloud
+        self.schema = Schema(members | {LABELS: FILE}, is_open=bool(self.options.attributes))
+        self._with_cloud = self.schema.with_members(cloud)
 
     def read(self, entry: Entry) -> Sample:
         text, paths = entry.address
         shape, cloud = self._shape_and_cloud(paths, entry.id)
         labels, mesh, file = json.loads(text), shape.content, self.root / shape.path
         del labels["id"]
-        members: dict[str, Member] = {VERTICES: mesh.vertices, FACES: mesh.faces, LABELS: text}
+        members: dict[str, Member] = {VERTICES: mesh.vertices, FACES: mesh.faces} if self.has_meshes else {}
+        members[LABELS] = text
         sample = Sample(
             entry.id, self.key(entry), members, labels, schema=self.schema, file=str(file), origin=mesh.origin
         )
