@@ -78,6 +78,11 @@ class Step(ABC):
         if not holds:
             raise UsageError(f"{self.name}: {argument} takes {wanted}, not {getattr(self, argument)!r:.80}.")
 
+    def require_length(self, argument: str) -> None:
+        value = getattr(self, argument)
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        self.require(is_number and 0 < value < 1e300, argument, "a length above 0")
+
     def require_count(self, argument: str, most: int, least: int = 1) -> None:
         value = getattr(self, argument)
         is_whole = hasattr(value, "__index__") and not isinstance(value, bool)

@@ -38,14 +38,7 @@ class Resample(Step):
         self.require(self.sampling in ("random", "farthest"), "sampling", '"random" or "farthest"')
 
     def plan(self, schema: Schema) -> Schema:
-        schema.require(self.name, POINTS)
-        sharing = schema.sharing_rows(POINTS)
-        for suffix, spec in schema.items():
-            if spec.indexes in sharing:
-                raise UsageError(f"{suffix} numbers the points, so resample before the step that makes it.")
-            if suffix in sharing and spec.shape:
-                schema = schema.with_changes(suffix, shape=(int(self.points), *spec.shape[1:]))
-        return schema
+        return with_point_count(schema, self.name, int(self.points))
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
         from shardwright.geometry.points import farthest_rows, random_rows
@@ -71,6 +64,18 @@ class Resample(Step):
             size = len(header_for(shape, dtype)) + math.prod(shape) * dtype.itemsize
             after[suffix] = MemberSize(size, shape, name)
         return after
+
+
+def with_point_count(schema: Schema, step: str, count: int | None) -> Schema:
+    """The members after a step that chooses among the points. None stands for a count that varies."""
+    schema.require(step, POINTS)
+    sharing = schema.sharing_rows(POINTS)
+    for suffix, spec in schema.items():
+        if spec.indexes in sharing:
+            raise UsageError(f"{suffix} numbers the points, so put {step} before the step that makes it.")
+        if suffix in sharing and spec.shape:
+            schema = schema.with_changes(suffix, shape=(count, *spec.shape[1:]))
+    return schema
 
 
 STEP = Resample

@@ -112,12 +112,14 @@ class Pipeline:
         return samples
 
     def _advanced(self, number: int, sample: Sample) -> Iterator[Sample]:
-        step, before, schema = self.steps[number], dict(sample.members), sample.schema
+        step, schema = self.steps[number], sample.schema
+        derived = {*_of_mesh(schema), *(schema.sharing_rows(POINTS) if _is_drawn(schema) else ())}
+        # Holding on to the other members would keep a large scene in memory beside its tiles.
+        before = {s: sample.members[s] for s in (VERTICES, FACES, *derived) if s in sample.members}
         for after in self._applied(number, sample):
             is_changed = {suffix: after.members.get(suffix, old) is not old for suffix, old in before.items()}
             if is_changed.get(VERTICES) or is_changed.get(FACES):
                 after.cache.clear()
-                derived = {*_of_mesh(schema), *(schema.sharing_rows(POINTS) if _is_drawn(schema) else ())}
                 stale = [s for s in after.members if s in derived and not is_changed.get(s, True)]
                 if stale and not step.moves_shape:
                     self._renew(number, after, stale)
