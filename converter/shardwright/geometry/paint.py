@@ -78,7 +78,7 @@ class Paint(NamedTuple):
 
 def to_srgb(colors: NDArray[Any], *, linear: bool) -> NDArray[np.uint8]:
     """Colours from 0 to 1 as bytes."""
-    return np.searchsorted(_scale(linear).steps, np.fmin(np.fmax(colors, 0), 1)).astype(np.uint8)
+    return np.asarray(np.searchsorted(_scale(linear).steps, np.fmin(np.fmax(colors, 0), 1)), np.uint8)
 
 
 class _Scale(NamedTuple):

@@ -92,3 +92,12 @@ def test_npy_clouds():
 @pytest.mark.parametrize("array", [np.zeros(9), np.zeros((3, 1024)), np.zeros((4, 2)), np.full((4, 3), "a")])
 def test_npy_that_is_no_cloud(array):
     assert refusal(saved(array), "npy").code == "unsupported-mesh"
+
+
+def test_binary_stl_welds_as_numpy_finds_equal_rows():
+    corners = np.random.default_rng(0).choice(np.float32([-0.0, 0, 1, 2, 3, -1, 1e-45]), (900, 3))
+    records = b"".join(bytes(12) + triangle.tobytes() + bytes(2) for triangle in corners.reshape(-1, 9))
+    vertices, faces, *_ = read_mesh(bytes(80) + (300).to_bytes(4, "little") + records, "stl")
+    firsts = np.sort(np.unique(corners + 0, axis=0, return_index=True)[1])
+    assert vertices.tobytes() == corners[firsts].tobytes()
+    assert np.array_equal(vertices[faces.ravel()], corners)

@@ -141,8 +141,9 @@ def test_stl_keywords_with_the_space_elsewhere(words):
         *TEXTS.items(),
         ("obj", meshes.obj(polygons=[[index - 6 for index in face] for face in meshes.POLYGONS])),
         ("off", meshes.off().replace(b"\n3 ", b"\n3\n")),
+        ("ply", meshes.ply().replace(b"\n3 ", b"\n3\n")),
     ],
-    ids=[*TEXTS, "negative", "wrapped"],
+    ids=[*TEXTS, "negative", "wrapped off", "wrapped ply"],
 )
 def test_the_size_of_blocks_changes_nothing(monkeypatch, extension, text, size):
     damaged = text.replace(b"1.5", b"one").replace(b"\n", b"\r\n")
@@ -151,6 +152,14 @@ def test_the_size_of_blocks_changes_nothing(monkeypatch, extension, text, size):
     vertices, faces, *_ = read_mesh(text, extension)
     assert np.array_equal(vertices[faces], CORNERS)
     assert refusal(damaged, extension).cause == cause
+
+
+@pytest.mark.parametrize("extension", ["obj", "off"])
+def test_a_late_block_with_a_huge_number_is_still_named(monkeypatch, extension):
+    monkeypatch.setattr(lines, "BLOCK_SIZE", 9)
+    write = getattr(meshes, extension)
+    assert "1e+39" in refusal(write([*POSITIONS, [0, 0, 1e39]]), extension).cause
+    assert "429496729" in refusal(write(polygons=[*TRIANGLES, [0, 1, 2**32]]), extension).cause
 
 
 @pytest.mark.parametrize("counts", [b"5 4 0", b"5 6 0", b"6 4 0", b"4 6 0", b"5 -5", b"1e30 1e30", b"five"])

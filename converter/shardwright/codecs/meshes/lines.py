@@ -19,7 +19,7 @@ from shardwright.model.wording import counted
 JOINED_LINE = b" \x1f "
 """A blank that stands for a line end which was taken out, so that messages still count it."""
 
-BLOCK_SIZE = 1 << 22
+BLOCK_SIZE = 1 << 20
 """The tables of `Lines` are several times the size of their text, so large files are read in blocks."""
 
 _USUAL_DOUBTS = 16
@@ -46,11 +46,26 @@ def block_end(text: bytes, start: int) -> int:
     return next(_LINE_END.finditer(text, min(start + BLOCK_SIZE, len(text)))).start()
 
 
-def joined(blocks: list[NDArray[Any]], dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """The blocks as one array. The list is emptied, which frees them."""
-    whole = np.concatenate(blocks, dtype=dtype)
-    blocks.clear()
-    return whole
+class Rows:
+    """An array that grows block by block. Joining a list of blocks would need twice the memory."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+        self._empty: NDArray[Any] | None = None
+
+    def __bool__(self) -> bool:
+        return self._empty is not None
+
+    def add(self, block: NDArray[Any]) -> None:
+        dtype = block.dtype if self._empty is None else np.result_type(self._empty, block)
+        if self._empty is not None and dtype != self._empty.dtype:
+            self._bytes = bytearray(self.array().astype(dtype).data)
+        self._empty = np.empty((0, *block.shape[1:]), dtype)
+        self._bytes += np.ascontiguousarray(block, dtype).data
+
+    def array(self) -> NDArray[Any]:
+        assert self._empty is not None
+        return np.frombuffer(self._bytes, self._empty.dtype).reshape(-1, *self._empty.shape[1:])
 
 
 def are_words(values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -180,9 +195,8 @@ class Lines:
         return corners
 
 
-def blocks(text: bytes) -> Iterator[Lines]:
+def blocks(text: bytes, start: int = 0) -> Iterator[Lines]:
     """The text as one block of lines or more."""
-    start = 0
     while (end := block_end(text, start)) < len(text):
         yield Lines(text, start, end)
         start = end

@@ -141,7 +141,7 @@ def cloud(
         elif columns:
             columns = {name: column[valid] for name, column in columns.items()}
     try:
-        vertices, origin = _vertices(positions, options)
+        vertices, origin = checked_vertices(positions, options)
     except DataError as error:
         if np.isfinite(positions).all():
             raise
@@ -160,14 +160,14 @@ def cloud(
 def polygon_mesh(
     positions: NDArray[Any],
     corners: NDArray[Any],
-    sizes: NDArray[np.int64],
+    sizes: NDArray[Any],
     options: ReadOptions,
     columns: Arrays | None = None,
 ) -> Mesh:
     """Polygon i is the next `sizes[i]` items of `corners`, which count from 0."""
     if not len(sizes):
         return cloud(positions, options, columns=columns)
-    vertices, origin = _vertices(positions, options)
+    vertices, origin = checked_vertices(positions, options)
     if sizes.min() < 1:
         raise DAMAGED_MESH.error(f"face {sizes.argmin() + 1:,} has no corners")
     indices = np.require(corners, np.int32, ["C", "A"])
@@ -188,7 +188,7 @@ def polygon_mesh(
 
 
 def welded_mesh(positions: NDArray[Any], faces: NDArray[np.int32], options: ReadOptions) -> Mesh:
-    vertices, origin = _vertices(positions, options)
+    vertices, origin = checked_vertices(positions, options)
     return Mesh(*weld(vertices, faces), origin=origin)
 
 
@@ -226,7 +226,15 @@ def quoted(line: bytes) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
-def _vertices(positions: NDArray[Any], options: ReadOptions) -> tuple[NDArray[np.float32], Origin | None]:
+def narrowed(positions: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
+    """Positions as float32 already, unless an origin or a message will need them as they are."""
+    narrow = positions.astype(np.float32)
+    return positions if options.recentre or not np.isfinite(narrow).all() else narrow
+
+
+def checked_vertices(
+    positions: NDArray[Any], options: ReadOptions
+) -> tuple[NDArray[np.float32], Origin | None]:
     if not len(positions):
         raise NO_GEOMETRY.error("the file holds no vertex")
     vertices = as_coordinates(positions, "vertices")

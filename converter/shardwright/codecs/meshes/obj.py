@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from shardwright.codecs.meshes.lines import (
     JOINED_LINE,
     Lines,
+    Rows,
     as_declared,
     blocks,
-    joined,
     keyword,
     plain_text,
 )
-from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud, polygon_mesh
+from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH, Mesh, ReadOptions, cloud, narrowed, polygon_mesh
 from shardwright.codecs.meshes.obj_colors import ObjColors, has_colors
 from shardwright.codecs.meshes.polygon_colors import with_unread_colors
 
@@ -29,14 +29,14 @@ _STATEMENT = re.compile(rb"(?:[A-Za-z_]+|curv2)(?:\s|$)")
 def read(data: bytes, options: ReadOptions) -> Mesh:
     text = _join_continued(plain_text(data))
     colors = ObjColors(text) if options.wants("colors") else None
-    positions, normals, all_corners, all_sizes = [], [], [], []
+    positions, all_corners, all_sizes, normals = Rows(), Rows(), Rows(), []
     vertex_count = face_count = 0
     is_colored = False
     for lines in blocks(text):
         vertex_lines, face_lines = _vertices_and_faces(lines)
-        positions.append(lines.positions(vertex_lines, (1, 2, 3)))
-        all_corners.append(as_declared(_corners(lines, vertex_lines, face_lines, vertex_count), np.int32))
-        all_sizes.append((lines.widths[face_lines] - 1).astype(np.int32))
+        positions.add(narrowed(lines.positions(vertex_lines, (1, 2, 3)), options))
+        all_corners.add(as_declared(_corners(lines, vertex_lines, face_lines, vertex_count), np.int32))
+        all_sizes.add((lines.widths[face_lines] - 1).astype(np.int32))
         vertex_count, face_count = vertex_count + len(vertex_lines), face_count + len(face_lines)
         is_colored = is_colored or has_colors(lines, vertex_lines)
         if colors:
@@ -52,12 +52,12 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     if not face_count:
         whole = [block for block in normals if block is not None]
         paired = len(whole) == len(normals) and sum(map(len, whole)) == vertex_count
-        mesh = cloud(joined(positions), options, joined(whole) if paired else None, columns)
+        mesh = cloud(positions.array(), options, np.concatenate(whole) if paired else None, columns)
     else:
-        corners, sizes = joined(all_corners), joined(all_sizes, np.int64)
+        corners, sizes = all_corners.array(), all_sizes.array()
         if len(corners) and not (corners.min() >= 0 and corners.max() < vertex_count):
             _refuse_missing_vertex(text, vertex_count)
-        mesh = polygon_mesh(joined(positions), corners, sizes, options, columns)
+        mesh = polygon_mesh(positions.array(), corners, sizes, options, columns)
         mesh = colors.paint(mesh, corners, sizes, options) if colors else mesh
     return with_unread_colors(mesh) if is_colored and not colors else mesh
 

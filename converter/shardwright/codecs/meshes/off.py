@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import Lines, as_declared, block_end, joined, plain_text
+from shardwright.codecs.meshes.lines import Lines, Rows, as_declared, block_end, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
     Mesh,
     ReadOptions,
     cloud,
+    narrowed,
     polygon_mesh,
 )
 from shardwright.codecs.meshes.polygon_colors import color_bytes, painted, with_unread_colors
@@ -33,28 +34,24 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     header = _KEYWORD.match(text)
     if header and header["dimensions"]:
         raise UNSUPPORTED_MESH.error("the vertices have four dimensions")
-    body = _Body(header["letters"].upper() if header else b"", wants_colors=options.wants("colors"))
+    body = _Body(header["letters"].upper() if header else b"", options)
     start = end = header.end() if header else 0
     while end < len(text):
         end = block_end(text, end + (end - start))
         start = body.add(Lines(text, start, end), is_last=end == len(text)) or end
-    return body.mesh(options)
+    return body.mesh()
 
 
 class _Body:
     """The counts, the vertices and the faces, taken from one block of lines after another."""
 
-    def __init__(self, letters: bytes, *, wants_colors: bool) -> None:
-        self._letters, self._wants_colors = letters, wants_colors
+    def __init__(self, letters: bytes, options: ReadOptions) -> None:
+        self._letters, self._options, self._wants_colors = letters, options, options.wants("colors")
         self._stated: tuple[int, int] | None = None
         self._vertex_count = self._face_count = self._vertex_width = 0
         self._has_colors = False
-        self._positions: list[NDArray[Any]] = []
-        self._normals: list[NDArray[Any]] = []
-        self._vertex_colors: list[NDArray[Any]] = []
-        self._corners: list[NDArray[Any]] = []
-        self._sizes: list[NDArray[Any]] = []
-        self._face_colors: list[NDArray[Any]] = []
+        self._positions, self._normals, self._vertex_colors = Rows(), Rows(), Rows()
+        self._corners, self._sizes, self._face_colors = Rows(), Rows(), Rows()
 
     def add(self, lines: Lines, *, is_last: bool) -> int | None:
         """Returns the offset of a face that goes on in the next block."""
@@ -67,7 +64,7 @@ class _Body:
         self._add_vertices(lines, np.arange(first, end), is_cloud=not self._stated[1])
         return self._add_faces(lines, end, is_last=is_last)
 
-    def mesh(self, options: ReadOptions) -> Mesh:
+    def mesh(self) -> Mesh:
         if self._stated is None:
             raise DAMAGED_MESH.error("the file ends before the counts of vertices and faces")
         if self._stated != (self._vertex_count, self._face_count):
@@ -75,19 +72,19 @@ class _Body:
                 f"the header states {self._stated[0]:,} vertices and {self._stated[1]:,} faces, "
                 f"but {self._vertex_count:,} and {self._face_count:,} follow"
             )
-        columns = {"colors": color_bytes(joined(self._vertex_colors))} if self._vertex_colors else None
+        columns = {"colors": color_bytes(self._vertex_colors.array())} if self._vertex_colors else None
         if not self._face_count:
-            normals = joined(self._normals) if self._normals else None
-            mesh = cloud(joined(self._positions), options, normals, columns)
+            normals = self._normals.array() if self._normals else None
+            mesh = cloud(self._positions.array(), self._options, normals, columns)
         else:
-            corners, sizes = joined(self._corners), joined(self._sizes, np.int64)
-            mesh = polygon_mesh(joined(self._positions), corners, sizes, options, columns)
+            corners, sizes = self._corners.array(), self._sizes.array()
+            mesh = polygon_mesh(self._positions.array(), corners, sizes, self._options, columns)
             if self._has_colors and self._wants_colors:
-                mesh = painted(mesh, corners, sizes, colors=color_bytes(joined(self._face_colors)))
+                mesh = painted(mesh, corners, sizes, colors=color_bytes(self._face_colors.array()))
         return with_unread_colors(mesh) if self._has_colors and not self._wants_colors else mesh
 
     def _add_vertices(self, lines: Lines, rows: NDArray[np.int64], *, is_cloud: bool) -> None:
-        self._positions.append(lines.positions(rows))
+        self._positions.add(narrowed(lines.positions(rows), self._options))
         if not len(rows):
             return
         self._vertex_count += len(rows)
@@ -96,11 +93,11 @@ class _Body:
         lines.require(lines.widths[rows] == width, rows, "has another count of values than the first vertex")
         has_normals = b"N" in self._letters and width >= 6
         if has_normals and is_cloud:
-            self._normals.append(lines.triples(rows, 3))
+            self._normals.add(lines.triples(rows, 3))
         if b"C" in self._letters and width >= 6 + 3 * has_normals:
             self._has_colors = True
             if self._wants_colors:
-                self._vertex_colors.append(lines.triples(rows, 3 + 3 * has_normals))
+                self._vertex_colors.add(lines.triples(rows, 3 + 3 * has_normals))
 
     def _add_faces(self, lines: Lines, first: int, *, is_last: bool) -> int | None:
         rows, line_ends = _face_lines(lines, first)
@@ -113,15 +110,15 @@ class _Body:
         lines.require(is_complete, rows, "does not list as many corners as it states")
         sizes = sizes.astype(np.int64)
         self._face_count += len(rows)
-        self._sizes.append(sizes.astype(np.int32))
-        self._corners.append(as_declared(lines.corners(rows, sizes), np.int32))
+        self._sizes.add(sizes.astype(np.int32))
+        self._corners.add(as_declared(lines.corners(rows, sizes), np.int32))
         # One number after the corners is an index into a colour map, which the file does not hold.
         colored = spare >= 3
         self._has_colors |= bool(colored.any())
         if self._wants_colors:
             colors = np.full((len(rows), 3), np.nan)
             colors[colored] = lines.values[(lines.starts[rows] + 1 + sizes)[colored, None] + np.arange(3)]
-            self._face_colors.append(colors)
+            self._face_colors.add(colors)
         return unfinished
 
 

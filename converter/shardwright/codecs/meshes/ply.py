@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import Arrays, distinct_names
 from shardwright.codecs.meshes import splats
-from shardwright.codecs.meshes.lines import as_declared, plain_text
+from shardwright.codecs.meshes.lines import Rows, as_declared, block_end, blocks, plain_text
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
@@ -17,13 +17,18 @@ from shardwright.codecs.meshes.mesh import (
     Mesh,
     ReadOptions,
     cloud,
+    narrowed,
     polygon_mesh,
     strip_triangles,
 )
 from shardwright.codecs.meshes.ply_body import Body, Column
 from shardwright.codecs.meshes.ply_colors import FACE_PROPERTIES, with_face_colors
-from shardwright.codecs.meshes.ply_header import Element, parse_header
+from shardwright.codecs.meshes.ply_header import Element, Header, parse_header
 from shardwright.codecs.text import without_mark
+from shardwright.model.findings import DataError, Finding
+
+_Found = dict[str, dict[str, Column]]
+"""The columns of the vertices, faces and strips."""
 
 _AXES = ("x", "y", "z")
 _NORMAL_AXES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
@@ -40,12 +45,20 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     if parse_header(data).byte_order is None:
         data = plain_text(data)
     header = parse_header(data)
-    body = Body(data, header)
-    found: dict[str, dict[str, Column]] = {}
+    kinds = [_ELEMENTS.get(element.name) for element in header.elements if element.rows]
+    for kind in dict.fromkeys(_ELEMENTS.values()):
+        if kinds.count(kind) > 1:
+            raise UNSUPPORTED_MESH.error(f"the header states the element {kind!r} twice")
+    is_large_text = header.byte_order is None and block_end(data, header.size) < len(data)
+    read = _read_in_blocks(data, header, options) if is_large_text else None
+    found, findings = read or _read_elements(Body(data, header), header, options)
+    return _mesh(found, data[: header.size], options).noting(*findings)
+
+
+def _read_elements(body: Body, header: Header, options: ReadOptions) -> tuple[_Found, list[Finding]]:
+    found = {}
     for element in header.elements:
         kind = _ELEMENTS.get(element.name) if element.rows else None
-        if kind in found:
-            raise UNSUPPORTED_MESH.error(f"the header states the element {element.name!r} twice")
         if kind == "vertex":
             found[kind] = _vertex_columns(body, element, options, is_text=header.byte_order is None)
         elif kind:
@@ -53,7 +66,40 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         else:
             body.read(element, ())
     body.finish()
-    return _mesh(found, data[: header.size], options).noting(*body.findings)
+    return found, body.findings
+
+
+def _read_in_blocks(data: bytes, header: Header, options: ReadOptions) -> tuple[_Found, list[Finding]] | None:
+    """Large text, in less memory. None unless each line is a sound row: findings need the whole file."""
+    grown: dict[str, dict[str, tuple[Rows, Rows]]] = {}
+    unread = [element for element in header.elements if element.properties]
+    for lines in blocks(data, header.size):
+        elements, room = [], len(lines)
+        for number, element in enumerate(unread):
+            elements.append(element._replace(rows=(rows := min(element.rows, room))))
+            unread[number], room = element._replace(rows=element.rows - rows), room - rows
+        own = header._replace(elements=elements)
+        try:
+            found, findings = _read_elements(Body(lines, own), own, options)
+        except DataError:
+            return None
+        if findings or room:
+            return None
+        for kind, columns in found.items():
+            for name, (values, sizes) in columns.items():
+                if name in _INDEX_LISTS:
+                    values = as_declared(values, np.int32)
+                all_values, all_sizes = grown.setdefault(kind, {}).setdefault(name, (Rows(), Rows()))
+                all_values.add(narrowed(values, options) if name in _AXES else values)
+                if sizes is not None:
+                    all_sizes.add(sizes.astype(np.int32))
+    if any(element.rows for element in unread):
+        return None
+    return {kind: {name: _column(*rows) for name, rows in own.items()} for kind, own in grown.items()}, []
+
+
+def _column(values: Rows, sizes: Rows) -> Column:
+    return Column(values.array(), sizes.array() if sizes else None)
 
 
 def _vertex_columns(
@@ -74,7 +120,7 @@ def _vertex_columns(
     return columns
 
 
-def _mesh(found: dict[str, dict[str, Column]], header: bytes, options: ReadOptions) -> Mesh:
+def _mesh(found: _Found, header: bytes, options: ReadOptions) -> Mesh:
     if "vertex" not in found:
         return cloud(np.empty((0, 3)), options)
     positions = _triples(found["vertex"], _AXES)

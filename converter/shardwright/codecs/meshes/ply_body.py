@@ -26,16 +26,17 @@ class Column(NamedTuple):
 class Body:
     """Reads the elements one after another."""
 
-    def __init__(self, data: bytes, header: Header) -> None:
+    def __init__(self, data: bytes | Lines, header: Header) -> None:
+        """`data` is the whole file, or the lines of text that `header` describes."""
         self._order = header.byte_order
         self._at = self._line = 0
         self._text: Lines | None = None
         self._lines: Lines | None = None
         self.findings: list[Finding] = []
-        if header.byte_order:
+        if header.byte_order and not isinstance(data, Lines):
             self._bytes = np.frombuffer(data, np.uint8)[header.size :]
             return
-        self._text = lines = Lines(data, header.size)
+        self._text = lines = data if isinstance(data, Lines) else Lines(data, header.size)
         self._bytes = lines.values.view(np.uint8)
         # The format lets a row run over several lines. Where none does, a line is a row.
         if len(lines) == sum(element.rows for element in header.elements if element.properties):

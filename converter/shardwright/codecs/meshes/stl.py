@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.lines import Lines, keyword, plain_text
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, ReadOptions, welded_mesh
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, Mesh, ReadOptions, checked_vertices, welded_mesh
 from shardwright.codecs.text import without_mark
+from shardwright.geometry import native
 
 _HEADER_SIZE = 84
-_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_TRIANGLE_SIZE = 50
 _FACET = ("facet", "outer", "vertex", "vertex", "vertex", "endloop", "endfacet")
-_LEAST_BLOCK, _MOST_BLOCKS = 1 << 18, 12
 # Some writers put the space of a keyword in another place: `end solid`, `end facet`, `outerloop`.
 _SPLIT_END = re.compile(rb"\bend[ \t]++(?=solid|facet|loop)", re.IGNORECASE)
 _JOINED_LOOP = re.compile(rb"\bouter(?=loop)", re.IGNORECASE)
@@ -24,10 +24,10 @@ _TEXT_START = re.compile(rb"\s*solid", re.IGNORECASE)
 
 def read(data: bytes, options: ReadOptions) -> Mesh:
     count = int.from_bytes(data[80:_HEADER_SIZE], "little")
-    needed = _HEADER_SIZE + count * _TRIANGLE.itemsize
+    needed = _HEADER_SIZE + count * _TRIANGLE_SIZE
     # The size decides, since binary headers often start with "solid" too. A little padding is common.
-    if 0 <= len(data) - needed < _TRIANGLE.itemsize:
-        return _welded_in_blocks(np.frombuffer(data, _TRIANGLE, count, _HEADER_SIZE)["corners"], options)
+    if 0 <= len(data) - needed < _TRIANGLE_SIZE:
+        return _binary_mesh(np.frombuffer(data, np.uint8)[_HEADER_SIZE:], count, options)
     if _TEXT_START.match(text := without_mark(data)) and b"\0" not in text[:_HEADER_SIZE]:
         corners = _text_corners(plain_text(text))
         return welded_mesh(corners, np.arange(len(corners), dtype=np.int32).reshape(-1, 3), options)
@@ -38,16 +38,12 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     )
 
 
-def _welded_in_blocks(triangles: NDArray[Any], options: ReadOptions) -> Mesh:
-    """The same as welding all at once, without room for three vertices a triangle."""
-    vertices, faces = np.empty((0, 3), np.float32), np.empty((len(triangles), 3), np.int32)
-    step = max(_LEAST_BLOCK, len(triangles) // _MOST_BLOCKS + 1)
-    for start in range(0, len(triangles) or 1, step):
-        # Vertices that were kept come first, so they keep their numbers.
-        positions = np.concatenate([vertices, triangles[start : start + step].reshape(-1, 3)])
-        corners = np.arange(len(vertices), len(positions), dtype=np.int32).reshape(-1, 3)
-        vertices, faces[start : start + step], *_ = welded_mesh(positions, corners, options)
-    return Mesh(vertices, faces)
+def _binary_mesh(records: NDArray[np.uint8], count: int, options: ReadOptions) -> Mesh:
+    # There is room for three vertices a triangle, but pages that stay unused cost no memory.
+    vertices, faces = np.empty((3 * count, 3), np.uint32), np.empty((count, 3), np.uint32)
+    buckets, chain = np.zeros(1 << count.bit_length(), np.uint32), np.empty(3 * count, np.uint32)
+    found = native.run("stl", records, buckets, chain, vertices, faces)
+    return Mesh(checked_vertices(vertices[:found].view(np.float32).copy(), options)[0], faces.view(np.int32))
 
 
 def _text_corners(text: bytes) -> NDArray[Any]:

@@ -50,7 +50,7 @@ def main(
             _find_pixels(batch, faces, weights, uvs, layout, transform, places, shares)
             _blend_pixels(pixels, levels, places[: 4 * len(batch)], shares, values)
         for lane in range(len(batch)):
-            row, face = 3 * batch[lane], np.int64(faces[np.uint64(batch[lane])])
+            row, face = 3 * batch[lane], int(np.int64(faces[np.uint64(batch[lane])]))
             for channel in range(3):
                 value = factor[channel] * values[3 * lane + channel]
                 if len(corner_colors):
@@ -83,7 +83,7 @@ def _find_pixels(
     """The four pixels around each point, and their shares in its colour."""
     height, width, channels, nearest = layout[0], layout[1], layout[2], layout[5] != 0
     for lane in range(len(batch)):
-        row, first = 3 * batch[lane], 6 * np.int64(faces[np.uint64(batch[lane])])
+        row, first = 3 * batch[lane], 6 * int(np.int64(faces[np.uint64(batch[lane])]))
         u, v = _blend(uvs, first, 2, weights, row), _blend(uvs, first + 1, 2, weights, row)
         x, y = (
             u * transform[0] + v * transform[1] + transform[2],

@@ -94,7 +94,8 @@ class Document:
     def resource(self, uri: str) -> bytes:
         """The bytes of a data URI or of a side file."""
         if not uri.startswith("data:"):
-            return open_side_file(unquote(uri), self._options)
+            self.spend(len(data := open_side_file(unquote(uri), self._options)))
+            return data
         try:
             return base64.b64decode(uri[uri.index(";base64,") + len(";base64,") :], validate=True)
         except ValueError:

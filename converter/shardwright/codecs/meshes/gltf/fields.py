@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH
 
@@ -13,11 +18,11 @@ _Value = TypeVar("_Value")
 
 def checked(value: Any, name: str, kind: type[_Value]) -> _Value:
     """A value of this type. Integers are never negative in glTF, and may be written as `1.0`."""
+    if type(value) is kind and (kind is not int or 0 <= value < 2**53):  # type: ignore[operator]
+        return value
     if kind is int and type(value) is float and value.is_integer():
-        value = int(value)
-    if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**53):
-        raise DAMAGED_MESH.error(f"the glTF field `{name}` is {'missing' if value is None else 'invalid'}")
-    return value
+        return checked(int(value), name, kind)
+    raise DAMAGED_MESH.error(f"the glTF field `{name}` is {'missing' if value is None else 'invalid'}")
 
 
 def field(owner: Fields, name: str, kind: type[_Value], default: _Value | None = None) -> _Value:
@@ -25,7 +30,8 @@ def field(owner: Fields, name: str, kind: type[_Value], default: _Value | None =
 
 
 def objects(owner: Fields, name: str) -> list[Fields]:
-    return [checked(item, name, dict) for item in field(owner, name, list, [])]
+    items = field(owner, name, list, [])
+    return items if set(map(type, items)) <= {dict} else [checked(item, name, dict) for item in items]
 
 
 def extension(owner: Fields, name: str) -> Fields:
@@ -33,11 +39,16 @@ def extension(owner: Fields, name: str) -> Fields:
     return field(field(owner, "extensions", dict), name, dict, {}) if "extensions" in owner else {}
 
 
-def numbers(owner: Fields, name: str, default: Sequence[float]) -> Sequence[float]:
-    """As many finite numbers as the default has."""
-    if name not in owner:
-        return default
-    values = field(owner, name, list)
-    if len(values) != len(default) or not all(type(v) in (int, float) and abs(v) < 1e300 for v in values):
-        raise DAMAGED_MESH.error(f"the glTF field `{name}` is not {len(default)} finite numbers")
-    return values
+def numbers(owners: Sequence[Fields], name: str, default: Sequence[float]) -> NDArray[np.float64]:
+    """A row for each owner, of as many finite numbers as the default has."""
+    table = np.tile(np.array(default, np.float64), (len(owners), 1))
+    given = [row for row, owner in enumerate(owners) if name in owner]
+    lists = [owners[row][name] for row in given]
+    if set(map(type, lists)) <= {list} and set(map(len, lists)) <= {len(default)}:
+        values = list(chain.from_iterable(lists))
+        with suppress(OverflowError):
+            if set(map(type, values)) <= {int, float}:
+                table[given] = np.array(values, np.float64).reshape(len(given), len(default))
+                if (np.abs(table) < 1e300).all():
+                    return table
+    raise DAMAGED_MESH.error(f"the glTF field `{name}` is not {len(default)} finite numbers")

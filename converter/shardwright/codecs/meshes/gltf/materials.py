@@ -64,7 +64,8 @@ class Materials:
 
     def _image_bytes(self, image: Fields) -> bytes:
         if "bufferView" in image:
-            return bytes(self._document.view(image["bufferView"]))
+            self._document.spend(len(view := self._document.view(image["bufferView"])))
+            return bytes(view)
         return self._document.resource(field(image, "uri", str))
 
 
@@ -74,12 +75,13 @@ def _base_color(material: Fields) -> tuple[tuple[float, ...], Fields]:
         owner, name = diffuse, "diffuse"
     else:
         owner, name = field(material, "pbrMetallicRoughness", dict, {}), "baseColor"
-    return tuple(numbers(owner, f"{name}Factor", (1, 1, 1, 1))[:3]), field(owner, f"{name}Texture", dict, {})
+    factor = numbers([owner], f"{name}Factor", (1, 1, 1, 1))[0, :3].tolist()
+    return tuple(factor), field(owner, f"{name}Texture", dict, {})
 
 
 def _transform(changes: Fields) -> NDArray[np.float64]:
     """Scale, then turn anticlockwise as seen on the image, then move."""
-    (x, y), (wide, high) = numbers(changes, "offset", (0, 0)), numbers(changes, "scale", (1, 1))
-    (angle,) = numbers({"rotation": [changes.get("rotation", 0)]}, "rotation", (0,))
+    (x, y), (wide, high) = numbers([changes], "offset", (0, 0))[0], numbers([changes], "scale", (1, 1))[0]
+    angle = numbers([{"rotation": [changes.get("rotation", 0)]}], "rotation", (0,)).item()
     cos, sin = math.cos(angle), math.sin(angle)
     return np.array([[cos * wide, sin * high, x], [-sin * wide, cos * high, y]], np.float64)

@@ -101,8 +101,8 @@ def _poses(
 
 
 def _weights(owner: Fields) -> tuple[float, ...]:
-    weights = numbers(owner, "weights", [0] * len(field(owner, "weights", list, [])))
-    return tuple(map(float, weights)) if any(weights) else ()
+    weights = numbers([owner], "weights", [0] * len(field(owner, "weights", list, [])))[0]
+    return tuple(weights.tolist()) if weights.any() else ()
 
 
 def _grouped_within_limits(

@@ -110,15 +110,13 @@ class Scene:
 
 def _local_transforms(nodes: list[Fields]) -> NDArray[np.float64]:
     has_matrix = np.array(["matrix" in node for node in nodes], np.bool_)
-    matrices = [numbers(node, "matrix", (0,) * 16) for node in nodes if "matrix" in node]
+    matrices = numbers([node for node in nodes if "matrix" in node], "matrix", (0,) * 16)
     others = [node for node in nodes if "matrix" not in node]
-    parts = (
-        np.array([numbers(node, name.lower(), rest) for node in others], np.float64).reshape(-1, len(rest))
-        for name, rest in _AT_REST.items()
-    )
     transforms = np.empty((len(nodes), 4, 4))
-    transforms[has_matrix] = np.array(matrices, np.float64).reshape(-1, 4, 4).transpose(0, 2, 1)
-    transforms[~has_matrix] = _compose(*parts)
+    transforms[has_matrix] = matrices.reshape(-1, 4, 4).transpose(0, 2, 1)
+    transforms[~has_matrix] = _compose(
+        *(numbers(others, name.lower(), rest) for name, rest in _AT_REST.items())
+    )
     return transforms
 
 
