@@ -36,14 +36,15 @@ def take_turns(
     between: Callable[[], object] | None = None,
     *,
     warm_up: bool = True,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, list[float]]:
-    """Wall seconds of each runner in each round, after a round of warm-up. `between` is not timed."""
+    """Seconds of each runner in each round, after a round of warm-up. `between` is not timed."""
     seconds: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds + warm_up):
         for name, runner in runners.items():
-            start = time.perf_counter()
+            start = clock()
             runner()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(clock() - start)
             if between:
                 between()
     return {name: times[-rounds:] for name, times in seconds.items()}

@@ -41,6 +41,8 @@ KNOWN = {
     "torch": Peer(["torch==2.13.0"]),
     "trainers": Peer(["lightning==2.6.6 torchdata==0.11.0"], on_top_of="torch"),
     "datasets": Peer(["datasets==5.2.0"]),
+    "igl": Peer(["libigl==2.6.3"]),
+    "meshes": Peer(["open3d-cpu==0.20.0 scikit-image==0.26.0"], on_top_of="igl"),
     "ray": Peer(["ray[data]==2.61.0"]),
     "streaming": Peer(
         ["Brotli python-snappy zstd catalogue tqdm", "--no-deps mosaicml-streaming==0.13.0"],

@@ -16,6 +16,7 @@ from shardwright.cluster.checks import Needs, check_workers, posted_needs
 from shardwright.cluster.fleet import Fleet
 from shardwright.cluster.graph_run import GraphRun
 from shardwright.cluster.lost import WorkerLost
+from shardwright.cluster.memory import Room
 from shardwright.cluster.run import Run
 from shardwright.cluster.running import scheduler_watched
 from shardwright.cluster.status import Status
@@ -68,6 +69,11 @@ class Session:
     def findings(self) -> list[Finding]:
         """All that were found so far."""
         return self._status.findings
+
+    def rooms(self) -> list[Room]:
+        """Those of the workers that are there now and have a limit."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        return [Room(one["memory_limit"], one["nthreads"]) for one in workers if one["memory_limit"]]
 
     def run(
         self,

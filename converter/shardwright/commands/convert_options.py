@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from shardwright.cluster.options import ClusterLike
 from shardwright.engine.options import WriteOptions
@@ -13,6 +14,8 @@ from shardwright.sources.options import SourceOptions
 from shardwright.steps.options import StepOptions
 from shardwright.storage import PathLike
 
+PRESETS = Path(__file__).parents[1] / "presets"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConvertOptions(WriteOptions, StepOptions, SourceOptions):
@@ -22,6 +25,14 @@ class ConvertOptions(WriteOptions, StepOptions, SourceOptions):
         "Take options and steps from this file. Flags override it.",
         "Run",
         "FILE.toml",
+        recorded=False,
+    )
+    preset: str | None = option(
+        None,
+        Kind.TEXT,
+        "Prepare the data as this model's recipe does. Flags override it, and --step adds to it.",
+        "Steps",
+        choices=tuple(sorted(file.stem for file in PRESETS.glob("*.toml"))),
         recorded=False,
     )
     workers: int | None = None

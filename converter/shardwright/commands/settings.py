@@ -14,7 +14,7 @@ from typing import Any
 import tomli_w
 
 from shardwright.cluster.options import ClusterOptions
-from shardwright.commands.convert_options import ConvertOptions
+from shardwright.commands.convert_options import PRESETS, ConvertOptions
 from shardwright.engine.reports import SETTINGS_MARK
 from shardwright.model.findings import DataError, UsageError
 from shardwright.model.options import Kind, flag, names, options_of
@@ -42,7 +42,19 @@ def with_config(keywords: dict[str, Any]) -> dict[str, Any]:
     given = keywords.get("cluster")
     if isinstance(given, dict) or (cluster and given is None):
         keywords = keywords | {"cluster": ClusterOptions(**cluster | (given or {}))}
-    return settings | keywords | {"config": None}
+    return _with_preset(settings | keywords | {"config": None})
+
+
+def _with_preset(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords over those of the preset that they name. Their steps come after its steps."""
+    if (name := keywords.get("preset")) is None:
+        return keywords
+    _OPTIONS["preset"][0].check("preset", name)
+    _OPTIONS["steps"][0].check("steps", steps := keywords.get("steps") or ())
+    preset = read_settings(locate(PRESETS / f"{name}.toml"))
+    if keywords.get("normalize") and "normalize" not in preset:
+        raise UsageError(f"The preset {name} scales each shape in its own way. Leave out --normalize.")
+    return preset | keywords | {"preset": None, "steps": [*preset.get("steps", ()), *steps]}
 
 
 def read_settings(file: Location) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shardwright.cluster import ClusterLike, connect
+from shardwright.cluster.memory import planned_rooms, require_room
 from shardwright.cluster.options import resolve
 from shardwright.engine.lease import Lease
 from shardwright.model.findings import DataError, UsageError
@@ -41,6 +42,8 @@ class RunContext:
             if not dry_run:
                 self._stack.enter_context(self._lease)
             where, self._writes = (None, []) if dry_run else (self._cluster, [self.out])
+            self._options, client = resolve(where, self._workers)
+            self._is_running = client is not None or self._options.is_running
             self._connect = partial(
                 connect, where, workers=self._workers, reporter=self.reporter, reads=reads
             )
@@ -62,6 +65,11 @@ class RunContext:
             )
             self._session = self._stack.enter_context(connecting)
         return self._session
+
+    def require_memory(self, what: str, needed: int, samples: int) -> None:
+        """Refuse work that needs more bytes for a sample than the workers have."""
+        rooms = self.session(samples).rooms() if self._is_running else planned_rooms(self._options)
+        require_room(rooms, what, needed, min(samples, self._options.workers or samples))
 
     def confirm_lease(self) -> None:
         self._lease.confirm()

@@ -62,6 +62,8 @@ class Samples:
     def session(self, tasks: int, entries: Sequence[Entry]) -> Session:
         """The run's cluster. A local one is shaped for these entries, if they are enough to matter."""
         if self._planned.has_given_steps:
+            if (heaviest := max(self._planned.pipeline.steps, key=lambda step: step.memory())).memory():
+                self._context.require_memory(f"The step {heaviest.title}", heaviest.memory(), len(entries))
             return self._context.session(max(tasks, len(entries)))
         if len(entries) < SAMPLES_WORTH_PROCESSES:
             return self._context.session(tasks)

@@ -13,6 +13,8 @@ from shardwright.geometry import native
 if TYPE_CHECKING:
     from shardwright.geometry.interior import Interior
 
+MAX_RESOLUTION = 1024
+"""Cells are numbered in 31 bits."""
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -23,6 +25,19 @@ class Grid(NamedTuple):
     """The outer corner of the first cell."""
     cell: float
     shape: tuple[int, int, int]
+
+    def frame(self) -> NDArray[np.float64]:
+        """How a cube is stored: its lowest x, y and z, the side of a cell, and the cells along a side."""
+        return np.array([*self.low, self.cell, self.shape[0]])
+
+    @classmethod
+    def from_frame(cls, frame: NDArray[Any] | None) -> Grid | None:
+        """None if these values are no frame."""
+        if frame is None or frame.dtype.kind != "f" or frame.shape != (5,) or not np.isfinite(frame).all():
+            return None
+        cell, count = float(frame[3]), int(frame[4])
+        is_cube = cell > 0 and 0 < count <= MAX_RESOLUTION
+        return cls(frame[:3].astype(float), cell, (count,) * 3) if is_cube else None
 
     def indices(self, numbers: NDArray[Any]) -> NDArray[np.int32]:
         rows, z = np.divmod(numbers.astype(np.int32), np.int32(self.shape[2]))

@@ -35,7 +35,7 @@ def without_far_strays(vertices: NDArray[np.float32], faces: NDArray[np.int32]) 
     return vertices[used] if extents[0] > 2 * extents[1] else vertices
 
 
-def fit(arrays: Sequence[NDArray[np.float32]], shape: str) -> Normalization:
+def fit(arrays: Sequence[NDArray[np.float32]], shape: str, radius: float = 1.0) -> Normalization:
     """Move the middle of the arrays' common bounding box to 0, and the outermost position onto the shape."""
     if not any(map(len, arrays)):
         return Normalization([0.0, 0.0, 0.0], 1.0)
@@ -47,7 +47,7 @@ def fit(arrays: Sequence[NDArray[np.float32]], shape: str) -> Normalization:
     else:
         x, y, z = columns - center[:, None]
         reach = np.sqrt((x * x + y * y + z * z).max())
-    return Normalization(center.tolist(), float(1 / reach) if reach else 1.0)
+    return Normalization(center.tolist(), float(radius / reach) if reach else 1.0)
 
 
 def _columns(positions: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.geometry import native
-from shardwright.geometry.grid import Grid, touched_cells
+from shardwright.geometry.grid import Grid, filled_cells, touched_cells
+from shardwright.geometry.interior import Interior
 from shardwright.geometry.tree import TriangleTree
 
 OFFSET = 0.9
@@ -22,8 +23,10 @@ _OUTSIDE = 2
 _LAYERS_AT_ONCE = 16
 
 
-def shell_of(tree: TriangleTree, cell: float) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """The vertices and faces of a closed manifold that faces outwards."""
+def shell_of(
+    tree: TriangleTree, cell: float, filled: Interior | None = None
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """A closed manifold that faces outwards. What is `filled` stops the flood too, which caps holes."""
     x, y, z = (np.ceil((tree.high - tree.low) / cell).astype(int) + 4).tolist()
     grid = Grid((tree.low + tree.high - cell * np.array([x, y, z])) / 2, cell, (x, y, z))
     # In the tree's coordinates, a mesh far from the origin is as precise as any other.
@@ -35,14 +38,19 @@ def shell_of(tree: TriangleTree, cell: float) -> tuple[NDArray[np.float32], NDAr
     cells = touched_cells(tree.vertices, tree.faces, grid, OFFSET).view(np.uint8).reshape(-1)
     near = np.flatnonzero(cells.view(bool))
     cells[near] = distances(near) < OFFSET
-    native.run("flood", cells, np.array(grid.shape), np.empty(2 * len(near) + 2, np.uint32))
+    if filled and not filled.is_exact:
+        cells |= filled_cells(filled, grid).reshape(-1)
+    runs = np.empty(2 * np.count_nonzero(cells) + 2, np.uint32)
+    native.run("flood", cells, np.array(grid.shape), runs)
     faces, edges = _border(cells, grid.shape)
 
     starts, axes = np.divmod(edges, 3)
     before, after = distances(starts), distances(starts + np.array([y * z, z, 1])[axes])
     places = grid.indices(starts) + 0.5
+    shares = np.full(len(edges), 0.5, np.float32)
+    np.divide(OFFSET - before, after - before, out=shares, where=(before < OFFSET) != (after < OFFSET))
     # A vertex keeps off the ends of its edge, where it would coincide with others.
-    places[np.arange(len(edges)), axes] += np.clip((OFFSET - before) / (after - before), 0.02, 0.98)
+    places[np.arange(len(edges)), axes] += shares.clip(0.02, 0.98)
     return (grid.low + places * cell).astype(np.float32), faces
 
 

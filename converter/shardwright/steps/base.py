@@ -51,6 +51,10 @@ class Step(ABC):
         """The members' sizes after this step, if they follow from those before it without any work."""
         return None
 
+    def memory(self) -> int:
+        """About how many bytes its options make it need for one sample, so that too much is refused early."""
+        return 0
+
     @property
     def title(self) -> str:
         """The name in messages and on the dashboard."""

@@ -38,12 +38,16 @@ _MOVED = (Role.POSITION, Role.LENGTH, Role.LOG_LENGTH)
 @dataclass(frozen=True)
 class Normalize(Step):
     to: str = "sphere"
+    radius: float = 1.0
+    """Of the sphere, or half the side of the cube."""
 
     name = "normalize"
     moves_shape = True
 
     def __post_init__(self) -> None:
         self.require(self.to in SHAPES, "to", '"sphere" or "cube"')
+        is_radius = isinstance(self.radius, int | float) and 1e-30 < self.radius < 1e30
+        self.require(is_radius, "radius", "a number above 0")
 
     def plan(self, schema: Schema) -> Schema:
         if VERTICES not in schema:
@@ -56,7 +60,7 @@ class Normalize(Step):
         return schema.with_members({LABELS: FILE})
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
-        move = fit(_outline(sample), self.to)
+        move = fit(_outline(sample), self.to, self.radius)
         for suffix, array in sample.arrays().items():
             spec = sample.schema[suffix]
             if spec.has(*_MOVED) and array.size:
@@ -65,7 +69,7 @@ class Normalize(Step):
                 sample.findings.append(
                     NOT_NORMALIZED.finding("it was neither moved nor scaled", member=suffix)
                 )
-        if cause := coarseness(max(map(abs, move.center)), 2 / move.scale):
+        if cause := coarseness(max(map(abs, move.center)), 2 * self.radius / move.scale):
             sample.findings.append(COARSE_COORDINATES.finding(cause))
         if sample.origin is not None:
             move, sample.origin = move.after(Normalization(list(sample.origin), 1.0)), None

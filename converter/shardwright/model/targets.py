@@ -1,0 +1,12 @@
+"""The names of the members that hold training targets. docs/targets.md describes them."""
+
+SDF = "sdf.npy"
+SDF_GRID = "sdf_grid.npy"
+SDF_GRID_FRAME = "sdf_grid_frame.npy"
+OCCUPANCY = "occupancy.npy"
+OCCUPANCY_POINTS = "occupancy_points.npy"
+SHARP = "sharp.npy"
+VOXELS = "voxels.npy"
+VOXELS_FRAME = "voxels_frame.npy"
+DEPTH = "depth.npy"
+CAMERAS = "cameras.json"
