@@ -12,7 +12,7 @@ import pytest
 from distributed import get_task_stream
 from distributed.utils import key_split
 
-from shardwright.cluster import ClusterOptions, WorkerLost, connect, local, run
+from shardwright.cluster import ClusterOptions, connect, local, run
 from shardwright.cluster.task import TaskMeter
 from shardwright.model.findings import DataError
 from shardwright.model.progress import Amount
@@ -110,12 +110,11 @@ def processes(monkeypatch):
 @pytest.mark.slow
 def test_a_sample_that_kills_its_worker_is_named_and_the_other_shards_are_finished(processes):
     shards = [["a", "b"], ["c", "poison", "d"], ["e"], ["f"], ["g"]]
-    with connect(processes) as session:
-        results = dict(session.run(die_of_poison, shards, stage="write"))
-    lost = results.pop(1)
+    files, results = [f"train-{number:05d}.tar" for number in range(5)], {}
+    with connect(processes) as session, pytest.raises(DataError) as caught:
+        results.update(session.run(die_of_poison, shards, stage="write", files=files))
     assert results == {0: ["a", "b"], 2: ["e"], 3: ["f"], 4: ["g"]}
-    assert isinstance(lost, WorkerLost)
-    finding = lost.finding("train-00001.tar")
+    (finding,) = caught.value.findings
     assert (finding.code, finding.sample, finding.file) == ("worker-killed", "poison", "train-00001.tar")
 
 

@@ -5,10 +5,12 @@ import json
 import pytest
 
 import shardwright
+from shardwright.cluster.task import TaskMeter
 from shardwright.engine import context as site
 from shardwright.storage import LocalLocation
 from tests.support import codes, digests, tar_members
 from tests.support.sources import change_cloud, cloud_file, listed, mesh_file, relabel, spoil_cloud
+from tests.support.tasks import Recorder, until
 
 
 def ids_in(root):
@@ -111,3 +113,22 @@ def test_warnings_give_both_values_and_fail_only_with_strict(convert, refusal, s
     assert [f.sample for f in result.warnings] == [mislabelled, short]
     assert "17" in result.warnings[0].cause
     assert refusal(strict=True) == tuple(result.warnings)
+
+
+def test_ctrl_c_saves_the_findings_of_shards_that_are_still_running(source, out, client, monkeypatch):
+    class Impatient(Recorder):
+        def found(self, findings):
+            super().found(findings)
+            raise KeyboardInterrupt
+
+    def stuck_after_a_finding(meter, findings, found=TaskMeter.found):
+        found(meter, findings)
+        until(lambda: meter.advance())
+
+    monkeypatch.setattr(TaskMeter, "found", stuck_after_a_finding)
+    (bad := min(source.rglob("*.npz"))).write_bytes(b"not an archive")
+    with pytest.raises(KeyboardInterrupt) as caught:
+        shardwright.convert(source, out, cluster=client, reporter=(heard := Impatient()))
+    assert [finding.sample for finding in heard.findings] == [bad.stem]
+    assert bad.stem in (out / ".shardwright/findings.csv").read_text()
+    assert caught.value.__notes__ == [f"The findings so far are in {out}/.shardwright/findings.csv."]

@@ -5,11 +5,10 @@ Importing this package is cheap. Dask is loaded by `connect`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
-from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.options import ClusterLike, ClusterOptions, resolve
 from shardwright.model.progress import Amount, Reporter
 from shardwright.storage import Location
@@ -17,7 +16,9 @@ from shardwright.storage import Location
 if TYPE_CHECKING:
     from shardwright.cluster.session import Session
 
-__all__ = ["ClusterLike", "ClusterOptions", "WorkerLost", "connect", "job_script"]
+__all__ = ["ClusterLike", "ClusterOptions", "connect", "in_order", "job_script"]
+
+_Result = TypeVar("_Result")
 
 
 @contextmanager
@@ -31,6 +32,7 @@ def connect(
     reads: Sequence[Location] = (),
     writes: Sequence[Location] = (),
     apart: bool = False,
+    holds_gil: bool = False,
 ) -> Iterator[Session]:
     """Start or join a cluster. On the way out, all that was started here is stopped, and nothing else.
 
@@ -38,20 +40,27 @@ def connect(
     process or job is started in vain, and `work` roughly how much they handle: many small samples need a
     process for each core. Workers elsewhere must see `reads` and the folders in `writes`.
     With `apart`, no local worker is in this process, so that a task which kills one can be named.
+    With `holds_gil`, tasks run Python code for long, so each core gets a process.
     """
     options, client = resolve(cluster, workers)
     from shardwright.cluster.launch import Demand, open_session
 
-    demand = Demand(tasks, work, reads, writes, apart)
+    demand = Demand(tasks, work, reads, writes, apart, holds_gil)
     with open_session(options, client, demand, reporter or Reporter()) as session:
         yield session
 
 
-def job_script(cluster: ClusterLike) -> str | None:
+def in_order(results: Generator[tuple[int, _Result], None, None]) -> list[_Result]:
+    """All that `Session.run` yields, in the order of its items."""
+    with closing(results):
+        return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+
+
+def job_script(cluster: ClusterLike, *, holds_gil: bool = False) -> str | None:
     """The script that each worker job would run, or None if this cluster submits no jobs."""
     options, _ = resolve(cluster)
     if not options.submits_jobs:
         return None
     from shardwright.cluster.job_spec import JobSpec
 
-    return JobSpec(options).example_script()
+    return JobSpec(options, holds_gil=holds_gil).example_script()

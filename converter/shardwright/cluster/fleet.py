@@ -1,8 +1,13 @@
 """The workers behind a session."""
 
-from distributed import Client, Scheduler
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 from shardwright.model.findings import FindingKind, Severity
+
+if TYPE_CHECKING:
+    from distributed import Client, Scheduler
 
 WORKERS_FAILED = FindingKind(
     "workers-failed",
@@ -12,11 +17,19 @@ WORKERS_FAILED = FindingKind(
 )
 
 
+class Capacity(NamedTuple):
+    processes: int
+    threads: int
+    """Of all processes together."""
+
+
 class Fleet:
     """This class is for workers that someone else runs. Subclasses start and replace their own."""
 
     is_here = False
     """Whether the workers run on this machine, and so need no check of their version and their files."""
+    planned = Capacity(0, 0)
+    """The workers that were asked for, if we start them."""
 
     def __init__(self, scheduler: Scheduler | None = None) -> None:
         self._scheduler = scheduler

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from distributed import Scheduler, SchedulerPlugin
 
-from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
+from shardwright.cluster.fleet import WORKERS_FAILED, Capacity, Fleet
 from shardwright.cluster.job_folder import job_folder, last_log_line, reached_time_limit
 from shardwright.cluster.job_queue import QUEUES, JobId, QueueError
 from shardwright.cluster.job_spec import JobSpec
@@ -73,6 +73,7 @@ class _JobFleet(Fleet):
         self, scheduler: Scheduler, spec: JobSpec, count: int, reporter: Reporter, folder: Path
     ) -> None:
         super().__init__(scheduler)
+        self.planned = Capacity(count * spec.processes(), count * spec.cores)
         self._address = scheduler.contact_address or scheduler.address
         self._spec, self._count, self._reporter, self._folder = spec, count, reporter, folder
         self._queue = QUEUES[spec.system]

@@ -58,8 +58,8 @@ _SBATCH_VARIABLES_NEVER_WANTED = (
 class JobSpec:
     """Flags come first, then Dask's `jobqueue` configuration, then our defaults."""
 
-    def __init__(self, options: ClusterOptions) -> None:
-        self.system, self._options = options.where, options
+    def __init__(self, options: ClusterOptions, *, holds_gil: bool = False) -> None:
+        self.system, self._options, self._holds_gil = options.where, options, holds_gil
         self._job_class = getattr(_jobqueue_module(self.system), f"{self.system.upper()}Job")
         # Grid Engine gives a job one slot, unless it names a parallel environment of the site's.
         usual = 1 if self.system == "sge" else min(DEFAULT_CORES, os.cpu_count() or 1)
@@ -134,7 +134,7 @@ class JobSpec:
                 job_name="shardwright" if job_name == _DASKS_JOB_NAME else job_name,
                 cores=self.cores,
                 memory=self.memory,
-                processes=self._processes(),
+                processes=self.processes(),
                 protocol="tls",
                 # With -P, no file in the current folder is taken for a module.
                 python=f"{self.configured('python') or shlex.quote(sys.executable)} -P",
@@ -155,9 +155,11 @@ class JobSpec:
         keys = (key for flag, keys in _REQUESTS.items() if getattr(self._options, flag) for key in keys)
         return {f"jobqueue.{self.system}.{key}": None for key in keys}
 
-    def _processes(self) -> int:
+    def processes(self) -> int:
         if configured := self.configured("processes"):
             return min(int(configured), self.cores)
+        if self._holds_gil:
+            return self.cores
         # Dask gives each process the same number of threads, and leaves the remaining cores idle.
         return next(self.cores // threads for threads in _THREADS_BY_CHOICE if self.cores % threads == 0)
 

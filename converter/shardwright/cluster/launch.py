@@ -35,6 +35,7 @@ class Demand(NamedTuple):
     reads: Sequence[Location]
     writes: Sequence[Location]
     apart: bool
+    holds_gil: bool
 
 
 @contextmanager
@@ -85,7 +86,11 @@ def _launch(
     settings = lean_settings(profile=profile)
     if any(place.is_in_memory for place in (*demand.reads, *demand.writes)):
         demand = demand._replace(tasks=1, apart=False)
-    size = None if options.submits_jobs else LocalSize.choose(options, demand.tasks, demand.work)
+    size = (
+        None
+        if options.submits_jobs
+        else LocalSize.choose(options, demand.tasks, demand.work, holds_gil=demand.holds_gil)
+    )
     apart = demand.apart or size is None or len(size.threads) > 1
     if apart:
         # A worker gets a task only when it has a free thread, so none is queued on a busy or dying worker.
@@ -96,7 +101,7 @@ def _launch(
         from shardwright.cluster.job_fleet import job_fleet
         from shardwright.cluster.job_spec import JobSpec
 
-        spec = JobSpec(options)
+        spec = JobSpec(options, holds_gil=demand.holds_gil)
         scheduler = _scheduler(host, options, reporter, **spec.scheduler_options())
         fleet = stack.enter_context(
             job_fleet(scheduler, spec, spec.jobs(demand.tasks), reporter, demand.writes)

@@ -14,7 +14,7 @@ from typing import Any
 
 from distributed import Scheduler
 
-from shardwright.cluster.fleet import WORKERS_FAILED, Fleet
+from shardwright.cluster.fleet import WORKERS_FAILED, Capacity, Fleet
 from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES, ClusterOptions
 from shardwright.cluster.resources import usable_cores, usable_memory
 from shardwright.model.progress import Amount
@@ -33,10 +33,17 @@ class LocalSize:
     memory: int
 
     @classmethod
-    def choose(cls, options: ClusterOptions, tasks: int | None, work: Amount | None = None) -> LocalSize:
+    def choose(
+        cls,
+        options: ClusterOptions,
+        tasks: int | None,
+        work: Amount | None = None,
+        *,
+        holds_gil: bool = False,
+    ) -> LocalSize:
         memory = options.memory_bytes or usable_memory()
         threads = options.workers or options.cores or max(1, min(usable_cores(), memory // _MEMORY_A_THREAD))
-        sharing = THREADS_A_PROCESS
+        sharing = 1 if holds_gil else THREADS_A_PROCESS
         if work and work.samples >= SAMPLES_WORTH_PROCESSES:
             sharing = min(sharing, max(1, work.bytes // work.samples // _BYTES_TO_FEED_A_THREAD))
         processes = min(math.ceil(threads / sharing), threads if tasks is None else max(tasks, 1))
@@ -59,6 +66,7 @@ class ProcessFleet(Fleet):
 
     def __init__(self, scheduler: Scheduler, size: LocalSize, scratch: str, *, profile: bool) -> None:
         super().__init__(scheduler)
+        self.planned = Capacity(len(size.threads), sum(size.threads))
         self._size, self._scratch = size, scratch
         self._shared = {
             "scheduler": scheduler.address,

@@ -25,11 +25,10 @@ class WorkerLost:
     """The last one to die."""
     sample: str | None = None
     """What the task last passed to `TaskMeter.working_on`."""
-    ran_out_of_time: bool = False
 
-    def finding(self, file: object = None) -> Finding:
+    def finding(self, file: object = None, *, ran_out_of_time: bool = False) -> Finding:
         """The problem as users see it. `file` is the task's shard."""
-        if self.ran_out_of_time:
+        if ran_out_of_time:
             return OUT_OF_TIME.finding("the job that took it up reached its time limit first", file=file)
         work = "shard" if self.sample is None else "sample"
         cause = f"every worker that took up this {work} died, the last being {self.worker}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker
 
 from shardwright.cluster import page
 from shardwright.cluster.checks import Needs, check_workers, posted_needs
-from shardwright.cluster.fleet import Fleet
+from shardwright.cluster.fleet import Capacity, Fleet
 from shardwright.cluster.graph_run import GraphRun
 from shardwright.cluster.lost import WorkerLost
 from shardwright.cluster.memory import Room
@@ -66,6 +66,12 @@ class Session:
         return sum(self._threads.values())
 
     @property
+    def capacity(self) -> Capacity:
+        """What the run can count on, with the workers that are still starting or queued."""
+        processes, threads = max(self._fleet.planned, Capacity(len(self._threads), self.threads))
+        return Capacity(max(processes, 1), max(min(threads, self._at_once or threads), 1))
+
+    @property
     def findings(self) -> list[Finding]:
         """All that were found so far."""
         return self._status.findings
@@ -84,17 +90,37 @@ class Session:
         groups: Sequence[str] | None = None,
         files: Sequence[object] | None = None,
         total: Amount | None = None,
-    ) -> Generator[tuple[int, _Result | WorkerLost], None, None]:
+        findings_of: Callable[[_Result], Iterable[Finding]] = lambda _: (),
+        if_lost: Callable[[_Item, Finding], _Result] | None = None,
+    ) -> Generator[tuple[int, _Result], None, None]:
         """Call `function` on each item, as a bag with a partition an item. Yield (index, result) as they end.
 
         Tasks start in the items' order, are named after `stage` and their entry in `groups`, and may run
         twice. What one raises is raised here. Once the iterator is closed, none is running any more.
+
+        A task that kills its workers gives a finding that names its entry in `files`. `if_lost` makes a
+        result of that. Without it, the other tasks finish, and then `DataError` is raised.
         """
         total = total or Amount()
         tally = Tally(stage, replace(total, shards=total.shards or len(items)), files)
-        results = self._results(function, items, groups, tally)
-        self._runs.add(results)
-        return results
+
+        def results() -> Generator[tuple[int, _Result], None, None]:
+            lost = []
+            with closing(self._results(function, items, groups, tally)) as ended:
+                for index, result in ended:
+                    if isinstance(result, WorkerLost):
+                        self.found([finding := self._why_lost(result, files[index] if files else None)])
+                        if if_lost is None:
+                            lost.append(finding)
+                            continue
+                        result = if_lost(items[index], finding)
+                    self.found(findings_of(result))
+                    yield index, result
+            if lost:
+                raise DataError(lost)
+
+        self._runs.add(running := results())
+        return running
 
     def compute(
         self, *collections: Any, stage: str = "compute", total: Amount | None = None, **options: Any
@@ -124,10 +150,14 @@ class Session:
             self._reporter.progress(stage, tally.done, tally.total)
             return results
 
-    def found(self, findings: Sequence[Finding]) -> None:
+    def found(self, findings: Iterable[Finding]) -> None:
         """Pass findings on to the reporter and the dashboard."""
         if new := self._status.add(findings):
             self._reporter.found(new)
+
+    def conclude(self, findings: Iterable[Finding]) -> None:
+        """Have the dashboard show the run's final findings in place of those found on the way."""
+        self._status.replace(findings)
 
     def wait_until_ready(self) -> None:
         """Wait for a first worker, and check all that are there."""
@@ -162,13 +192,10 @@ class Session:
                 self._tick()
                 ended = list(run.results(_SECONDS_A_TICK))
                 self._reporter.progress(tally.stage, tally.done, tally.total)
-                for index, result in ended:
-                    yield index, self._with_cause(result) if isinstance(result, WorkerLost) else result
+                yield from ended
 
-    def _with_cause(self, lost: WorkerLost) -> WorkerLost:
-        """A job's time limit is no fault of the sample that was being worked on."""
-        is_late = self._fleet.ran_out_of_time(lost.worker)
-        return WorkerLost(lost.worker, ran_out_of_time=True) if is_late else lost
+    def _why_lost(self, lost: WorkerLost, file: object = None) -> Finding:
+        return lost.finding(file, ran_out_of_time=self._fleet.ran_out_of_time(lost.worker))
 
     @contextmanager
     def _stage(self, tally: Tally) -> Iterator[Needs | None]:
@@ -191,7 +218,7 @@ class Session:
             with scheduler_watched(self._client):
                 yield
         except KilledWorker as error:
-            raise DataError([self._with_cause(WorkerLost(str(error.last_worker.name))).finding()]) from None
+            raise DataError([self._why_lost(WorkerLost(str(error.last_worker.name)))]) from None
         except DataError:
             raise
         except Exception:

@@ -36,11 +36,15 @@ class Status:
             self._by_code.setdefault((finding.severity.rank, finding.code), []).append(finding)
         return new
 
+    def replace(self, findings: Iterable[Finding]) -> None:
+        self._findings, self._by_code = {}, {}
+        self.add(findings)
+
     def end(self, error: BaseException | None) -> None:
         state = "done" if error is None else "failed" if isinstance(error, Exception) else "stopped"
         reason = " ".join(getattr(error, "__notes__", ()))
         if isinstance(error, DataError):
-            self.add(error.findings)
+            self.replace(error.findings)
         elif isinstance(error, OSError):
             self.add([io_finding(error)])
         elif isinstance(error, Exception):

@@ -28,6 +28,7 @@ class Tally:
 
     def __init__(self, stage: str, total: Amount, names: Sequence[object] | None = None) -> None:
         self.stage, self.total, self._names = stage, total, names
+        self._unit = "Shards" if names and len(set(names)) == len(names) else "Tasks"
         self._samples = self._bytes = 0
         self._seconds: dict[str, float] = {}
         self._counts: dict[int, Counts] = {}
@@ -89,7 +90,7 @@ class Tally:
             "seconds": seconds,
             "fraction": 1.0 if is_whole else done.fraction_of(total),
             "seconds_left": done.seconds_left(total, seconds),
-            "unit": "Shards" if self._names else "Tasks",
+            "unit": self._unit,
             "shards": [done.shards, total.shards],
             "samples": [done.samples, total.samples],
             "bytes": [done.bytes, total.bytes],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
-from shardwright.cluster import WorkerLost
+from shardwright.cluster import in_order
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import as_numpy, plain_array
 from shardwright.model.findings import DataError, Finding
@@ -112,16 +112,7 @@ def inventories(datasets: Sequence[ShardSet], jobs: ShardJobs, *, read: bool) ->
 
 
 def _scans(shards: Sequence[ShardRef], jobs: ShardJobs) -> list[_Scan]:
-    scans = {}
-    with closing(
-        jobs.run(_scan, shards, shards, stage="read", findings_of=lambda scan: scan.damage)
-    ) as ended:
-        for index, result in ended:
-            if isinstance(result, WorkerLost):
-                scans[index] = _Scan(concatenate([]), [result.finding(shards[index].location)])
-            else:
-                scans[index] = result
-    return [scans[index] for index in range(len(shards))]
+    return in_order(jobs.run(_scan, shards, shards, stage="read", findings_of=lambda scan: scan.damage))
 
 
 def _scan(shard: ShardRef) -> _Scan:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -17,7 +16,7 @@ from shardwright.checks.member_sets import member_list
 from shardwright.checks.names import numbering_findings, partial_files
 from shardwright.checks.recorded import RecordedRows
 from shardwright.checks.shard_check import ShardOrder, check_shard
-from shardwright.cluster import ClusterLike, WorkerLost
+from shardwright.cluster import ClusterLike, in_order
 from shardwright.model.findings import DataError, Finding, Severity, fails
 from shardwright.model.progress import Reporter
 from shardwright.reading.discovery import Paths, find_shards, lone_folder, path_list
@@ -154,15 +153,9 @@ def _check_shards(orders: Sequence[ShardOrder], jobs: ShardJobs, quick: bool) ->
         stage="validate",
         findings_of=attrgetter("findings"),
         headers_only=quick,
+        if_lost=lambda order, finding: ShardCheck(order.shard, findings=[finding]),
     )
-    checks = {}
-    with closing(results):
-        for index, result in results:
-            if isinstance(result, WorkerLost):
-                checks[index] = ShardCheck(shards[index], findings=[result.finding(shards[index].location)])
-            else:
-                checks[index] = result
-    return [checks[index] for index in range(len(orders))]
+    return in_order(results)
 
 
 def _told(reporter: Reporter, findings: list[Finding]) -> list[Finding]:

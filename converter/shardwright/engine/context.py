@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from shardwright.cluster import ClusterLike, connect
 from shardwright.cluster.memory import planned_rooms, require_room
 from shardwright.cluster.options import resolve
 from shardwright.engine.lease import Lease
-from shardwright.model.findings import DataError, UsageError
+from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Amount, Reporter
 from shardwright.storage import Location, io_finding
 
@@ -32,6 +32,7 @@ class RunContext:
         self._cluster, self._workers = cluster, workers
         self._lease = Lease(out)
         self._session: Session | None = None
+        self._found_early: list[Finding] = []
 
     @contextmanager
     def opened(self, reads: Sequence[Location], *, dry_run: bool = False) -> Iterator[None]:
@@ -58,18 +59,34 @@ class RunContext:
         """Whether a sample may have killed the last run. This time it is read only on a worker, and named."""
         return self._lease.follows_a_death
 
-    def session(self, tasks: int, work: Amount | None = None) -> Session:
+    def session(self, tasks: int, work: Amount | None = None, *, holds_gil: bool = False) -> Session:
         if self._session is None:
             connecting = self._connect(
-                tasks=tasks, work=work, writes=self._writes, apart=self.expects_a_death
+                tasks=tasks, work=work, writes=self._writes, apart=self.expects_a_death, holds_gil=holds_gil
             )
             self._session = self._stack.enter_context(connecting)
+            self._session.found(self._found_early)
         return self._session
 
     def require_memory(self, what: str, needed: int, samples: int) -> None:
         """Refuse work that needs more bytes for a sample than the workers have."""
         rooms = self.session(samples).rooms() if self._is_running else planned_rooms(self._options)
         require_room(rooms, what, needed, min(samples, self._options.workers or samples))
+
+    def found(self, findings: Iterable[Finding]) -> None:
+        """Findings that no task reports. The user sees them with the tasks' own."""
+        self._found_early += (finding for finding in findings if not finding.is_note)
+        if self._session:
+            self._session.found(self._found_early)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All that are known so far."""
+        return self._session.findings if self._session else self._found_early
+
+    def conclude(self, findings: Iterable[Finding]) -> None:
+        if self._session:
+            self._session.conclude(findings)
 
     def confirm_lease(self) -> None:
         self._lease.confirm()

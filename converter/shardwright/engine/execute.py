@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from shardwright.cluster import in_order
+from shardwright.engine.computed import Computed, compute_part
 from shardwright.engine.context import RunContext
 from shardwright.engine.guards import FOREIGN_FILE
 from shardwright.engine.plan import Plan, PlannedShard
@@ -15,11 +17,15 @@ from shardwright.engine.receipts import Receipt
 from shardwright.engine.recipe import Recipe
 from shardwright.engine.result import Action
 from shardwright.engine.samples import Samples
+from shardwright.engine.schedule import Piece, schedule
 from shardwright.engine.task import Mode, Outcome, ShardJob, build_shard
-from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.model.progress import Amount
 from shardwright.shards.manifest import ShardRecord
 from shardwright.storage import Location
+
+if TYPE_CHECKING:
+    from shardwright.cluster.session import Session
 
 OLD_SHARD_KEPT = FindingKind(
     "old-shard-kept",
@@ -57,8 +63,6 @@ def execute(
         return executed
     entries, recipe = [entry for shard in shards for entry in shard.entries], samples.recipe
     session = samples.session(len(shards), entries)
-    if recipe.has_given_steps and len(shards) < session.threads and not check_only:
-        samples.compute([e for e, kept in zip(entries, samples.computed(entries), strict=True) if not kept])
     jobs = [
         ShardJob(
             recipes.get(shard.path, recipe),
@@ -74,25 +78,57 @@ def execute(
         )
         for shard in shards
     ]
+    may_split = recipe.has_given_steps and not check_only and not any(any(job.computed) for job in jobs)
+    pieces = schedule([job.entries for job in jobs], session.capacity, may_split=may_split)
+    stage = "check" if check_only else "compute" if any(piece.part for piece in pieces) else "write"
+    outcomes = _perform(jobs, pieces, session, stage)
+    if left := [Piece(0, number) for number in range(len(jobs)) if number not in outcomes]:
+        outcomes |= _perform(jobs, left, session, "write")
+    for number, shard in enumerate(shards):
+        _take(outcomes[number], shard, out, executed)
+    return executed
+
+
+def _perform(jobs: list[ShardJob], pieces: list[Piece], session: Session, stage: str) -> dict[int, Outcome]:
+    """The outcomes of the shards that are settled, by number. Computed parts are noted in their jobs."""
+    tasks = [(_part_of(jobs[piece.shard], piece.part), piece.part is not None) for piece in pieces]
     results = session.run(
-        build_shard,
-        jobs,
-        stage="check" if check_only else "write",
-        groups=[job.split for job in jobs],
-        total=Amount(shards=len(jobs), samples=len(entries)),
+        _task,
+        tasks,
+        stage=stage,
+        groups=[job.split for job, _ in tasks],
+        files=[job.out / job.path for job, _ in tasks],
+        total=Amount(samples=sum(len(job.entries) for job, _ in tasks)),
+        findings_of=_faults,
+        if_lost=lambda _, finding: Outcome(None, [finding]),
     )
     outcomes: dict[int, Outcome] = {}
-    with closing(results):
-        for index, result in results:
-            if isinstance(result, Outcome):
-                outcome = result
-            else:
-                outcome = Outcome(None, [result.finding(out / jobs[index].path)])
-            session.found([finding for finding in outcome.findings if not finding.is_note])
-            outcomes[index] = outcome
-    for index, shard in enumerate(shards):
-        _take(outcomes[index], shard, out, executed)
-    return executed
+    for (_, number, part), result in zip(pieces, in_order(results), strict=True):
+        if not isinstance(result, Outcome):
+            jobs[number].computed[part or slice(0)] = result
+        elif number in outcomes:
+            outcomes[number].findings.extend(result.findings)
+        else:
+            outcomes[number] = result
+    return outcomes
+
+
+def _part_of(job: ShardJob, part: slice | None) -> ShardJob:
+    return job if part is None else replace(job, entries=job.entries[part], computed=job.computed[part])
+
+
+def _task(task: tuple[ShardJob, bool]) -> Outcome | list[Computed | None]:
+    job, is_part = task
+    if not is_part:
+        return build_shard(job)
+    try:
+        return [computed for computed, _ in compute_part(job.recipe, job.out, job.entries)]
+    except DataError:
+        return job.computed  # The shard's task tries these samples again, and reports what fails.
+
+
+def _faults(result: object) -> list[Finding]:
+    return [one for one in result.findings if not one.is_note] if isinstance(result, Outcome) else []
 
 
 def _mode(shard: PlannedShard) -> Mode:

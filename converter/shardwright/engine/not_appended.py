@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from shardwright.cluster import WorkerLost
+from shardwright.cluster import in_order
 from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.plan import Plan
@@ -43,14 +43,11 @@ def not_appended(
     findings = list(_in_other_splits(splits, output_state))
     if overlaps := list(_overlaps(plan, output_state)):
         compare = partial(_differing, replace(samples.recipe, geometry=False))
-        results = samples.session(len(overlaps), [e for one in overlaps for e in one.entries]).run(
-            compare, overlaps, stage="compare"
-        )
-        with closing(results):
-            for number, result in sorted(results, key=lambda pair: pair[0]):
-                if isinstance(result, WorkerLost):
-                    raise DataError([result.finding(overlaps[number].path)])
-                findings += result
+        session = samples.session(len(overlaps), [entry for one in overlaps for entry in one.entries])
+        for found in in_order(
+            session.run(compare, overlaps, stage="compare", files=[o.path for o in overlaps])
+        ):
+            findings += found
     return findings
 
 

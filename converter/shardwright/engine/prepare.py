@@ -47,6 +47,13 @@ def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | 
     if entry.problems:
         return DataError(entry.problems)
     meter.working_on(entry.id)
+    result = _prepared(recipe, meter, entry)
+    if isinstance(result, DataError):
+        meter.found(finding for finding in result.findings if not finding.is_note)
+    return result
+
+
+def _prepared(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | DataError:
     file = None
     try:
         with meter.timing("reading"):

@@ -120,6 +120,12 @@ class _Run:
                     if file := save_findings(out, self.recipe.portable(error.findings)):
                         error.add_note(f"All findings are in {file}.")
                 raise
+            except KeyboardInterrupt as interrupt:
+                with suppress(OSError):
+                    if found := self.recipe.portable(self.context.findings):
+                        interrupt.add_note(f"The findings so far are in {save_findings(out, found)}.")
+                raise
+        self.context.conclude(result.findings)
         (out / COMPUTED).remove_tree()
         save_findings(out, self.recipe.portable([*result.findings, *result.notes]))
         save_dropped(out, result.dropped)
@@ -144,6 +150,7 @@ class _Run:
     def _build(self, progress: _Progress, side_writer: SideWriter | None) -> Plan:
         """A plan in which every shard has its receipt."""
         out, plan = self.context.out, self._plan(progress)
+        self.context.found([*progress.warnings, *plan.findings])
         if fails(plan.findings):
             raise self._failure(plan, self._check_the_rest(plan), progress)
         while True:
@@ -219,7 +226,7 @@ class _Run:
         try:
             return execute(plan, self.samples, self.context, check_only=True)
         except KeyboardInterrupt:
-            return Executed()
+            return Executed(errors=self.context.findings)
 
     def _failure(self, plan: Plan, executed: Executed, progress: _Progress) -> DataError:
         table = concatenate([receipt.rows for receipt in plan.receipts] + executed.unbuilt_rows)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from shardwright.cluster import WorkerLost
+from shardwright.cluster import in_order
 from shardwright.cluster.options import SAMPLES_WORTH_PROCESSES
 from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.codecs.npy import member_sizes
@@ -64,7 +63,9 @@ class Samples:
         if self._planned.has_given_steps:
             if (heaviest := max(self._planned.pipeline.steps, key=lambda step: step.memory())).memory():
                 self._context.require_memory(f"The step {heaviest.title}", heaviest.memory(), len(entries))
-            return self._context.session(max(tasks, len(entries)))
+            # Samples with steps are shared out in parts, so each of them may be a task.
+            tasks = tasks if self._dry_run else max(tasks, len(entries))
+            return self._context.session(tasks, holds_gil=self._planned.pipeline.has_functions)
         if len(entries) < SAMPLES_WORTH_PROCESSES:
             return self._context.session(tasks)
         size = round(self.mean_size(entries, _LOOKS) * len(entries))
@@ -81,13 +82,14 @@ class Samples:
             return _sizes(recipe, entries)
         parts = _parts(entries, _ENTRIES_A_TASK)
         session = self._context.session(len(parts))
-        results = dict(session.run(partial(_sizes, recipe), parts, stage="size", total=Amount(len(parts))))
-        # A part that kills its worker counts as empty here. Its shard's task will name the sample.
-        sized = (
-            [None] * len(part) if isinstance(r := results[n], WorkerLost) else r
-            for n, part in enumerate(parts)
+        results = session.run(
+            partial(_sizes, recipe),
+            parts,
+            stage="size",
+            # A part that kills its worker counts as empty here. Its shard's task will name the sample.
+            if_lost=lambda part, _: list[Size | None]([None] * len(part)),
         )
-        return [size for part in sized for size in part]
+        return [size for part in in_order(results) for size in part]
 
     def compute(self, entries: Sequence[Entry]) -> list[Size | None]:
         """Make these samples now, in many small tasks, and keep them for the shards' tasks."""
@@ -97,14 +99,10 @@ class Samples:
         parts = _parts(waiting, min(_ENTRIES_A_TASK, -(-len(waiting) // _PARTS_FOR_BALANCE)))
         task, sizes = partial(compute_part, self.recipe, self._context.out), {}
         total = Amount(samples=len(waiting))
-        with closing(
-            self.session(len(parts), waiting).run(task, parts, stage="compute", total=total)
-        ) as results:
-            for number, result in results:
-                if isinstance(result, WorkerLost):
-                    raise DataError([result.finding()])
-                for entry, (computed, own) in zip(parts[number], result, strict=True):
-                    self._computed[entry[:2]], sizes[entry[:2]] = computed, _size(self._planned.format, own)
+        results = self.session(len(parts), waiting).run(task, parts, stage="compute", total=total)
+        for part, result in zip(parts, in_order(results), strict=True):
+            for entry, (computed, own) in zip(part, result, strict=True):
+                self._computed[entry[:2]], sizes[entry[:2]] = computed, _size(self._planned.format, own)
         return [sizes.get(entry[:2]) for entry in entries]
 
     def mean_size(self, entries: Sequence[Entry], looks: int) -> float:
@@ -135,8 +133,8 @@ class Samples:
             return Probe()
         first = list(islice(entries, PROBED))
         session = self.session(1, entries)
-        [(_, result)] = session.run(partial(probe, self._planned), [first], stage="probe")
-        return Probe() if isinstance(result, WorkerLost) else result
+        task = partial(probe, self._planned)
+        return in_order(session.run(task, [first], stage="probe", if_lost=lambda *_: Probe()))[0]
 
 
 @dataclass(frozen=True, slots=True)

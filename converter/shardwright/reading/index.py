@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from shardwright.cluster import WorkerLost
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading import cache
@@ -46,7 +45,7 @@ class ShardIndex(NamedTuple):
 
 
 Scan = Callable[[ShardRef], ShardIndex]
-Scans = Generator[tuple[int, ShardIndex | WorkerLost], None, None]
+Scans = Generator[tuple[int, ShardIndex], None, None]
 RunScans = Callable[[Scan, list[ShardRef]], Scans]
 """Applies a scan to each shard, and gives each result with the shard's number, in any order."""
 
@@ -153,10 +152,7 @@ def indexes_by_name(shards: Sequence[ShardRef], detail: Detail, run: RunScans) -
     unknown = [shard for shard in shards if shard.name not in indexes]
     with closing(run(partial(scan_index, detail=detail), unknown)) as scans:
         for number, result in scans:
-            shard = unknown[number]
-            if isinstance(result, WorkerLost):
-                result = ShardIndex(shard, detail, concatenate([]), damage=(result.finding(shard.location),))
-            indexes[shard.name] = remember(result)
+            indexes[unknown[number].name] = remember(result)
     return {shard.name: indexes[shard.name] for shard in shards}
 
 

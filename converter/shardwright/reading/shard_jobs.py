@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from shardwright.cluster import ClusterLike, ClusterOptions, WorkerLost, connect
+from shardwright.cluster import ClusterLike, ClusterOptions, connect
 from shardwright.cluster.options import resolve
 from shardwright.model.findings import Finding
 from shardwright.model.progress import Amount, Reporter
@@ -56,7 +56,8 @@ class ShardJobs:
         stage: str,
         findings_of: Callable[[_Result], Sequence[Finding]],
         headers_only: bool = False,
-    ) -> Generator[tuple[int, _Result | WorkerLost], None, None]:
+        if_lost: Callable[[_Item, Finding], _Result] | None = None,
+    ) -> Generator[tuple[int, _Result], None, None]:
         """Yield (index, result) as tasks end. `shards` has the shard that each item stands for."""
         counts = [shard.samples for shard in shards]
         samples = 0 if None in counts else sum(filter(None, counts))
@@ -78,14 +79,16 @@ class ShardJobs:
             )
             session = self._session or (self._stack or own).enter_context(connecting)
             self._session = session if self._stack else None
-            groups = [shard.split for shard in shards]
-            with closing(session.run(function, items, stage=stage, groups=groups, total=total)) as results:
-                for index, outcome in results:
-                    if isinstance(outcome, WorkerLost):
-                        session.found([outcome.finding(shards[index].location)])
-                    else:
-                        session.found(findings_of(outcome))
-                    yield index, outcome
+            yield from session.run(
+                function,
+                items,
+                stage=stage,
+                groups=[shard.split for shard in shards],
+                files=[shard.location for shard in shards],
+                total=total,
+                findings_of=findings_of,
+                if_lost=if_lost,
+            )
 
     def _is_small(self, shards: Sequence[ShardRef], headers: int) -> bool:
         """Whoever says anything about the cluster gets one. Remote shards gain from waiting side by side."""

@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     """Whatever the source's reader needs to find the sample."""
     problems: tuple[Finding, ...] = ()
     """Errors that rule this sample out. It keeps its place, so that mending it changes one shard."""
+    size: int = 0
+    """The bytes that are read for it, if the listing tells. Heavy work starts first."""
 
 
 class SampleReader(ABC):

@@ -231,17 +231,18 @@ class _Source:
         if labels is None and self.table:
             problems += (self._missing_row(sample_id),)
         json = sample_json(sample_id, labels or {})
-        stamps, paths = "", []
+        stamps, paths, size = "", [], 0
         for kind, matched in zip(self.kinds, self._matched, strict=True):
             files = matched[sample_id]
             paths.append(tuple([file.path for file in files]))
             stamps += ",".join([file.stamp for file in files]) + ";"
+            size += files[0].size if files else 0
             if not files:
                 problems += (self._missing_file(kind, sample_id),)
             elif len(files) > 1 and len({file.size for file in files}) > 1:
                 problems += (conflict(kind.folder, paths[-1], sample_id),)
         stamp = xxhash.xxh3_128_hexdigest(stamps.encode() + json)
-        return Entry(sample_id, stamp, Address(json, tuple(paths)).packed(), problems)
+        return Entry(sample_id, stamp, Address(json, tuple(paths)).packed(), problems, size)
 
     def _missing_row(self, sample_id: str) -> Finding:
         cause, remedy = "the table has no row for this id", None

@@ -12,7 +12,6 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from shardwright.cluster import WorkerLost
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import as_numpy, plain_array
 from shardwright.codecs.extensions import SHAPE_FILES
@@ -91,9 +90,7 @@ def _signatures_of(shards: Sequence[ShardRef], jobs: ShardJobs) -> list[_Scan]:
     new, damage = [shards[number] for number in numbers], list[Finding]()
     with closing(jobs.run(_scan, new, new, stage="measure", findings_of=attrgetter("damage"))) as scans:
         for index, scan in scans:
-            if isinstance(scan, WorkerLost):
-                damage.append(scan.finding(new[index].location))
-            elif scan.damage:
+            if scan.damage:
                 damage += scan.damage
             else:
                 cache.store(new[index], _CACHE_KIND, scan.table, [one.to_json() for one in scan.left_out])

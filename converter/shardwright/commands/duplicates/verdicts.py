@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 from scipy.cluster.hierarchy import DisjointSet
 
-from shardwright.cluster import WorkerLost
 from shardwright.cluster.task import TaskMeter
 from shardwright.commands.duplicates.signatures import Signatures, shape_in
 from shardwright.geometry.alignment import UnitShape, shape_distance
@@ -108,10 +107,7 @@ class Verdicts:
         shards = [replace(shard, record=None, indexed=None) for shard in shards]
         ended = self._jobs.run(_align, tasks, shards, stage="align", findings_of=attrgetter("damage"))
         with closing(ended):
-            for index, result in ended:
-                if isinstance(result, WorkerLost):
-                    raise DataError([result.finding(shards[index].location)])
-                yield result
+            yield from (result for _, result in ended)
 
 
 def _align(task: _Task) -> _Outcome:

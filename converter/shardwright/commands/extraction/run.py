@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby
@@ -12,7 +11,7 @@ from typing import Any
 
 import xxhash
 
-from shardwright.cluster import WorkerLost
+from shardwright.cluster import in_order
 from shardwright.commands.extraction.forms import LAYOUT, Form
 from shardwright.commands.extraction.paths import collisions, folders_of, links_out, refuse_source
 from shardwright.commands.extraction.record import EXTRACTED, Record
@@ -169,16 +168,12 @@ class Run:
             jobs,
             stage="extract",
             groups=[job.entries[0].address.shard.split for job in jobs],
+            files=[job.entries[0].address.file for job in jobs],
             total=Amount(shards=len(jobs), samples=len(self._entries)),
+            findings_of=lambda result: [*result.bad, *result.findings],
+            if_lost=lambda _, finding: Extracted(findings=[finding]),
         )
-        parts: dict[int, Extracted] = {}
-        with closing(results):
-            for number, result in results:
-                if isinstance(result, WorkerLost):
-                    result = Extracted(findings=[result.finding(jobs[number].entries[0].address.file)])
-                session.found([*result.bad, *result.findings])
-                parts[number] = result
-        return [parts[number] for number in range(len(jobs))]
+        return in_order(results)
 
     def _runs(self) -> Iterator[list[Entry]]:
         """Neighbours in one shard. A compressed shard is one task's, so that it is inflated once."""

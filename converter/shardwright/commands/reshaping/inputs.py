@@ -46,4 +46,5 @@ def tolerated(findings: Iterable[Finding], skips: bool) -> list[Finding]:
 def _scan(context: RunContext, scan: Scan, shards: list[ShardRef]) -> Scans:
     if sum(shard.size for shard in shards) <= _BYTES_SCANNED_HERE:
         return scan_here(scan, shards)
-    return context.session(len(shards)).run(scan, shards, stage="index", groups=[s.split for s in shards])
+    groups, files = [shard.split for shard in shards], [shard.location for shard in shards]
+    return context.session(len(shards)).run(scan, shards, stage="index", groups=groups, files=files)

@@ -124,7 +124,13 @@ def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
         if len(same) > 1
     ]
     stamp = xxhash.xxh3_128_hexdigest(json.dumps(own).encode() + text)
-    return Entry(entry.id, stamp, MeshAddress(text, paths), (*entry.problems, *problems))
+    return Entry(
+        entry.id,
+        stamp,
+        MeshAddress(text, paths),
+        (*entry.problems, *problems),
+        sum(file.size for file in own),
+    )
 
 
 def _split_by_folder(

@@ -139,7 +139,7 @@ def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]
         content = [(m["suffix"], m["xxh3"] or (shard.name, shard.stamp, m["offset"])) for m in members]
         known = (key, content, address.table_labels, *filter(None, [address.columns]))
         stamp = xxhash.xxh3_128_hexdigest(ascii(known).encode())
-        entry = Entry(name, stamp, address)
+        entry = Entry(name, stamp, address, size=sum(member["size"] for member in members))
         yield entry if len(set(suffixes)) == len(suffixes) else _ruled_out(entry, "it has a member twice")
 
 

@@ -28,7 +28,9 @@ CANNOT_RELABEL = FindingKind(
 
 def relabelled(entry: Entry, labels: Mapping[str, Any], problems: tuple[Finding, ...]) -> Entry:
     stamp = xxhash.xxh3_128_hexdigest(json.dumps([entry.stamp, labels]).encode())
-    return Entry(entry.id, stamp, entry.address._replace(new_labels=labels), entry.problems + problems)
+    return Entry(
+        entry.id, stamp, entry.address._replace(new_labels=labels), entry.problems + problems, entry.size
+    )
 
 
 def label_members(

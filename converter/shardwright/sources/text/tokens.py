@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from shardwright.cluster import WorkerLost, connect
+from shardwright.cluster import connect
 from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.codecs.text import UNDECODABLE_TEXT, encoding_of
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
@@ -94,9 +94,7 @@ class Corpus:
             with connect(
                 cluster, workers=workers, tasks=len(tasks), reporter=reporter, reads=self.inputs
             ) as on:
-                for index, result in on.run(partial(_count_files, self), tasks, stage="count", total=total):
-                    if isinstance(result, WorkerLost):
-                        raise DataError([result.finding(self.root / (result.sample or tasks[index][0].path))])
+                for _, result in on.run(partial(_count_files, self), tasks, stage="count", total=total):
                     counts |= result
         if record and new and not self.root.contains(record):
             self._remember(record, counts)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import product
 from typing import NamedTuple
 
-from shardwright.cluster import ClusterLike, WorkerLost, connect
+from shardwright.cluster import ClusterLike, connect, in_order
 from shardwright.cluster.task import TaskMeter
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.progress import Amount, Reporter
@@ -49,15 +48,17 @@ def check_field_store(
     size = sum(file.size for file in files)
     if files and not quick:
         with connect(cluster, workers=workers, tasks=len(files), reads=[root], reporter=reporter) as session:
-            groups = [file.array.array.path for file in files]
-            run = session.run(_decode, files, stage="validate", groups=groups, total=Amount(bytes=size))
-            with closing(run):
-                for index, result in run:
-                    found = (
-                        [result.finding(files[index].location)] if isinstance(result, WorkerLost) else result
-                    )
-                    session.found(found)
-                    findings += found
+            results = session.run(
+                _decode,
+                files,
+                stage="validate",
+                groups=[file.array.array.path for file in files],
+                files=[file.location for file in files],
+                total=Amount(bytes=size),
+                findings_of=tuple,
+                if_lost=lambda _, finding: [finding],
+            )
+            findings += (finding for found in in_order(results) for finding in found)
     return FieldCheck(len(files), size, sorted(findings, key=str))
 
 

@@ -6,13 +6,12 @@ import json
 import math
 import warnings
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import zarr
 
-from shardwright.cluster import ClusterLike, WorkerLost, connect
+from shardwright.cluster import ClusterLike, connect, in_order
 from shardwright.cluster.options import resolve
 from shardwright.cluster.resources import usable_cores, usable_memory
 from shardwright.engine.claim import claim
@@ -162,18 +161,16 @@ def _run(
     reporter.note(f"Copying {format_size(total.bytes)}. A task needs up to {format_size(memory)} of memory.")
     where: dict[str, Any] = {"reads": [source], "writes": [left[0][0].out / SCRATCH], "reporter": reporter}
     groups = [copy.path for copy, _ in left]
-    findings: dict[Finding, None] = {}
     workers = _tasks_at_once(cluster, workers, memory)
-    with (
-        connect(cluster, workers=workers, tasks=len(left), **where) as session,
-        closing(session.run(_copy, left, stage="rechunk", groups=groups, total=total)) as results,
-    ):
-        for index, result in results:
-            found = [result.finding(source / groups[index])] if isinstance(result, WorkerLost) else result
-            session.found(found)
-            findings |= dict.fromkeys(found)
-    if findings:
-        raise DataError(sorted(findings, key=str))
+    with connect(cluster, workers=workers, tasks=len(left), **where) as session:
+        files = [source / group for group in groups]
+        in_order(
+            session.run(
+                _copy, left, stage="rechunk", groups=groups, files=files, total=total, findings_of=tuple
+            )
+        )
+        if session.findings:
+            raise DataError(sorted(session.findings, key=str))
 
 
 def _tasks_at_once(cluster: ClusterLike, workers: int | None, memory: int) -> int | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from xxhash import xxh3_128_hexdigest
 
-from shardwright.cluster import ClusterLike, WorkerLost, connect
+from shardwright.cluster import ClusterLike, connect, in_order
 from shardwright.engine.claim import claim
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.model.progress import Amount, Reporter
@@ -80,7 +79,9 @@ def pack(
             if left:
                 where: dict[str, Any] = {"reads": inputs[:8], "writes": [out / SCRATCH], "reporter": reporter}
                 with connect(cluster, workers=workers, tasks=len(left), **where) as session:
-                    _gather(session.run(partial(_make_part, out), left, stage="cut"), session.found)
+                    results = session.run(partial(_make_part, out), left, stage="cut", findings_of=tuple)
+                    if findings := [finding for found in in_order(results) for finding in found]:
+                        raise DataError(findings)
             lease.confirm()
             object_store.write_store(out, _read_parts(out, names, reporter), fingerprint)
         (out / _PARTS).remove_tree()
@@ -106,17 +107,6 @@ def _make_part(out: Location, job: tuple[str, Callable[[], list[dict[str, Any]]]
         return error.findings
     (out / _PARTS / name).write_bytes(object_store.encode_table(table), out / SCRATCH)
     return ()
-
-
-def _gather(results: Any, found: Callable[[Sequence[Finding]], None]) -> None:
-    """Let every task end, so that all bad scenes are reported at once."""
-    problems: dict[int, Sequence[Finding]] = {}
-    with closing(results):
-        for index, result in results:
-            problems[index] = [result.finding()] if isinstance(result, WorkerLost) else result
-            found(problems[index])
-    if findings := [finding for index in sorted(problems) for finding in problems[index]]:
-        raise DataError(findings)
 
 
 def _read_parts(out: Location, names: list[str], reporter: Reporter) -> Iterator[pa.Table]:
