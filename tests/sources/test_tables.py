@@ -1,4 +1,4 @@
-"""Tables in other formats than CSV, and without a header."""
+"""Tables in other formats than CSV or without a header, and how they are joined with files."""
 
 import datetime
 import gzip
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import shardwright
 from shardwright import DataError, UsageError
 from shardwright.sources.labels.metadata import read_metadata
 from shardwright.storage import locate
@@ -123,3 +124,67 @@ def test_a_table_that_cannot_be_read_is_named(read, content, columns, words):
 def test_columns_that_cannot_apply_are_a_wrong_call(read, content, columns):
     with pytest.raises(UsageError, match="columns="):
         read(content, columns=columns)
+
+
+@pytest.fixture
+def captioned(tmp_path, out, client):
+    """Converts the meshes 007, a, b and c with a table, and gives their captions and the result."""
+    for size, name in enumerate(["007", "a", "b", "c"], 1):
+        (file := tmp_path / f"meshes/{name}.obj").parent.mkdir(exist_ok=True)
+        file.write_text(f"v 0 0 0\nv {size} 0 0\nv 0 1 0\nf 1 2 3\n")
+
+    def run(table, **options):
+        (tmp_path / "captions").write_bytes(table)
+        options |= {"metadata": tmp_path / "captions", "columns": "id,caption", "samples_per_shard": 4}
+        result = shardwright.convert(tmp_path / "meshes", out, points=4, cluster=client, **options)
+        return stored_captions(out), result
+
+    return run
+
+
+def stored_captions(out):
+    return {one["json"]["id"]: one["json"]["caption"] for one in shardwright.open_dataset(out)}
+
+
+@pytest.mark.parametrize(("join", "rowless"), [("inner", {}), ("left", {"007": None, "c": None})])
+def test_a_join_keeps_what_matches_and_counts_the_rest(captioned, join, rowless):
+    spare = "".join(f"x{n},spare\n" for n in range(500))
+    captions, result = captioned(f"a.obj,one\n{spare}7,mangled\nx1,again\nb,two\n".encode(), join=join)
+    assert (captions, len(result.shards)) == ({"a": "one", "b": "two"} | rowless, 1)
+    assert [(one.code, one.sample) for one in result.warnings] == [("nearly-matched", "007")]
+    counts = [one.cause.split(",")[0] for one in result.notes if one.code == "unmatched"]
+    assert counts == ["there is no sample for 501 rows", "there is no row for 2 samples"]
+
+
+def test_without_a_join_or_a_match_the_table_is_refused(captioned):
+    with pytest.raises(DataError, match='join="left"') as caught:
+        captioned(b"007,zero\na,one\nb,two\nx,spare\n")
+    assert {(one.code, one.sample) for one in caught.value.findings} == {
+        ("missing-row", "c"),
+        ("missing-file", "x"),
+    }
+    with pytest.raises(DataError, match="its first id is 'x', and the first file's id is '007'"):
+        captioned(b"x,spare\n", join="left")
+
+
+def test_a_join_holds_listed_ids_to_their_files(convert, source):
+    table = (source / "metadata.csv").read_text().splitlines(keepends=True)
+    (source / "metadata.csv").write_text("".join(table[:-2]))
+    assert convert(join="inner").samples == 13
+    (source / "splits/full/val.txt").write_text("ghost\n")
+    with pytest.raises(DataError, match=r"ghost: .*no \.npz file"):
+        convert(join="left")
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Стул", "cp1251"), ("花瓶", "cp932"), ("Křeslo", "cp1250")])
+def test_a_rerun_does_not_garble_labels_that_were_stored_right(captioned, out, text, encoding):
+    table = f"007,x\na,{text}\nb,y\nc,z\n".encode(encoding)
+    captioned(table, encoding=encoding)
+    with pytest.raises(DataError, match=f'encoding="{encoding}"'):
+        captioned(table)
+    assert stored_captions(out)["a"] == text
+
+
+def test_a_windows_table_may_be_edited(captioned):
+    for text in ("café", "thé"):
+        assert captioned(f"007,x\na,{text}\nb,y\nc,z\n".encode("cp1252"))[0]["a"] == text

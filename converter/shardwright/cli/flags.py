@@ -12,7 +12,7 @@ from shardwright.model.options import Kind, Option, Options, flag, options_of
 
 Command = Callable[..., Any]
 
-_TOPICS = ("Source", "Splits", "Selection", "Steps", "Shards", "Checks", "Text", "Run")
+_TOPICS = ("Source", "Labels", "Splits", "Selection", "Steps", "Shards", "Checks", "Text", "Run")
 _REST = "Cluster and output"
 
 

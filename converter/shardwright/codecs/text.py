@@ -35,6 +35,11 @@ TEXT_TOO_LARGE = FindingKind(
 )
 
 _LEGACY = "windows-1252"
+_MISTAKEN_FOR_LEGACY = (
+    *("utf-8", "cp932", "euc_jp", "gb18030", "big5", "cp949", "cp874", "koi8_r", "mac_roman"),
+    *(f"cp{page}" for page in (1250, 1251, *range(1253, 1259), 850, 437, 852, 866)),
+    *(f"iso8859_{part}" for part in (2, 5, 7, 15)),
+)
 _NOT_TEXT = {
     b"PK\3\4": "a spreadsheet's own file or a zip archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -146,6 +151,12 @@ def refuse_wrong_guess(findings: Iterable[Finding], unknown_ids: Iterable[str], 
     if guess and odd and not all(map(str.isascii, names)):
         cause = f"the file is not UTF-8, and as Windows-1252 it has the id {odd!r}, which no sample has"
         raise UNDECODABLE_TEXT.error(cause, file=guess.file)
+
+
+def true_encoding(guessed: str, known: str) -> str | None:
+    """The encoding in which the bytes that were read as `guessed` spell `known`, if there is one."""
+    data = guessed.encode(_LEGACY, "ignore")
+    return next((name for name in _MISTAKEN_FOR_LEGACY if data.decode(name, "replace") == known), None)
 
 
 def _split_mark(data: bytes) -> tuple[bytes, str | None]:

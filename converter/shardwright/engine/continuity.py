@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pyarrow as pa
+
+from shardwright.codecs.text import GUESSED_ENCODING, true_encoding
 from shardwright.engine.options import WriteOptions
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.plan import Plan
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.shards.manifest import Manifest
-from shardwright.shards.table import concatenate, label_kinds
+from shardwright.shards.table import concatenate, label_kinds, labels_by_row
 from shardwright.sources.base import SPLITS, Catalog
 from shardwright.storage import Location
 
@@ -38,6 +41,12 @@ UNLIKE_LABELS = FindingKind(
     "Appended samples have other label columns than the old ones, or values of another type in one.",
     "Give the batch's table the same columns, with `:text` where needed. `reshard --labels` mends shards.",
 )
+LABELS_GARBLED = FindingKind(
+    "labels-garbled",
+    Severity.ERROR,
+    "A table that is not UTF-8 was read as Windows-1252, and that would garble labels that OUT has right.",
+    "Name the table's encoding with --encoding, or save it as UTF-8.",
+)
 
 
 def source_traits(
@@ -60,6 +69,27 @@ def source_traits(
         if options.append:
             parts = before
     return ({"parts": parts} if parts else {}) | ({"ids": naming.scheme} if naming else {})
+
+
+def garbled_labels(table: pa.Table, before: OutputState, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The first label that differs from the stored one only by the encoding that it was read with."""
+    guess = next((finding for finding in findings if finding.code == GUESSED_ENCODING.name), None)
+    if guess is None or not before.recorded:
+        return
+    stored = dict(item for receipt in before.recorded.values() for item in _texts_beyond_ascii(receipt.rows))
+    for place, text in _texts_beyond_ascii(table):
+        if (old := stored.get(place, text)) != text and (encoding := true_encoding(text, old)):
+            cause = f"its {place[1]} {old!r:.60} would become {text!r:.60}"
+            remedy = f"Add --encoding {encoding}, or save the table as UTF-8."
+            yield LABELS_GARBLED.finding(cause, sample=place[0], file=guess.file, remedy=remedy)
+            return
+
+
+def _texts_beyond_ascii(table: pa.Table) -> Iterator[tuple[tuple[str, str], str]]:
+    for sample_id, labels in zip(table["id"].to_pylist(), labels_by_row(table), strict=True):
+        for name, value in labels.items():
+            if isinstance(value, str) and not value.isascii():
+                yield (sample_id, name), value
 
 
 def unlike_labels(plan: Plan, output_state: OutputState) -> Iterator[Finding]:

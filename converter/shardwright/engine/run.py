@@ -15,7 +15,7 @@ from shardwright.engine import guards
 from shardwright.engine.arrangement import Arrangement, arrange, require_same_settings
 from shardwright.engine.computed import COMPUTED
 from shardwright.engine.context import RunContext
-from shardwright.engine.continuity import source_traits, unlike_labels
+from shardwright.engine.continuity import garbled_labels, source_traits, unlike_labels
 from shardwright.engine.corrections import recorded_findings
 from shardwright.engine.execute import Executed, execute
 from shardwright.engine.foreign_shards import ForeignShards
@@ -187,6 +187,7 @@ class _Run:
             *self.recipe.checks.of_table(table),
             *guards.oversized_samples(receipts, options),
             *guards.unmatched_members(self.recipe, schema),
+            *(() if options.overwrite else garbled_labels(table, self.before, catalog.findings)),
         ]
         self._raise_for(findings)
         if not options.overwrite:

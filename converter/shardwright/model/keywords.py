@@ -13,7 +13,7 @@ _QUOTED_OR_FLAG = re.compile(
     | (?<![^\s(]) --(?P<flag>[a-z]+(?:-[a-z]+)*) (?![\w=/])
       (?:\ (?: (?P<step>(?<=step\ )'[^']*')
              | (?P<bare>-?\d+(?:\.\d+)?(?:e-?\d+)?|[A-Z]+)\b(?![/-])
-             | (?P<text>\d+[kMG]B|\w+(?:,\w+)+|{_CHOICES})\b(?![/-]) ))?
+             | (?P<text>\d+[kMG]B|\w+(?:,\w+)+|(?<=encoding\ )[a-z]+[-_\d]\w*|{_CHOICES})\b(?![/-]) ))?
     """,
     re.VERBOSE,
 )

@@ -38,6 +38,7 @@ from shardwright.model.wording import counted
 from shardwright.sources.attributes import add_attributes, add_file, attribute_settings, note_left_out
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
+from shardwright.sources.options import TABLE_OPTIONS
 from shardwright.sources.sample_files import SampleFiles, read_copies
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.storage import Location
@@ -75,7 +76,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {VERTICES: np.dtype("f4"), FACES: np.dtype("
 
 class ObjPcd(Source):
     title = "the obj/pcd layout"
-    takes = frozenset({"splits", "encoding", "attributes", "drop_invalid_points"})
+    takes = frozenset({"splits", "encoding", "attributes", "drop_invalid_points"}) | TABLE_OPTIONS
     in_place = True
 
     def fit(self, listing: Listing) -> Fit:
@@ -98,7 +99,9 @@ def _catalog(request: Request) -> Catalog:
     if not folders:
         raise UsageError(f"{root} has no obj/ and no pcd/ folder.")
     kinds = [SampleFiles(folder, [_SUFFIXES[name]]) for name, folder in folders.items()]
-    gathered = gather(root, kinds, splits=request.splits, encoding=request.options.encoding)
+    gathered = gather(
+        root, kinds, splits=request.splits, encoding=request.options.encoding, table=request.table
+    )
     meshes, clouds = folders.get("obj"), folders.get("pcd")
     parts = [MESHES] * bool(meshes) + [CLOUDS] * bool(clouds) + gathered.parts
     absent = [

@@ -10,7 +10,10 @@ from shardwright.model.findings import UsageError
 from shardwright.model.options import Kind, Options, names, option
 from shardwright.storage import PathLike
 
-_SOURCE, _SPLITS, _TEXT = "Source", "Splits", "Text"
+TABLE_OPTIONS = frozenset({"metadata", "columns", "join"})
+"""For `Source.takes`, in a source that hands `Request.table` to `gather`."""
+
+_SOURCE, _LABELS, _SPLITS, _TEXT = "Source", "Labels", "Splits", "Text"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,25 @@ class SourceOptions(Options):
     )
     exclude: PathLike | None = option(None, Kind.PATH, "Leave out the ids in this list.", _SOURCE, "FILE")
     encoding: str | None = option(None, Kind.TEXT, "Of text files, tables and lists.", _SOURCE, "NAME")
+    metadata: PathLike | None = option(
+        None,
+        Kind.PATH,
+        "The table of labels: CSV, JSON, JSON Lines or Parquet, gzipped or not.",
+        _LABELS,
+        "FILE",
+        default_text="SRC/metadata.csv",
+    )
+    columns: str | Sequence[str] | None = option(
+        None, Kind.NAMES, "The columns of a table without a header, such as id,caption.", _LABELS, "NAMES"
+    )
+    join: str | None = option(
+        None,
+        Kind.TEXT,
+        "Ignore rows without a file. inner leaves out files without a row, and left keeps them.",
+        _LABELS,
+        choices=("inner", "left"),
+        default_text="both are errors",
+    )
     splits: PathLike | None = option(
         None, Kind.PATH, "The folder of split lists.", _SPLITS, "DIR", default_text="SRC/splits/full"
     )

@@ -8,9 +8,11 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
+from shardwright.model.options import names
 from shardwright.model.progress import Reporter
 from shardwright.model.registry import Registry
 from shardwright.sources.base import Catalog
+from shardwright.sources.labels.join import TableOptions
 from shardwright.sources.options import SourceOptions
 from shardwright.storage import FileInfo, Location, locate
 
@@ -72,6 +74,11 @@ class Request:
         from shardwright.codecs.meshes.mesh import ReadOptions
 
         return ReadOptions(self.options.wanted_attributes, self.options.drop_invalid_points, self.recentre)
+
+    @property
+    def table(self) -> TableOptions:
+        file, columns = self.options.metadata, names(self.options.columns or ())
+        return TableOptions(None if file is None else locate(file), columns, self.options.join)
 
     @property
     def splits(self) -> Location | None:

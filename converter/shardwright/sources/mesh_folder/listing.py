@@ -23,6 +23,7 @@ from shardwright.sources.mesh_folder.formats import (
     is_cloud_file,
 )
 from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
+from shardwright.sources.options import TABLE_OPTIONS
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
 
@@ -38,7 +39,7 @@ OUTSIDE_SPLITS = FindingKind(
 
 class MeshFolder(Source):
     title = "a folder of meshes"
-    takes = frozenset({"splits", "encoding", "normals", "attributes", "drop_invalid_points"})
+    takes = frozenset({"splits", "encoding", "normals", "attributes", "drop_invalid_points"}) | TABLE_OPTIONS
 
     def fit(self, listing: Listing) -> Fit:
         if not any(map(is_basic, listing.files)):
@@ -52,7 +53,7 @@ class MeshFolder(Source):
 def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
     root, splits, options = request.root, request.splits, request.options
     files = MeshFiles(request.listing, paths)
-    gathered = gather(root, [files], splits=splits, encoding=options.encoding)
+    gathered = gather(root, [files], splits=splits, encoding=options.encoding, table=request.table)
     categories = {place.category for place in files.layout.places.values()} - {None}
     # A folder's name would be the one text in a column of numbers.
     with_category = bool(categories) and all(
