@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shardwright.codecs.findings_csv import write_findings
 from shardwright.model.findings import Finding
 from shardwright.model.wording import printable
+from shardwright.shards.hugging_face import FEATURES, FEATURES_MARK
 from shardwright.shards.manifest import DROPPED, FINDINGS, SCRATCH, SETTINGS
 from shardwright.storage import Location
 
@@ -31,10 +32,20 @@ def save_dropped(out: Location, ids: Sequence[str]) -> None:
 
 def save_settings(out: Location, settings: bytes | None) -> None:
     """Without `settings`, an earlier run's file goes, since it no longer tells how OUT was made."""
-    file = out / SETTINGS
-    old = file.read_bytes() if file.info() else b""
-    if settings and settings != old:
-        file.write_bytes(settings, out / SCRATCH)
+    _keep_current(out, SETTINGS, settings, SETTINGS_MARK, replaces_any=True)
+
+
+def save_features(out: Location, features: bytes | None) -> None:
+    """A file of that name that is the user's own stays as it is."""
+    _keep_current(out, FEATURES, features, FEATURES_MARK, replaces_any=False)
+
+
+def _keep_current(out: Location, path: str, data: bytes | None, mark: bytes, *, replaces_any: bool) -> None:
+    file = out / path
+    old = file.read_bytes() if file.info() else None
+    is_ours = old is not None and old.startswith(mark)
+    if data and data != old and (old is None or is_ours or replaces_any):
+        file.write_bytes(data, out / SCRATCH)
         (out / SCRATCH).remove_tree()
-    elif not settings and old.startswith(SETTINGS_MARK):
+    elif not data and is_ours:
         file.remove()

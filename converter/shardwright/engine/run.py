@@ -26,7 +26,7 @@ from shardwright.engine.plan import Plan, make_plan
 from shardwright.engine.preview import preview
 from shardwright.engine.publish import Publisher
 from shardwright.engine.recipe import Recipe
-from shardwright.engine.reports import save_dropped, save_findings, save_settings
+from shardwright.engine.reports import save_dropped, save_features, save_findings, save_settings
 from shardwright.engine.result import Action, Conversion, ShardSummary
 from shardwright.engine.samples import Samples
 from shardwright.engine.side_store import ChooseSideStore, SideStore, SideWriter
@@ -203,6 +203,7 @@ class _Run:
             "points": self.store.link if self.store else None,
         }
         removed = progress.publisher.finish(plan, receipts, table, fields, overwrite=options.overwrite)
+        save_features(out, self.recipe.format.features(schema, table))
         if side_writer:
             side_writer.finish(table)
         shards = [

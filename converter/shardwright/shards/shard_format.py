@@ -4,7 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from shardwright.model.sample import MemberRecord, MemberSize, Sample
+from shardwright.model.schema import Schema
 from shardwright.shards.manifest import ShardRecord
 from shardwright.storage import Buffer, Location
 
@@ -61,3 +64,7 @@ class ShardFormat(ABC):
     def index_files(self, shards: Sequence[ShardRecord]) -> dict[str, bytes]:
         """The format's own indexes for a finished dataset, by relative path."""
         return {}
+
+    def features(self, schema: Schema, table: pa.Table) -> bytes | None:
+        """The description that Hugging Face's `load_dataset` needs, if it reads this format."""
+        return None

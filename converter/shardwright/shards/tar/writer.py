@@ -3,8 +3,12 @@
 import tarfile
 from collections.abc import Mapping
 
+import pyarrow as pa
+
 from shardwright.codecs.npy import member_buffers
 from shardwright.model.sample import MemberRecord, MemberSize, Sample
+from shardwright.model.schema import Schema
+from shardwright.shards.hugging_face import encode_features
 from shardwright.shards.shard_format import ShardFormat, ShardWriter, Write, WrittenShard
 from shardwright.storage import Buffer, Location
 
@@ -54,6 +58,9 @@ class TarFormat(ShardFormat):
 
     def writer(self, write: Write, scratch: Location) -> ShardWriter:
         return _TarWriter(write)
+
+    def features(self, schema: Schema, table: pa.Table) -> bytes | None:
+        return encode_features(schema, table)
 
 
 class _TarWriter(ShardWriter):
