@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright import UsageError, collate_packed, collate_padded
+from shardwright import MemberSpec, Schema, UsageError, collate_packed, collate_padded
 
 BOTH = pytest.mark.parametrize("collate", [collate_padded, collate_packed])
 
@@ -87,3 +87,27 @@ def test_what_cannot_be_collated_is_named(collate):
 def test_the_padding_of_polygons_is_not_renumbered():
     mesh = {"vertices.npy": np.zeros((4, 3)), "faces.npy": np.array([[0, 1, 2, -1]])}
     assert collate_packed([mesh, mesh])["faces.npy"].tolist() == [[0, 1, 2, -1], [4, 5, 6, -1]]
+
+
+@pytest.mark.parametrize(("dtype", "padded"), [("i4", "i4"), ("u1", "i2"), ("u8", "i8")])
+def test_labels_can_be_padded_with_minus_one(dtype, padded):
+    samples = [
+        {
+            "pcd.npy": np.ones((n, 3), "f4"),
+            "colors.npy": np.ones((n, 3), "u1"),
+            "segment.npy": np.full(n, 255, dtype),
+        }
+        for n in (1, 2)
+    ]
+    batch = collate_padded(samples, label_fill=-1)
+    assert (batch["segment.npy"].tolist(), batch["segment.npy"].dtype) == ([[255, -1], [255, 255]], padded)
+    assert batch["pcd.npy"][0, 1].tolist() == batch["colors.npy"][0, 1].tolist() == [0, 0, 0]
+    assert collate_padded(samples[:1], label_fill=-1)["segment.npy"].dtype == padded
+
+
+def test_the_schema_says_what_is_an_index():
+    samples = [{"pcd.npy": np.ones((n, 3)), "nearest.npy": np.arange(n)} for n in (2, 3)]
+    schema = Schema({"nearest.npy": MemberSpec("index", indexes="pcd.npy")})
+    assert collate_packed(samples, schema=schema)["nearest.npy"].tolist() == [0, 1, 2, 3, 4]
+    assert collate_packed(samples)["nearest.npy"].tolist() == [0, 1, 0, 1, 2]
+    assert collate_padded(samples, schema=schema, label_fill=-1)["nearest.npy"][0].tolist() == [0, 1, 0]

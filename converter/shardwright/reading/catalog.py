@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from shardwright.model.findings import Finding
 from shardwright.reading.index import Detail, is_recorded, recorded_table, regrouped, sample_table
 from shardwright.reading.places import COLUMNS, Places
-from shardwright.reading.reading import Fetched, Place, Reading
+from shardwright.reading.reading import Fetched, Place, Read, Reading
 from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.selectors import renames_files
 from shardwright.reading.shards import SeenKeys
@@ -67,10 +67,14 @@ class Catalog:
         """The bytes that are read for each position."""
         return self.places.sizes(self.reading.wants)
 
-    def fetch(self, positions: Sequence[int], reading: Reading | None = None) -> list[Fetched]:
-        """These samples in this order, though they are read in stored order."""
+    def fetch(
+        self, positions: Sequence[int], reading: Reading | None = None, reads: Sequence[Read] = ()
+    ) -> list[Fetched]:
+        """These samples in this order, though they are read in stored order. `reads` say how each is read."""
         order = sorted(range(len(positions)), key=positions.__getitem__)
         places = self._at([positions[slot] for slot in order])
+        if reads:
+            places = (place._replace(read=reads[slot]) for slot, place in zip(order, places, strict=True))
         fetched = (reading or self.reading).fetch(places)
         by_slot = dict(zip(order, fetched, strict=True))
         return [by_slot[slot] for slot in range(len(positions))]

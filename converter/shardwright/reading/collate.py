@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.model.findings import UsageError
-from shardwright.model.schema import FACES, VERTICES
+from shardwright.model.inference import ArrayType, dtype_name, infer_member
+from shardwright.model.schema import MemberSpec, Schema
 from shardwright.reading.decoding import KEY
 
 Batch = dict[str, Any]
@@ -19,23 +20,47 @@ _Arrays = list[NDArray[Any]]
 _Join = Callable[[dict[str, _Arrays]], Batch]
 
 _MAPPINGS = (dict, Mapping)  # The first is the quick test.
-_VERTICES_OF = {FACES: VERTICES, "faces": "vertices"}
 
 
-def collate_padded(samples: Sequence[Mapping[str, Any]], *, fill: float = 0) -> Batch:
+def collate_padded(
+    samples: Sequence[Mapping[str, Any]],
+    *,
+    fill: float = 0,
+    label_fill: int | None = None,
+    schema: Schema | None = None,
+) -> Batch:
     """Stack each array, padded along its first axis. `<name>.mask` is True for the rows that are real.
 
+    `label_fill`, such as -1, pads in place of `fill` where an array has one integer a row and is no index.
     Numbers become arrays, dicts are collated field by field, and all else becomes a list.
     """
-    return _collated(samples, _names(samples), partial(_padded, fill=fill))
+    return _collated(
+        samples, _names(samples), partial(_padded, fill=fill, label_fill=label_fill, schema=schema)
+    )
 
 
-def collate_packed(samples: Sequence[Mapping[str, Any]]) -> Batch:
+def collate_packed(samples: Sequence[Mapping[str, Any]], *, schema: Schema | None = None) -> Batch:
     """Join each array along its first axis. Sample `i` has the rows `<name>.offsets[i : i + 2]` spans.
 
-    Faces are renumbered to index the joined vertices. Other values are as in `collate_padded`.
+    Faces, and all else that the dataset's `schema` calls an index, are renumbered to index the joined rows.
+    Other values are as in `collate_padded`.
     """
-    return _collated(samples, _names(samples), _packed)
+    return _collated(samples, _names(samples), partial(_packed, schema=schema))
+
+
+def with_schema(collate: Callable[..., Any], schema: Schema) -> Callable[..., Any]:
+    """One of the two functions above with this schema, unless it has one. Any other function as it is."""
+    function, given = (collate.func, collate.keywords) if isinstance(collate, partial) else (collate, {})
+    is_ours = function in (collate_padded, collate_packed)
+    return partial(collate, schema=schema) if is_ours and "schema" not in given else collate
+
+
+def _spec(field: str, fields: dict[str, _Arrays], schema: Schema | None) -> MemberSpec:
+    """What a transform has added, or nobody has described, is inferred."""
+    if schema and field in schema:
+        return schema[field]
+    types = {str(name): ArrayType(dtype_name(one[0].dtype), one[0].shape) for name, one in fields.items()}
+    return infer_member(str(field), types)
 
 
 def _names(samples: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -97,13 +122,18 @@ def _common_dtype(arrays: _Arrays) -> np.dtype[Any]:
     return common
 
 
-def _padded(fields: dict[str, _Arrays], fill: float) -> Batch:
+def _padded(fields: dict[str, _Arrays], fill: float, label_fill: int | None, schema: Schema | None) -> Batch:
     batch: Batch = {}
     for field, arrays in fields.items():
         lengths = np.array([len(array) for array in arrays])
         dtype, longest = _common_dtype(arrays), lengths.max()
         # A fill such as NaN is meant for coordinates, and would turn into nonsense as an index.
-        filler = fill if _holds(dtype, fill) else np.zeros((), dtype)
+        filler: Any = fill if _holds(dtype, fill) else np.zeros((), dtype)
+        if label_fill is not None and _holds_labels(field, fields, schema):
+            filler = np.array(
+                label_fill, dtype if _holds(dtype, label_fill) else np.min_scalar_type(label_fill)
+            )
+            dtype = _common_dtype([*arrays, filler])
         shape = (len(arrays), longest, *arrays[0].shape[1:])
         mask = np.ones(shape[:2], bool)
         if lengths.min() == longest:
@@ -116,19 +146,28 @@ def _padded(fields: dict[str, _Arrays], fill: float) -> Batch:
     return batch
 
 
+def _holds_labels(field: str, fields: dict[str, _Arrays], schema: Schema | None) -> bool:
+    first = fields[field][0]
+    return (
+        first.dtype.kind in "iu"
+        and first.shape[1:] in ((), (1,))
+        and not _spec(field, fields, schema).indexes
+    )
+
+
 def _holds(dtype: np.dtype[Any], value: float) -> bool:
     if dtype.kind in "iu":
         return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
     return dtype.kind in "fc"
 
 
-def _packed(fields: dict[str, _Arrays]) -> Batch:
+def _packed(fields: dict[str, _Arrays], schema: Schema | None) -> Batch:
     offsets = {field: np.cumsum([0, *map(len, arrays)], dtype=np.int64) for field, arrays in fields.items()}
     batch: Batch = {}
     for field, arrays in fields.items():
         batch[field] = np.concatenate(arrays, dtype=_common_dtype(arrays))
-        if (vertices := _VERTICES_OF.get(field)) in fields and batch[field].dtype.kind in "iu":
-            batch[field] = _renumbered(batch[field], offsets[field], offsets[vertices])
+        if batch[field].dtype.kind in "iu" and (indexed := _spec(field, fields, schema).indexes) in fields:
+            batch[field] = _renumbered(batch[field], offsets[field], offsets[indexed])
         batch[_beside(field, "offsets", fields)] = offsets[field]
     return batch
 

@@ -28,7 +28,6 @@ from shardwright.reading.selectors import renames_files
 from shardwright.reading.shard_cache import ShardCache
 from shardwright.reading.shards import (
     DUPLICATE_MEMBER,
-    MEMBER_CHANGED,
     Rename,
     SeenKeys,
     ShardReader,
@@ -36,6 +35,8 @@ from shardwright.reading.shards import (
 )
 
 OnError = Literal["fail", "skip"] | Callable[[Finding], object]
+Read = Callable[[ShardReader, str, Sequence[MemberRecord]], dict[str, bytearray]]
+"""Gives the files of some members of the sample with this key."""
 
 MOST_OPEN_SHARDS = 64
 REQUESTS_AT_ONCE = 16
@@ -58,6 +59,7 @@ class Place(NamedTuple):
     shard: ShardRef
     key: str
     members: Sequence[MemberRecord]
+    read: Read = ShardReader.read
 
 
 Fetched = tuple[Place, dict[str, bytearray] | DataError]
@@ -191,14 +193,14 @@ class Reading:
 
     def _files(self, reader: ShardReader, place: Place, members: Sequence[MemberRecord]) -> Fetched:
         try:
-            return place, reader.read(place.key, members)
+            return place, place.read(reader, place.key, members)
         except DataError as error:
-            if error.findings[0].code != MEMBER_CHANGED.name:
+            if not is_skippable(error.findings[0]):
                 raise
             return place, error
 
     def _decoded(self, fetched: Fetched) -> SampleDict | None:
-        (shard, key, members), files = fetched
+        (shard, key, members, _), files = fetched
         try:
             if isinstance(files, DataError):
                 raise files

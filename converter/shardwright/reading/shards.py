@@ -170,6 +170,14 @@ class ShardReader:
             raise error.located(sample=key, file=self._shard.location, member=suffix) from error.__cause__
         return data
 
+    def read_part(self, member: MemberRecord, start: int, length: int) -> bytearray:
+        """Some bytes of a member, which no checksum vouches for."""
+        return self._archive.read_part(member.offset, member.size, start, length)
+
+    def is_as_found(self) -> bool:
+        """Whether the file has not been touched since the dataset was opened."""
+        return bool(self._copy) or self._stored.current_stamp() == self._stored.stamp == self._shard.stamp
+
     def close(self) -> None:
         self._close()
 

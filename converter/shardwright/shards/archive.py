@@ -68,3 +68,7 @@ class Archive(ABC):
     @abstractmethod
     def read(self, offset: int, size: int) -> bytearray:
         """The file that an entry with this offset and size stands for."""
+
+    def read_part(self, offset: int, size: int, start: int, length: int) -> bytearray:
+        """Some bytes of that file. A format that can, reads no others."""
+        return self.read(offset, size)[start : start + length]

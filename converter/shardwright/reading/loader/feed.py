@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
@@ -11,15 +11,20 @@ import numpy as np
 
 from shardwright.reading.catalog import Catalog
 from shardwright.reading.loader.order import Plan
-from shardwright.reading.reading import Fetched
+from shardwright.reading.reading import Fetched, Read
 from shardwright.reading.visit import Visit
 
 READ_AHEAD_BYTES = 32_000_000
 """What is fetched in one go, unless one batch is larger. Two such lots are in memory."""
 
 
-def feed(catalog: Catalog, plan: Plan, window: int, steps: range) -> Iterator[tuple[int, list[Fetched]]]:
-    """Each of these steps with its samples, not yet decoded. No other step's samples are read."""
+def feed(
+    catalog: Catalog, plan: Plan, window: int, steps: range, reads_of: Callable[[int], list[Read]]
+) -> Iterator[tuple[int, list[Fetched]]]:
+    """Each of these steps with its samples, not yet decoded. No other step's samples are read.
+
+    `reads_of` says how each sample of a step is read, or is empty if they are read whole.
+    """
     route = _Route(catalog, plan, window)
     visit = Visit(catalog.reading, revisits=bool(plan.astray.any()))
     pool = ThreadPoolExecutor(1, thread_name_prefix="shardwright-feed")
@@ -27,7 +32,8 @@ def feed(catalog: Catalog, plan: Plan, window: int, steps: range) -> Iterator[tu
     def fetch(lot: list[int]) -> list[tuple[int, list[Fetched]]]:
         now, soon = route.shards_at(lot[0])
         visit.move_to([catalog.shards[n] for n in now], [catalog.shards[n] for n in soon])
-        fetched = iter(catalog.fetch(plan.positions[lot].ravel().tolist(), visit.reading))
+        reads = [read for step in lot for read in reads_of(step)]
+        fetched = iter(catalog.fetch(plan.positions[lot].ravel().tolist(), visit.reading, reads))
         return [(step, [next(fetched) for _ in plan.positions[step]]) for step in lot]
 
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -11,15 +11,17 @@ import xxhash
 
 from shardwright.model.findings import FindingKind, Severity, UsageError, missing_extra
 from shardwright.model.wording import counted
-from shardwright.reading.collate import collate_padded
+from shardwright.reading.collate import collate_padded, with_schema
 from shardwright.reading.decoding import SampleDict
 from shardwright.reading.loader import order
 from shardwright.reading.loader.cursor import Cursor
 from shardwright.reading.loader.feed import feed
 from shardwright.reading.loader.ranks import Ranks, Seat, generator, loader_worker, whole_number
+from shardwright.reading.loader.rows import Draw, row_groups
 from shardwright.reading.loader.selection import class_of_each, select
 from shardwright.reading.reader import Dataset, catalog_of
-from shardwright.reading.reading import Fetched
+from shardwright.reading.reading import Fetched, Read
+from shardwright.reading.schema import recorded_schema
 
 if TYPE_CHECKING:
     _Base = object
@@ -39,7 +41,7 @@ NOTHING_TO_LOAD = FindingKind(
     "Open the dataset with `on_error='fail'` to see why, or check what the decoders return.",
 )
 
-_TRANSFORM_STREAM = 100
+_TRANSFORM_STREAM, _ROWS_STREAM = 100, 101
 
 
 class Loader(_Base):
@@ -57,6 +59,8 @@ class Loader(_Base):
             a rare value repeat, and some with a common value are left out of each epoch.
         class_ids: A label, such as "category". Each sample gets `class_id`: the place of its value in
             `dataset.classes_of(label)`, or -1 if it has none.
+        rows: How many rows to draw from large arrays, by member, such as `{"sdf.npy": 4096}`. Only those
+            are read, and members that share their rows get the same ones.
         transform: Called with each sample and a NumPy generator that is the same after a resume.
         collate: Makes a batch of a list of samples. `list` leaves them as they are.
         shards_at_once: From how many places in the dataset the ranks together are reading.
@@ -74,6 +78,7 @@ class Loader(_Base):
         where: str | None = None,
         balance: str | None = None,
         class_ids: str | None = None,
+        rows: Mapping[str, int] | None = None,
         transform: Callable[[SampleDict, np.random.Generator], SampleDict] | None = None,
         collate: Callable[[list[SampleDict]], Any] = collate_padded,
         shards_at_once: int = 16,
@@ -91,7 +96,8 @@ class Loader(_Base):
         self.dataset = dataset
         self.batch_size = whole_number("batch_size", batch_size, least=1)
         seed, streams = whole_number("seed", seed), whole_number("shards_at_once", shards_at_once, least=1)
-        self._transform, self._collate = transform, collate
+        self._transform, self._collate = transform, with_schema(collate, recorded_schema(dataset.shards))
+        self._row_groups = [] if rows is None else row_groups(dataset, rows)
         self._ranks, self._cursor = Ranks(rank, world_size), Cursor()
         self._worker_at: tuple[int, int] | None = None
         """In a DataLoader's worker: the epoch and the step of its next batch."""
@@ -225,10 +231,11 @@ class Loader(_Base):
         plan = self._order.plan(epoch, width, slice(first_slot, first_slot + self.batch_size))
         steps = range(start, len(plan.positions), seat.workers)
         catalog = catalog_of(self.dataset)
-        for step, fetched in feed(catalog, plan, self._order.window(width), steps):
+        reads_of = partial(self._draws, epoch, first_slot)
+        for step, fetched in feed(catalog, plan, self._order.window(width), steps, reads_of):
             decoded = list(map(self._decoded, fetched, plan.positions[step]))
             fetched.clear()
-            samples = self._filled(decoded, plan, step)
+            samples = self._filled(decoded, plan, step, reads_of)
             if self._transform:
                 samples = [
                     self._transformed(sample, epoch, step, slot)
@@ -238,28 +245,42 @@ class Loader(_Base):
                 self._worker_at = epoch, step + seat.workers
             yield self._collate(samples)
 
+    def _draws(self, epoch: int, first_slot: int, step: int) -> list[Read]:
+        slots = range(first_slot, first_slot + self.batch_size) if self._row_groups else ()
+        stream = partial(generator, self._order.seed, _ROWS_STREAM, epoch, step)
+        return [Draw(self._row_groups, partial(stream, slot)) for slot in slots]
+
     def _decoded(self, fetched: Fetched, position: int, *, tell: bool = True) -> SampleDict | None:
         sample = catalog_of(self.dataset).reading.decode(fetched, tell=tell)
         if sample is None or self._class_ids is None:
             return sample
         return sample | {CLASS_ID: int(self._class_ids[position])}
 
-    def _filled(self, decoded: list[SampleDict | None], plan: order.Plan, step: int) -> list[SampleDict]:
+    def _filled(
+        self,
+        decoded: list[SampleDict | None],
+        plan: order.Plan,
+        step: int,
+        reads_of: Callable[[int], list[Read]],
+    ) -> list[SampleDict]:
         """A sample that was skipped or dropped gives way to padding, so that the ranks stay in step."""
         good = [slot for slot, sample in enumerate(decoded) if sample is not None]
         return [
-            self._stand_in(plan, step, good[slot % len(good)] if good else len(decoded)) | {PADDING: True}
+            self._stand_in(
+                plan, step, good[slot % len(good)] if good else len(decoded), reads_of(step)[slot : slot + 1]
+            )
+            | {PADDING: True}
             if sample is None
             else sample | {PADDING: bool(plan.padding[step, slot])}
             for slot, sample in enumerate(decoded)
         ]
 
-    def _stand_in(self, plan: order.Plan, step: int, slot: int) -> SampleDict:
+    def _stand_in(self, plan: order.Plan, step: int, slot: int, reads: list[Read]) -> SampleDict:
         """The rank's first sound sample from this slot on. It is read anew, so as to share no array."""
         catalog, positions = catalog_of(self.dataset), plan.positions.ravel()
         for ahead in range(len(positions)):
             position = positions[(step * self.batch_size + slot + ahead) % len(positions)]
-            (fetched,) = catalog.fetch([int(position)])
+            (fetched,) = catalog.fetch([int(position)], reads=reads)
             if (sample := self._decoded(fetched, position, tell=False)) is not None:
                 return sample
         raise NOTHING_TO_LOAD.error(f"none of this rank's {counted(len(positions), 'sample')} can be used")

@@ -74,6 +74,7 @@ class MdsArchive(Archive):
     def __init__(self, content: Content, key_prefix: str, indexed: IndexEntry | None = None) -> None:
         self._content, self._key_prefix, self._indexed = content, key_prefix, indexed
         self._last: tuple[int, list[_Value]] = -1, []
+        self._last_array: tuple[int, bytes, int] | None = None
 
     def entries(self) -> Iterator[Entry]:
         for position in range(len(self._header.offsets) - 1):
@@ -95,12 +96,25 @@ class MdsArchive(Archive):
     def read(self, offset: int, size: int) -> bytearray:
         if not size:
             return bytearray()
+        if (value := self._value_at(offset)) and len(data := self._member(value)) == size:
+            return data
+        raise SHARD_CHANGED.error(f"no member of {size:,} bytes begins at byte {offset:,}")
+
+    def read_part(self, offset: int, size: int, start: int, length: int) -> bytearray:
+        if (value := self._value_at(offset)) is None or not encodings.is_array(value.column.encoding):
+            return super().read_part(offset, size, start, length)
+        if (last := self._last_array) is None or last[0] != offset:
+            last = self._last_array = offset, *self._array_header(value)
+        _, header, replaced = last
+        part, first = bytearray(header[start : start + length]), max(start, len(header))
+        stored = min(length - len(part), size - first)
+        return part + self._content.exactly(offset + replaced + first - len(header), stored)
+
+    def _value_at(self, offset: int) -> _Value | None:
         offsets = self._header.offsets
         position = int(offsets.searchsorted(offset, "right")) - 1
-        for value in self._values(position) if 0 <= position < len(offsets) - 1 else ():
-            if value.offset == offset and value.size and len(data := self._member(value)) == size:
-                return data
-        raise SHARD_CHANGED.error(f"no member of {size:,} bytes begins at byte {offset:,}")
+        values = self._values(position) if 0 <= position < len(offsets) - 1 else ()
+        return next((value for value in values if value.offset == offset and value.size), None)
 
     @cached_property
     def _header(self) -> _Header:
@@ -180,10 +194,14 @@ class MdsArchive(Archive):
         encoding = value.column.encoding
         if not encodings.is_array(encoding):
             return len(self._member(value)) if encodings.is_rewritten(encoding) else value.size
+        header, replaced = self._array_header(value)
+        return len(header) + value.size - replaced
+
+    def _array_header(self, value: _Value) -> tuple[bytes, int]:
+        """The header of its .npy file, and how many of the stored bytes that replaces."""
         start = self._content.exactly(value.offset, min(value.size, encodings.LONGEST_PREFIX))
         with _explaining(value):
-            header, replaced = encodings.array_header(encoding, start, value.size)
-        return len(header) + value.size - replaced
+            return encodings.array_header(value.column.encoding, start, value.size)
 
 
 def _find(values: list[_Value], name: str, encoding: str) -> _Value | None:

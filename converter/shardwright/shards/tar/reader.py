@@ -68,6 +68,9 @@ class TarArchive(Archive):
     def read(self, offset: int, size: int) -> bytearray:
         return self._content.exactly(offset, size)
 
+    def read_part(self, offset: int, size: int, start: int, length: int) -> bytearray:
+        return self._content.exactly(offset + start, min(length, size - start))
+
     def entries(self) -> Iterator[Entry]:
         offset, previous = 0, None
         extended: dict[bytes, bytes] = {}
