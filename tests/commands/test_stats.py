@@ -169,3 +169,16 @@ def test_the_command_needs_no_heavy_library_and_no_unicode_terminal(clean_conver
     )
     assert (b"####" in done.stdout, b"\\u" in done.stdout) == (True, False)
     assert [name for name in (b"pandas", b"distributed", b"numba") if name in done.stderr] == []
+
+
+def test_the_summary_has_the_schema_and_the_columns_of_steps(convert, out, clean_shards):
+    def height(sample, rng):
+        return sample | {"__columns__": {"height": 2.5}}
+
+    convert(steps=[height])
+    for path in (clean_shards, out):
+        summary = json.loads(run("stats", path, "--json").stdout)
+        assert summary["schema"]["faces.npy"]["indexes"] == "vertices.npy"
+    assert summary["columns"]["height"]["mean"] == 2.5
+    assert "height" in (text := run("stats", out).stdout)
+    assert "int32 (n, 3), index" in text

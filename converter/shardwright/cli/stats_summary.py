@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
 from shardwright.cli.output import say
+from shardwright.model.schema import MemberSpec
 from shardwright.model.wording import counted, format_size, printable
 
 _MEASURES = ("vertices", "faces", "points", "components", "genus", "boundary_loops", "area", "volume")
@@ -35,14 +37,22 @@ def show_summary(path: str, summary: dict[str, Any]) -> None:
         ],
     )
     members = [
-        (suffix, f"{each['count']:,}", format_size(each["size"] / each["count"]), format_size(each["size"]))
+        (
+            suffix,
+            f"{each['count']:,}",
+            format_size(each["size"] / each["count"]),
+            format_size(each["size"]),
+            _holds(summary["schema"].get(suffix, {})),
+        )
         for suffix, each in summary["members"].items()
     ]
-    _table(("member", "count", "mean size", "size"), members, most=_MOST_ROWS)
+    _table(("member", "count", "mean size", "size", "holds"), members, most=_MOST_ROWS, last_left=True)
     labels = [name for name in columns if name.startswith("label.")]
     defects = [name for name in _DEFECTS if columns.get(name, {}).get("max")]
     shown = {
-        name: columns[name] for name in (*_MEASURES, *defects, *labels[:_MOST_LABELS]) if name in columns
+        name: columns[name]
+        for name in (*_MEASURES, *defects, *summary["step_columns"], *labels[:_MOST_LABELS])
+        if name in columns
     }
     _numbers(shown)
     _flags({name: column for name, column in columns.items() if name in shown or name not in labels})
@@ -54,6 +64,10 @@ def show_summary(path: str, summary: dict[str, Any]) -> None:
     if len(labels) > _MOST_LABELS:
         say()
         say(f"{counted(len(labels) - _MOST_LABELS, 'more label')}: see --json or --output.")
+
+
+def _holds(spec: dict[str, Any]) -> str:
+    return str(replace(MemberSpec(**spec), rows=None)) if spec else ""
 
 
 def _numbers(columns: _Columns) -> None:

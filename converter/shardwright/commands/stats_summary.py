@@ -13,22 +13,25 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.codecs.arrow import as_numpy, valid_utf8
+from shardwright.model.schema import Schema
 from shardwright.reading.refs import ShardRef
-from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX
+from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names, step_columns
 
 BINS = 20
 MOST_VALUES = 20
 """A column with no more distinct values than this has each of them counted."""
 
 
-def summarize(table: pa.Table, shards: Sequence[ShardRef]) -> dict[str, Any]:
+def summarize(table: pa.Table, shards: Sequence[ShardRef], schema: Schema) -> dict[str, Any]:
     """Shards that have no row in the table are not counted."""
-    names = [name for name in table.column_names if name in GEOMETRY_TYPES or name.startswith(LABEL_PREFIX)]
-    splits = _splits(table, shards)
+    names = [*GEOMETRY_TYPES, *step_columns(table), *(LABEL_PREFIX + name for name in label_names(table))]
+    splits, members = _splits(table, shards), dict(_members(table["members"]))
     return {
         **{name: sum(split[name] for split in splits.values()) for name in ("samples", "shards", "size")},
         "splits": splits,
-        "members": dict(_members(table["members"])),
+        "members": members,
+        "schema": schema.only(members).to_json(),
+        "step_columns": step_columns(table),
         "columns": {name: _column(table[name]) for name in names if table[name].null_count < len(table)},
     }
 

@@ -48,6 +48,7 @@ def command(
     from shardwright.cli.stats_summary import show_summary
     from shardwright.commands.stats import refuse_for_objects, survey
     from shardwright.commands.stats_summary import summarize
+    from shardwright.reading.schema import recorded_schema, schema_of
     from shardwright.reading.shard_jobs import ShardJobs
     from shardwright.stores.objects.stats import object_store_at
 
@@ -59,7 +60,7 @@ def command(
     with TerminalReporter() as reporter:
         jobs = ShardJobs(cluster, reporter=reporter)
         found, table, findings = survey(paths, jobs, split=split, where=condition, geometry=not no_geometry)
-    summary = summarize(table, found.shards)
+    summary = summarize(table, found.shards, (recorded_schema if found.manifest else schema_of)(found.shards))
     if as_json:
         problems = [finding.to_json() for finding in findings]
         show_json({"ok": True, "path": str(found.root), **summary, "findings": problems})
