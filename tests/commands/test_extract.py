@@ -258,3 +258,37 @@ def test_a_shard_that_may_not_be_read_is_not_skipped(extract, refused, converted
 
     watch_reads(monkeypatch, deny)
     assert "Permission denied" in refused(extract, converted, out, on_error="skip")[0].cause
+
+
+def test_ply_holds_the_attributes_of_a_cloud(extract, write, client, tmp_path, out):
+    random = np.random.default_rng(0)
+    cloud = {
+        "pcd.npy": random.random((5, 3), "f4"),
+        "colors.npy": random.integers(256, size=(5, 3), dtype="u1"),
+        "normals.npy": random.random((5, 3), "f4"),
+        "segment.npy": np.arange(-1, 4),
+        "time.npy": np.arange(5) + 2**40,
+    }
+    write(
+        [{"__key__": "a", "pair.npy": np.ones((5, 2), ">f2"), "pose.npy": np.eye(4)} | cloud],
+        tmp_path / "shards",
+    )
+    extract(tmp_path / "shards", out, to="ply")
+    theirs = trimesh.load(out / "train/a.ply")
+    assert np.array_equal(theirs.colors[:, :3], cloud["colors.npy"])
+    columns = theirs.metadata["_ply_raw"]["vertex"]["data"]
+    assert (columns["pair_1"].tolist(), columns["segment"].tolist()) == ([1] * 5, [-1, 0, 1, 2, 3])
+    # This stores vertices beside the cloud, which must not hide the attributes from a second round.
+    shardwright.convert(out, tmp_path / "again", attributes="all", cluster=client)
+    extract(tmp_path / "again", tmp_path / "second", to="ply")
+    shardwright.convert(tmp_path / "second", tmp_path / "third", attributes="all", cluster=client)
+    again = shardwright.open_dataset(tmp_path / "third")[0]
+    assert [name for name in cloud if not np.array_equal(again[name], cloud[name])] == []
+
+
+def test_a_mesh_goes_before_its_cloud_with_a_note(extract, write, refused, tmp_path, out):
+    mesh = {"vertices.npy": np.eye(3), "faces.npy": np.array([[0, 1, 2]]), "pcd.npy": np.zeros((2, 3))}
+    write([mesh | {"label.npy": np.array([1, 2**60 + 1])}], tmp_path / "shards")
+    assert codes(extract(tmp_path / "shards", out, to="ply").warnings) == ["cloud-not-extracted"]
+    (unfit,) = refused(extract, tmp_path / "shards", tmp_path / "clouds", to="ply", members=["pcd", "label"])
+    assert unfit.cause == "PLY has no type for the int64 values of label"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,32 @@ from numpy.typing import NDArray
 from shardwright.model.findings import UsageError
 
 _ROWS_AT_ONCE = 65_536
+_PLY_TYPES = dict(
+    zip(
+        ["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"],
+        ["char", "uchar", "short", "ushort", "int", "uint", "float", "double"],
+        strict=True,
+    )
+)
+_PLY_NAMES = {
+    ("colors", 3): ["red", "green", "blue"],
+    ("colors", 4): ["red", "green", "blue", "alpha"],
+    ("colors_alpha", 1): ["alpha"],
+    ("normals", 3): ["nx", "ny", "nz"],
+}
 _PLY_FACE = np.dtype([("size", "u1"), ("corners", "<i4", 3)])
 
 
-def encode_mesh(vertices: NDArray[Any], faces: NDArray[Any] | None, extension: str) -> bytes:
-    """An OBJ or binary PLY file that holds float32 and float64 values exactly. No faces gives a cloud."""
+def encode_mesh(
+    vertices: NDArray[Any],
+    faces: NDArray[Any] | None,
+    extension: str,
+    attributes: Mapping[str, NDArray[Any]] | None = None,
+) -> bytes:
+    """An OBJ or binary PLY file that holds float32 and float64 values exactly. No faces gives a cloud.
+
+    PLY also takes `attributes` with a row for each vertex. Raises `ValueError` for one that it cannot hold.
+    """
     if faces is None or not faces.size:
         faces = np.empty((0, 3), np.int32)
     for name, array in (("vertices", vertices), ("faces", faces)):
@@ -26,7 +49,7 @@ def encode_mesh(vertices: NDArray[Any], faces: NDArray[Any] | None, extension: s
         case "obj":
             return _obj(vertices, faces, single)
         case "ply":
-            return _ply(vertices, faces, single)
+            return _ply(vertices, faces, single, attributes or {})
     raise UsageError(f"A mesh cannot be written as {extension!r}. Choose obj or ply.")
 
 
@@ -41,13 +64,40 @@ def _lines(template: bytes, rows: NDArray[Any]) -> Iterator[bytes]:
         yield template * len(block) % tuple(block.ravel().tolist())
 
 
-def _ply(vertices: NDArray[Any], faces: NDArray[Any], single: bool) -> bytes:
-    type_name, dtype = ("float", "<f4") if single else ("double", "<f8")
+def _ply(
+    vertices: NDArray[Any], faces: NDArray[Any], single: bool, attributes: Mapping[str, NDArray[Any]]
+) -> bytes:
+    columns = [*zip("xyz", vertices.astype("f4" if single else "f8").T, strict=True)]
+    columns += (column for name, array in attributes.items() for column in _columns(name, array))
+    if len(dict(columns)) < len(columns):
+        raise ValueError("two attributes would have one name in the file")
+    rows = np.rec.fromarrays(
+        [column for _, column in columns], [(n, c.dtype.newbyteorder("<")) for n, c in columns]
+    )
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
-    header += [f"property {type_name} {axis}" for axis in "xyz"]
+    header += [f"property {_PLY_TYPES[column.dtype.str[1:]]} {name}" for name, column in columns]
     if len(faces):
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
     records = np.empty(len(faces), _PLY_FACE)
     records["size"], records["corners"] = 3, faces
     text = "\n".join([*header, "end_header", ""])
-    return b"".join([text.encode(), vertices.astype(dtype).tobytes(), records.tobytes()])
+    return b"".join([text.encode(), rows.tobytes(), records.tobytes()])
+
+
+def _columns(name: str, array: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    """An attribute's properties, under the names that viewers know."""
+    table = _in_a_ply_type(name, array).reshape(len(array), math.prod(array.shape[1:]))
+    name = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    numbered = [name] if table.shape[1] == 1 else [f"{name}_{n}" for n in range(table.shape[1])]
+    names = _PLY_NAMES.get((name, table.shape[1]), numbered)
+    return zip(names, table.T, strict=True)
+
+
+def _in_a_ply_type(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.str[1:] in _PLY_TYPES:
+        return array
+    for dtype in {"b": ["u1"], "f": ["f4"], "i": ["i4", "f8"], "u": ["u4", "f8"]}.get(array.dtype.kind, ()):
+        with np.errstate(invalid="ignore", over="ignore"):
+            if np.array_equal(array.astype(dtype).astype(array.dtype), array, equal_nan=True):
+                return array.astype(dtype)
+    raise ValueError(f"PLY has no type for the {array.dtype} values of {name}")

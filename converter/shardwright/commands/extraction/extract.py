@@ -65,10 +65,11 @@ def extract(
         raise DataError(unsafe)
     with context.opened(places_of(found), dry_run=dry_run):
         table, warnings = selection.rows(found, context, seed=seed, skips=options.skips)
-        catalog = catalog_of([found], [Stored(found.shards, table)], options)
+        catalog = catalog_of([found], [Stored(found.shards, table)], options, describes=to == "ply")
         catalog.findings += warnings
         assert isinstance(catalog.reader, StoredReader)
         form = choose_form(to, catalog, frozenset(filter(catalog.reader.wants, catalog.members)))
+        catalog.findings += form.notes(entry for entries in catalog.splits.values() for entry in entries)
         convert_options = _convert_options(found) if form.name == LAYOUT else {}
         run = Run(catalog, form, context, convert_options, options.skips, overwrite)
         return run.dry_run() if dry_run else run.perform()

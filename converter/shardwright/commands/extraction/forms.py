@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,8 +15,8 @@ from shardwright.codecs.npz import encode_npz
 from shardwright.commands.extraction.paths import member_path
 from shardwright.geometry.checks import as_coordinates, as_faces
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
-from shardwright.model.sample import key_for
-from shardwright.model.schema import FACES, LABELS, POINTS, VERTICES
+from shardwright.model.sample import ROW_MISMATCH, key_for
+from shardwright.model.schema import FACES, LABELS, POINTS, VERTICES, Schema
 from shardwright.reading.rows import labels_of
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.labels.metadata import sample_json
@@ -40,7 +40,14 @@ INEXACT_LAYOUT = FindingKind(
     "its own keys and its own spacing of JSON.",
     "If the bytes matter, extract with --to files.",
 )
+CLOUD_NOT_EXTRACTED = FindingKind(
+    "cloud-not-extracted",
+    Severity.NOTE,
+    "Samples have both a mesh and a cloud with attributes, and `extract --to ply` writes the mesh.",
+    "To get the clouds, name them and their attributes, as in --members pcd,colors,json.",
+)
 
+_EMPTY_ARRAY_BYTES = 128
 _Members = Mapping[str, Buffer]
 _LAYOUT_DTYPES = {VERTICES: "<f4", FACES: "<i4", POINTS: "<f4"}
 
@@ -60,6 +67,7 @@ class Form(ABC):
     name: str
     members: frozenset[str]
     """The suffixes to extract."""
+    schema: Schema
     has_labels: ClassVar[bool] = True
     """Whether the JSON goes into metadata.csv."""
 
@@ -74,6 +82,10 @@ class Form(ABC):
     def reads(self, entry: Entry) -> list[str]:
         return [suffix for suffix in entry.address.suffixes if suffix in self.members]
 
+    def notes(self, entries: Iterable[Entry]) -> list[Finding]:
+        """What this form leaves out of these samples, where the user may not expect it."""
+        return []
+
 
 class Files(Form):
     has_labels = False
@@ -86,35 +98,59 @@ class Files(Form):
 
 
 class Meshes(Form):
-    """A file a sample: its mesh, or else its cloud."""
+    """A file a sample: its mesh, or else its cloud. PLY has the attributes of those vertices or points."""
 
     def reads(self, entry: Entry) -> list[str]:
         held = super().reads(entry)
-        return [
-            suffix
-            for suffix in held
-            if suffix in (LABELS, *((VERTICES, FACES) if VERTICES in held else (POINTS,)))
-        ]
+        shape = self._shape_of(entry, held)
+        wanted = {LABELS, shape, *self._attributes(shape, held), *([FACES] if shape == VERTICES else [])}
+        return [suffix for suffix in held if suffix in wanted]
 
     def paths(self, entry: Entry) -> list[str]:
         has_shape = {VERTICES, POINTS} & set(self.reads(entry))
         return [f"{entry.address.shard.split}/{file_stem(entry.id)}.{self.name}"] if has_shape else []
 
     def make(self, entry: Entry, data: _Members) -> Made:
-        suffix = VERTICES if VERTICES in data else POINTS
+        shape = suffix = VERTICES if VERTICES in data else POINTS
+        attributes = {}
         try:
-            points = decode_npy(data[suffix])
-            checked = as_coordinates(points, "vertices" if suffix == VERTICES else "points")
+            points = decode_npy(data[shape])
+            checked = as_coordinates(points, "vertices" if shape == VERTICES else "points")
             suffix = FACES
             faces = as_faces(decode_npy(data[FACES]), len(checked)) if FACES in data else None
+            for suffix in self._attributes(shape, data):
+                attributes[suffix.removesuffix(".npy")] = array = decode_npy(data[suffix])
+                if array.shape[:1] != checked.shape[:1]:
+                    raise ROW_MISMATCH.error(f"it has the shape {array.shape}, and {shape} {checked.shape}")
         except DataError as error:
             raise error.located(member=suffix) from None
+        try:
+            file = encode_mesh(points.reshape(checked.shape), faces, self.name, attributes)
+        except ValueError as error:
+            raise UNFIT_FOR_FORM.error(str(error)) from None
         labels = labels_of(entry.address.key, data)
         if "id" in labels:  # The table has a column of that name already.
             labels["json_id"] = labels.pop("id")
-        return Made(
-            [encode_mesh(points.reshape(checked.shape), faces, self.name)], labels if LABELS in data else None
-        )
+        return Made([file], labels if LABELS in data else None)
+
+    def notes(self, entries: Iterable[Entry]) -> list[Finding]:
+        for entry in entries if self._attributes(POINTS, self.members) else ():
+            held = super().reads(entry)
+            if POINTS in held and self._shape_of(entry, held) == VERTICES:
+                cause = f"meshes are written, so {', '.join(self._attributes(POINTS, self.members))} are not"
+                return [CLOUD_NOT_EXTRACTED.finding(cause)]
+        return []
+
+    def _attributes(self, shape: str, held: Container[str]) -> list[str]:
+        sharing = self.schema.sharing_rows(shape)[1:] if self.name == "ply" else []
+        return [suffix for suffix in sharing if suffix in held and suffix.endswith(".npy")]
+
+    def _shape_of(self, entry: Entry, held: list[str]) -> str:
+        """A folder of clouds gives each sample vertices with no faces too. Its attributes are the cloud's."""
+        if VERTICES in held and POINTS in held and self._attributes(POINTS, held):
+            has_faces = any(m.suffix == FACES and m.size > _EMPTY_ARRAY_BYTES for m in entry.address.members)
+            return VERTICES if has_faces else POINTS
+        return VERTICES if VERTICES in held else POINTS
 
 
 class Layout(Form):
@@ -151,7 +187,7 @@ def choose_form(to: str | None, catalog: Catalog, members: frozenset[str]) -> Fo
     if name in ("obj", "ply") and not members & {VERTICES, POINTS}:
         raise UsageError(f"--to {name} needs the member {VERTICES} or {POINTS}. For others, use --to files.")
     kind: type[Form] = Layout if name == LAYOUT else Files if name == "files" else Meshes
-    return kind(name, members)
+    return kind(name, members, catalog.schema)
 
 
 def _against_layout(catalog: Catalog, members: frozenset[str]) -> str | None:

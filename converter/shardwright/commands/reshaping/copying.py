@@ -35,10 +35,12 @@ COLUMN_RETYPED = FindingKind(
 _MOST_OUTPUTS_OF_A_STREAM = 3
 
 
-def catalog_of(inputs: Sequence[ShardSet], parts: Sequence[Stored], options: WriteOptions) -> Catalog:
+def catalog_of(
+    inputs: Sequence[ShardSet], parts: Sequence[Stored], options: WriteOptions, *, describes: bool = False
+) -> Catalog:
     members = None if options.members is None else names(options.members)
     places = [place for found in inputs for place in places_of(found)]
-    catalog = stored_catalog(parts, places, members=members, measures=options.geometry)
+    catalog = stored_catalog(parts, places, members=members, measures=options.geometry, describes=describes)
     first, *others = map(source_options, inputs)
     catalog.options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     catalog.findings += [finding for found in inputs for finding in found.findings]
