@@ -81,7 +81,7 @@ def test_a_scheduler_file_and_an_address_with_tls(cluster, clean_source, clean_s
     result = run("convert", clean_source, out, "--samples-per-shard", PER_SHARD, "--cluster", cluster.file)
     assert digests(out) == digests(clean_shards), result.output
     assert "/shardwright" in result.stderr
-    assert sorted(os.listdir(out)) == [".shardwright", "test", "train"]
+    assert sorted(os.listdir(out)) == [".huggingface.yaml", ".shardwright", "test", "train"]
     assert address.startswith("tls://")
     assert run("validate", out, "--cluster", address).exit_code == 0
     assert cluster.client.submit(abs, -1).result() == 1

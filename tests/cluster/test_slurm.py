@@ -58,7 +58,7 @@ def test_make_convert_gives_the_reference_bytes_and_leaves_nothing_behind(
     assert digests(out) == digests(clean_shards)
     assert slurm.jobs() == []
     assert "Submitted 2 Slurm jobs" in log
-    assert sorted(os.listdir(out)) == [".shardwright", "test", "train"]
+    assert sorted(os.listdir(out)) == [".huggingface.yaml", ".shardwright", "test", "train"]
 
     log = slurm.run(*SHARDWRIGHT, "validate", out, "--cluster", "slurm", "--jobs", 1, "--json")
     assert json.loads(log[log.index("{\n") :])["ok"]

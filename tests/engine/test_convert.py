@@ -38,7 +38,7 @@ def test_the_bytes_are_the_reference_scripts(source, client, shared, tmp_path):
 
 def test_only_shards_and_records_are_left(clean_converted, clean_shards):
     records = [".shardwright/manifest.json", ".shardwright/samples.parquet", ".shardwright/settings.toml"]
-    assert all_files(clean_converted) == records + all_files(clean_shards)
+    assert all_files(clean_converted) == [".huggingface.yaml", *records, *all_files(clean_shards)]
 
 
 def test_the_records_lead_to_every_member_and_hold_no_absolute_path(clean_converted):

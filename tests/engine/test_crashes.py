@@ -19,13 +19,20 @@ from shardwright.sources.demo import make_dataset
 from tests.support import codes, digests, gate
 from tests.support.sources import all_files, expected
 
-RECORDS = [".shardwright/manifest.json", ".shardwright/samples.parquet", ".shardwright/settings.toml"]
+RECORDS = [
+    ".huggingface.yaml",
+    ".shardwright/manifest.json",
+    ".shardwright/samples.parquet",
+    ".shardwright/settings.toml",
+]
 
 
 def assert_whole_and_unmixed(out, old, new):
     held = digests(out)
     assert held.items() <= old.items() or held.items() <= new.items()
-    assert [name for name in all_files(out) if not name.startswith(".shardwright/")] == list(held)
+    assert [name for name in all_files(out) if not name.startswith((".shardwright/", RECORDS[0]))] == list(
+        held
+    )
     verdict = shardwright.validate(out, quick=True)
     assert held in (old, new) if verdict.ok else "unfinished" in codes(verdict.findings)
 

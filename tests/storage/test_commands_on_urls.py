@@ -37,7 +37,7 @@ def test_from_s3_to_s3_then_validate_rerun_and_repair(s3, clean_source, clean_sh
     first = run("convert", src, out, *SIZE, "--json")
     assert actions(first) == ["write"] * 4
     assert digests(s3.download("out", tmp_path / "first")) == digests(clean_shards)
-    assert s3.keys("out/.") == RECORDS
+    assert s3.keys("out/.") == ["out/.huggingface.yaml", *RECORDS]
     for text in (first.output, s3.get(RECORDS[0]).decode()):
         assert not any(private in text for private in (KEY, SECRET, s3.server.endpoint))
     assert run("validate", out).exit_code == 0
@@ -60,7 +60,7 @@ def test_a_reshuffle_in_a_bucket_is_swapped_in(s3, clean_source, clean_shards, c
     shardwright.convert(clean_source, f"{s3.url}/out", samples_per_shard=2, seed=5, cluster=client)
     shardwright.convert(clean_source, f"{s3.url}/out", samples_per_shard=PER_SHARD, cluster=client)
     assert digests(s3.download("out", tmp_path)) == digests(clean_shards)
-    assert s3.keys("out/.") == RECORDS
+    assert s3.keys("out/.") == ["out/.huggingface.yaml", *RECORDS]
 
 
 def test_one_task_fetches_its_source_files_side_by_side(s3, clean_source, clean_shards, tmp_path):
@@ -82,7 +82,7 @@ def test_a_run_killed_between_uploads_is_unfinished_and_is_finished(s3, clean_so
     s3.server.reset()
     assert run(*call).exit_code == 0
     assert digests(s3.download("out", tmp_path / "finished")) == digests(clean_shards)
-    assert s3.keys("out/.") == RECORDS
+    assert s3.keys("out/.") == ["out/.huggingface.yaml", *RECORDS]
 
 
 @pytest.mark.parametrize("call", [("convert", "SRC", "URL"), ("convert", "URL", "OUT"), ("validate", "URL")])

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardwright.codecs.members import extension_of
 from shardwright.model.schema import LABELS, MemberSpec, Schema
@@ -20,10 +20,13 @@ FEATURES = ".huggingface.yaml"
 FEATURES_MARK = b"# Written by shardwright. Remove this line to keep your own changes.\n"
 
 _BY_EXTENSION = {"txt": "string", "cls": "int64", "png": "image", "jpg": "image", "jpeg": "image"}
-_NAMES = {"double": "float64"}
-_TEXTS_LOOKED_AT = 2000
+_SCALARS = {bool: "bool", int: "int64", float: "float64", str: "string", type(None): "null"}
+_ROWS_AT_ONCE = 65_536
+_TEXTS_PARSED_OF_THOSE = 500
 
 _Feature = dict[str, Any]
+_Type = Any
+"""The name of a scalar type, a list of the one type of its items, or a dict of types."""
 
 
 class _Unknown(Exception):
@@ -60,8 +63,8 @@ def _member(suffix: str, spec: MemberSpec, schema: Schema, table: pa.Table) -> _
 def _labels(table: pa.Table, names: list[str]) -> _Feature:
     if RARE_LABELS in table.column_names or not (names or _holds_only_the_id(table)):
         raise _Unknown
-    fields = {"id": pa.string()} | {name: _label_type(table[LABEL_PREFIX + name]) for name in names}
-    return _feature(pa.struct(fields))
+    fields = {"id": "string"} | {name: _label_type(table[LABEL_PREFIX + name]) for name in names}
+    return _feature(fields)
 
 
 def _holds_only_the_id(table: pa.Table) -> bool:
@@ -70,24 +73,45 @@ def _holds_only_the_id(table: pa.Table) -> bool:
     return sizes.get(LABELS) == len(json.dumps({"id": table["id"][0].as_py()}))
 
 
-def _label_type(column: pa.ChunkedArray) -> pa.DataType:
+def _label_type(column: pa.ChunkedArray) -> _Type:
     """The table holds lists and objects as JSON text."""
-    if column.type != pa.string() or not pc.any(pc.match_substring_regex(column, r"^[\[{]")).as_py():
-        return column.type
-    texts = pc.unique(column)
-    values = map(nested_value, texts[:: -(-len(texts) // _TEXTS_LOOKED_AT)].to_pylist())
-    try:
-        return pa.array(list(values)).type
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        raise _Unknown from None
+    if column.type != pa.string():
+        return {"double": "float64"}.get(str(column.type), str(column.type))
+    examples: list[str] = []
+    for start in range(0, len(column), _ROWS_AT_ONCE):
+        part = column.slice(start, _ROWS_AT_ONCE)
+        texts = [text for text in dict.fromkeys(part.to_pylist()) if text is not None]
+        nested = [text for text in texts if text[:1] in ("[", "{")]
+        examples += nested[:: 1 + len(nested) // _TEXTS_PARSED_OF_THOSE]
+        if len(nested) < len(texts):
+            examples.append("plain text")
+    return reduce(_common, (_type_of(nested_value(text)) for text in examples), "null")
 
 
-def _feature(kind: pa.DataType) -> _Feature:
-    if pa.types.is_struct(kind):
-        return {"struct": [{"name": field.name} | _feature(field.type) for field in kind]}
-    if pa.types.is_list(kind):
-        return _list_of(_feature(kind.value_type))
-    return {"dtype": _NAMES.get(str(kind), str(kind))}
+def _type_of(value: Any) -> _Type:
+    if isinstance(value, dict):
+        return {name: _type_of(one) for name, one in value.items()}
+    if isinstance(value, list):
+        return [reduce(_common, map(_type_of, value), "null")]
+    return _SCALARS[type(value)]
+
+
+def _common(one: _Type, other: _Type) -> _Type:
+    if one == other or "null" in (one, other):
+        return other if one == "null" else one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {name: _common(one.get(name, "null"), other.get(name, "null")) for name in one | other}
+    if isinstance(one, list) and isinstance(other, list):
+        return [_common(one[0], other[0])]
+    if (one, other) in (("int64", "float64"), ("float64", "int64")):
+        return "float64"
+    raise _Unknown
+
+
+def _feature(kind: _Type) -> _Feature:
+    if isinstance(kind, dict):
+        return {"struct": [{"name": name} | _feature(one) for name, one in kind.items()]}
+    return _list_of(_feature(kind[0])) if isinstance(kind, list) else {"dtype": kind}
 
 
 def _list_of(item: _Feature) -> _Feature:
