@@ -92,13 +92,13 @@ def test_members_can_be_chosen(convert, out, clean_shards):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"samples_per_shard": 0}, "--samples-per-shard"),
+        ({"samples_per_shard": 0}, "samples_per_shard="),
         ({"shard_size": "big"}, "500MB"),
-        ({"seed": -1}, "--seed"),
+        ({"seed": -1}, "seed="),
         ({"on_error": "ignore"}, "fail or skip"),
         ({"members": ["cloud"]}, "pcd.npy"),
-        ({"compression": "zstd"}, "--format mds"),
-        ({"normals": True}, "--normals does not apply"),
+        ({"compression": "zstd"}, 'format="mds"'),
+        ({"normals": True}, "normals=True does not apply"),
         ({"append": True, "overwrite": True}, "one of the two"),
     ],
 )

@@ -45,7 +45,7 @@ def test_a_source_must_be_a_folder(tmp_path, name, words):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"tokenizer": "gpt2"}, "--tokenizer does not apply"),
+        ({"tokenizer": "gpt2"}, "tokenizer= does not apply"),
         ({"splits": "x", "split_ratio": "train=1"}, "one of the two"),
         ({"encoding": "rot13"}, "not a text encoding"),
     ],

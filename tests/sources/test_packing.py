@@ -137,7 +137,7 @@ def test_too_little_text_is_a_finding(pack):
     [
         ({"concat_tokens": None}, "go together"),
         ({"concat_tokens": 0}, "whole number"),
-        ({"tokenizer": None, "concat_tokens": None, "eos_text": "x"}, "need --tokenizer"),
+        ({"tokenizer": None, "concat_tokens": None, "eos_text": "x"}, "need tokenizer="),
         ({"tokenizer": "missing.json"}, "cannot be loaded"),
         ({"tokenizer": __file__}, "cannot be loaded"),
         ({"append": True}, "cannot be appended"),
