@@ -166,16 +166,20 @@ ObjPcdReader.read = read
 
 
 @pytest.mark.slow
-def test_a_sample_that_kills_the_command_is_named_by_the_next_run(clean_source, clean_shards, tmp_path):
+def test_a_sample_that_kills_the_command_is_named_every_time(clean_source, clean_shards, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(_POISON)
     with tarfile.open(clean_shards / "train/train-00001.tar") as shard:
         poison = shard.getnames()[5].partition(".")[0]
     out, environment = tmp_path / "out", os.environ | {"PYTHONPATH": str(tmp_path), "POISON": poison}
     call = [sys.executable, "-m", "shardwright", "convert", clean_source, out, "--workers=2", "--json"]
     call.append(f"--samples-per-shard={PER_SHARD}")
-    assert subprocess.run(call, env=environment, capture_output=True).returncode == -9
-    again = subprocess.run(call, env=environment, capture_output=True)
-    (finding,) = [one for one in json.loads(again.stdout)["findings"] if one["severity"] == "error"]
-    assert (again.returncode, finding["code"], finding["sample"]) == (1, "worker-killed", poison)
-    assert finding["file"].endswith("train/train-00001.tar")
+    for _ in range(2):
+        done = subprocess.run(call, env=environment, capture_output=True)
+        (finding,) = [one for one in json.loads(done.stdout)["findings"] if one["severity"] == "error"]
+        assert (done.returncode, finding["code"], finding["sample"]) == (1, "worker-killed", poison)
+        assert finding["file"].endswith("train/train-00001.tar")
     assert digests(out) == {k: v for k, v in digests(clean_shards).items() if k != "train/train-00001.tar"}
+    assert "--exclude" in finding["remedy"]
+    (tmp_path / "poison.txt").write_text(poison)
+    done = subprocess.run([*call, "--exclude", tmp_path / "poison.txt"], env=environment, capture_output=True)
+    assert json.loads(done.stdout)["samples"] == 14

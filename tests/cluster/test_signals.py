@@ -1,4 +1,5 @@
 import signal
+import time
 
 import pytest
 
@@ -20,6 +21,7 @@ def test_one_signal_waits_for_the_call_and_a_second_does_not(signals, steps):
         for number in range(signals):
             signal.raise_signal(signal.SIGINT)
             done.append(number)
+            time.sleep(0.15)
         done.append("end")
 
     with pytest.raises(KeyboardInterrupt):

@@ -14,11 +14,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-from shardwright.cluster.signals import exit_at_once
+from shardwright.cluster.signals import SECONDS_OF_ONE_SIGNAL, exit_at_once
 
 _SECONDS_TO_REDELIVERY = 0.01
-_SECONDS_OF_ONE_SIGNAL = 0.1
-"""`timeout` and `make` pass a signal on to a process that has also got it as part of its group."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -54,7 +52,7 @@ class _Handler:
                 self._has_spoken = True
                 _say("Stopping. Press Ctrl-C again to end at once.")
             raise Interrupted(number)
-        if time.monotonic() - self._raised_at > _SECONDS_OF_ONE_SIGNAL:
+        if time.monotonic() - self._raised_at > SECONDS_OF_ONE_SIGNAL:
             _say("Ended at once. Run the same command to go on.")
             exit_at_once(128 + number)
 

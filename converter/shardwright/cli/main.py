@@ -11,6 +11,7 @@ import click
 from shardwright._version import __version__
 from shardwright.cli import commands
 from shardwright.cli.interrupts import Interrupted, signals_as_interrupts
+from shardwright.cli.supervisor import supervise
 from shardwright.cluster.tuning import keep_freed_memory, spare_the_collector
 from shardwright.model.findings import DataError, UsageError
 
@@ -70,5 +71,6 @@ def main() -> None:
     spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    supervise(sys.argv[1:])
     with signals_as_interrupts():
         shardwright(prog_name="shardwright")

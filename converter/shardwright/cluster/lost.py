@@ -9,7 +9,7 @@ WORKER_KILLED = FindingKind(
     Severity.ERROR,
     "Every worker that took up this shard died, also when it had nothing else to do.",
     "Most often memory ran out: raise --memory or lower --workers. "
-    "Otherwise mend or remove the sample. Then run the same command again.",
+    "Otherwise mend the sample, or list its id in --exclude FILE. Then run the same command again.",
 )
 OUT_OF_TIME = FindingKind(
     "out-of-time",

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
@@ -13,6 +14,9 @@ from typing import NoReturn, ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+SECONDS_OF_ONE_SIGNAL = 0.1
+"""`timeout`, `make` and our supervisor pass a signal on to a process that has also got it with its group."""
 
 _before_exit: list[Callable[[], object]] = []
 
@@ -55,16 +59,16 @@ def uninterrupted(
     """
     if isinstance(sys.exception(), KeyboardInterrupt):
         return function(*arguments, **options)
-    waiting: list[int] = []
+    waiting: list[tuple[int, float]] = []
 
     def postpone(number: int, frame: FrameType | None) -> None:
-        waiting.append(number)
-        if len(waiting) > 1:
+        waiting.append((number, time.monotonic()))
+        if waiting[-1][1] - waiting[0][1] > SECONDS_OF_ONE_SIGNAL:
             stack.close()
 
     def deliver() -> None:
         if waiting:
-            signal.raise_signal(waiting[0])
+            signal.raise_signal(waiting[0][0])
 
     with ExitStack() as stack:
         stack.callback(deliver)

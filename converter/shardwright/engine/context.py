@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from shardwright.cluster import ClusterLike, connect
 from shardwright.cluster.memory import planned_rooms, require_room
+from shardwright.cluster.lost import WORKER_KILLED
 from shardwright.cluster.options import resolve
 from shardwright.engine.lease import Lease
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Amount, Reporter
+from shardwright.shards.manifest import FINDINGS
 from shardwright.storage import Location, io_finding
 
 if TYPE_CHECKING:
@@ -54,10 +56,12 @@ class RunContext:
         """Name another place that the workers must be able to write to."""
         self._writes.append(place)
 
-    @property
+    @cached_property
     def expects_a_death(self) -> bool:
         """Whether a sample may have killed the last run. This time it is read only on a worker, and named."""
-        return self._lease.follows_a_death
+        findings = self.out / FINDINGS
+        was_named = bool(findings.info()) and f",{WORKER_KILLED.name},".encode() in findings.read_bytes()
+        return self._lease.follows_a_death or was_named
 
     def session(self, tasks: int, work: Amount | None = None, *, holds_gil: bool = False) -> Session:
         if self._session is None:

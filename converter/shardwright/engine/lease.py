@@ -55,6 +55,14 @@ class _Holder(NamedTuple):
             socket.gethostname(), _pid_space(), os.getpid(), psutil.Process().create_time(), time.time()
         )
 
+    def command_pid(self) -> int:
+        """The process that the user started, which may have forked this one."""
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if self.is_running() and (parent := process.parent()) and parent.cmdline() == process.cmdline():
+                return parent.pid
+        return self.pid
+
     def is_running(self) -> bool | None:
         """None if the system cannot say, because the process is on another host or is hidden from us."""
         if (self.host, self.pid_space) != (socket.gethostname(), _pid_space()):
@@ -145,7 +153,7 @@ class Lease:
                     raise self._in_use(holder, "whose clock differs from this machine's")
 
     def _in_use(self, holder: _Holder, detail: str) -> DataError:
-        cause = f"it is in use by process {holder.pid} on {holder.host}, {detail}"
+        cause = f"it is in use by process {holder.command_pid()} on {holder.host}, {detail}"
         return IN_USE.error(cause, file=self._root)
 
     def _write(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,12 @@ def _prepared(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] 
         with meter.timing("reading"):
             sample = recipe.reader.read(entry)
             file = sample.file
-            _make_ready(recipe, sample)
+            sample.schema = sample.schema or recipe.source_schema
+            if recipe.pipeline.steps:
+                sample = _decoded(sample)
+                sample.geometry = None
+                if mismatches := sample.row_mismatches():
+                    raise DataError(mismatches)
         samples = recipe.pipeline.run(sample, meter)
         with meter.timing("measuring"):
             return [_finished(recipe, one) for one in samples]
@@ -71,32 +77,23 @@ def _prepared(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] 
         return OUT_OF_MEMORY.error("there is not enough memory for it", sample=entry.id)
 
 
-def _make_ready(recipe: Recipe, sample: Sample) -> None:
-    """Steps and costly checks need the arrays decoded, and every member described."""
-    sample.schema = sample.schema or recipe.source_schema
-    if recipe.pipeline.steps or recipe.checks.costly:
-        _decode_arrays(sample)
-        sample.schema = completed(sample.schema, types_of(sample.members))
-    if recipe.pipeline.steps:
-        sample.geometry = None
-        if mismatches := sample.row_mismatches():
-            raise DataError(mismatches)
-
-
-def _decode_arrays(sample: Sample) -> None:
-    """A source may give arrays as the bytes of their files, which is all that a plain copy needs."""
+def _decoded(sample: Sample) -> Sample:
+    """A copy with every member described, and arrays in place of the .npy files that a source may give."""
     files = {
         s: m for s, m in sample.members.items() if not isinstance(m, np.ndarray) and extension_of(s) == "npy"
     }
-    if files:
-        sample.members |= {s: np.asarray(decode_member(s, data), order="C") for s, data in files.items()}
-        sample.members |= sound_shape(sample.members)
+    members = sample.members | {s: np.asarray(decode_member(s, data), order="C") for s, data in files.items()}
+    members |= sound_shape(members) if files else {}
+    return replace(sample, members=members, schema=completed(sample.schema, types_of(members)))
 
 
 def _finished(recipe: Recipe, sample: Sample) -> Prepared:
+    # Code from outside may have made the mesh or the cloud, and nothing has checked them yet.
+    if recipe.has_given_steps or not recipe.source_schema:
+        sample.members |= sound_shape(sample.members)
     if sample.geometry is None:
         sample.geometry = describe_shape(sample.members, topology=recipe.geometry)
-    if found := recipe.checks.of_sample(sample):
+    if found := recipe.checks.of_sample(_decoded(sample) if recipe.checks.costly else sample):
         sample.findings += (finding.located(sample=sample.id) for finding in found)
     if sample.findings:
         sample.findings = [one if one.is_note else one.located(sample=sample.id) for one in sample.findings]

@@ -36,6 +36,11 @@ class Code(ABC):
     @abstractmethod
     def digest(self) -> str: ...
 
+    @property
+    def identity(self) -> str:
+        """Equal only where one loaded copy can serve both."""
+        return self.digest
+
     @abstractmethod
     def spelled(self, path_text: Callable[[Path], str]) -> str:
         """As `--step` takes it."""
@@ -46,7 +51,7 @@ class Code(ABC):
     def load(self) -> Any:
         """Once in each process, so that a model which the code keeps in a global is loaded once."""
         with _lock:
-            if (key := (self.digest, self.name)) not in _loaded:
+            if (key := (self.identity, self.name)) not in _loaded:
                 _loaded[key] = self._load()
             return _loaded[key]
 
@@ -73,6 +78,11 @@ class FileCode(Code):
     def digest(self) -> str:
         return xxhash.xxh3_128_hexdigest(repr((self.path.name, self.sources)).encode())
 
+    @cached_property
+    def identity(self) -> str:
+        # The code may open files beside itself.
+        return xxhash.xxh3_128_hexdigest(ascii((self.path, self.digest)).encode())
+
     def spelled(self, path_text: Callable[[Path], str]) -> str:
         return f"{path_text(self.path)}:{self.name}"
 
@@ -81,7 +91,7 @@ class FileCode(Code):
 
     def _module(self, stem: str) -> ModuleType:
         # Private names, so that a worker which outlives an edit never runs the old code.
-        name = f"shardwright_step_{self.digest}_{stem}"
+        name = f"shardwright_step_{self.identity}_{stem}"
         if name not in sys.modules:
             sys.modules[name] = module = ModuleType(name)
             module.__file__ = str(self.path.with_name(f"{stem}.py"))
