@@ -6,6 +6,7 @@ import random
 import shutil
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 import shardwright
@@ -58,8 +59,11 @@ def root(tmp_path_factory, client):
 
 def contents(out):
     """All but the records, which hold stamps, and with the table, which holds the labels."""
-    kept = (path for path in all_files(out) if ".shardwright/" not in path or path.endswith((".parquet", "/0")))
-    return {path: (out / path).read_bytes() for path in kept}
+    kept = (path for path in all_files(out) if ".shardwright/" not in path or path.endswith("/0"))
+    table = out / ".shardwright/samples.parquet"
+    return {path: (out / path).read_bytes() for path in kept}, table.exists() and pq.read_table(
+        table
+    ).to_pylist()
 
 
 def errors_for(call):

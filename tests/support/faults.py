@@ -44,7 +44,7 @@ class Faults:
         while frame := frame.f_back:
             if frame.f_globals.get("__name__", "").startswith("shardwright."):
                 lines.append(f"{frame.f_globals['__name__']}:{frame.f_lineno}")
-        site = (name, *lines[:6])
+        site = (name, *lines[:5])
         with self._lock:
             number = self.calls[site]
             self.calls[site] += 1

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from shardwright.cluster import ClusterLike, connect
-from shardwright.cluster.memory import planned_rooms, require_room
 from shardwright.cluster.lost import WORKER_KILLED
+from shardwright.cluster.memory import planned_rooms, require_room
 from shardwright.cluster.options import resolve
 from shardwright.engine.lease import Lease
 from shardwright.model.findings import DataError, Finding, UsageError

@@ -16,6 +16,7 @@ from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader,
 from shardwright.storage.errors import broken_link_in
 
 _MOST_BUFFERS_A_CALL = 1024
+_NOT_THERE = (errno.ENOENT, errno.ELOOP, errno.ENOTDIR)
 
 
 class LocalLocation(Location):
@@ -67,7 +68,13 @@ class LocalLocation(Location):
         return _info(status) if stat.S_ISREG(status.st_mode) else None
 
     def is_dir(self) -> bool:
-        return os.path.isdir(self._path)
+        # `os.path.isdir` takes a failing disk for a missing folder, whose samples would then be left out.
+        try:
+            return stat.S_ISDIR(os.stat(self._path).st_mode)
+        except OSError as error:
+            if error.errno in (*_NOT_THERE, errno.ENAMETOOLONG):
+                return False
+            raise
 
     def children(self) -> dict[str, FileInfo | None]:
         return {
@@ -229,7 +236,7 @@ def _scan(folder: str) -> Iterator[tuple[str, os.stat_result | None]]:
             try:
                 status = entry.stat()
             except OSError as error:
-                if error.errno not in (errno.ENOENT, errno.ELOOP, errno.ENOTDIR):
+                if error.errno not in _NOT_THERE:
                     raise
                 # Editors lock files with hidden links to nothing.
                 if entry.is_symlink() and not entry.name.startswith("."):
