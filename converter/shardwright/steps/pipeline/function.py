@@ -142,9 +142,10 @@ class FunctionStep(Step):
     def _encoded(self, suffix: str, value: Any) -> Member:
         try:
             member = encode_member(suffix, value)
-            is_file = extension_of(suffix) == "npy" and not isinstance(member, np.ndarray)
-            # The function may keep the array, and write into it for the next sample.
-            return np.array(_decoded(suffix, member), order="C") if is_file or member is value else member
+            # Copies, since the function may keep its value and write into it for the next sample.
+            if not isinstance(member, np.ndarray) and extension_of(suffix) != "npy":
+                return bytes(member)
+            return np.array(_decoded(suffix, member), order="C")
         except DataError as error:
             raise DataError(
                 replace(f, cause=f"from {self.title}, {f.cause}") for f in error.findings
