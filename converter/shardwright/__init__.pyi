@@ -10,6 +10,7 @@ from .commands.duplicates.search import duplicates as duplicates
 from .commands.duplicates.search import similar as similar
 from .commands.extraction.extract import extract as extract
 from .commands.extraction.result import Extraction as Extraction
+from .commands.inspection.arrays import SampleArrays as SampleArrays
 from .commands.inspection.contents import MemberSummary as MemberSummary
 from .commands.inspection.inspection import Inspection as Inspection
 from .commands.inspection.marks import Marks as Marks

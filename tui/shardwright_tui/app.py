@@ -16,7 +16,7 @@ from shardwright_tui.screens.help import HelpScreen
 from shardwright_tui.screens.sample import SampleScreen
 from shardwright_tui.session import Session
 from shardwright_tui.terminal import PLAIN_TERMINAL, Terminal
-from shardwright_tui.themes import GLAZE, PAPER, PLAIN
+from shardwright_tui.themes import GLAZE, PAPER, PAPER_16, PLAIN
 
 
 class Browser(App[None]):
@@ -48,7 +48,8 @@ class Browser(App[None]):
         # With its own colours, Textual would answer NO_COLOR with greys.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"
-        theme = PLAIN if self.ansi_color else PAPER if terminal.is_light else GLAZE
+        light = PAPER_16 if self.console.color_system == "standard" else PAPER
+        theme = PLAIN if self.ansi_color else light if terminal.is_light else GLAZE
         self.register_theme(theme)
         self.theme, self.pixels = theme.name, terminal.pixels
         self.colour_system = None if self.no_color else self.console.color_system

@@ -14,7 +14,19 @@ PAIRED = ("genus", "components")
 """These have their label beside them."""
 
 _LEADING = ("watertight", "vertices", "faces", "points", "extent", "area", "volume", "bytes", "members")
-_TRAILING = ("edges", "euler", "degenerate_faces", "duplicate_faces", "unreferenced_vertices")
+_LATER = ("split", "shard", "boundary_loops", "manifold", "oriented")
+_TRAILING = (
+    "inside_out",
+    "flipped_faces",
+    "self_intersecting_faces",
+    "stray_vertices",
+    "rare_labels",
+    "edges",
+    "euler",
+    "degenerate_faces",
+    "duplicate_faces",
+    "unreferenced_vertices",
+)
 _BOUND = re.compile(r"(points_)?(min|max)_[xyz]")
 _WIDEST = 40
 _WIDEST_DEFECTS = 26
@@ -36,7 +48,8 @@ def telling_columns(table: pa.Table) -> list[str]:
     ]
     labels = [name for name in names if name.startswith(LABEL_PREFIX)]
     paired = [each for name in PAIRED for each in (name, LABEL_PREFIX + name)]
-    ranked = dict.fromkeys(["id", "defects", *paired, *labels, *_LEADING, "split", "shard", *names])
+    from_steps = [name for name in names if name not in (*_LEADING, *_LATER)]
+    ranked = dict.fromkeys(["id", "defects", *paired, *labels, *from_steps, *_LEADING, *_LATER])
     return sorted(
         (name for name in ranked if name in names), key=lambda name: (not is_usual(name), name in _TRAILING)
     )

@@ -27,6 +27,9 @@ def describe(sample: InspectedSample, defects: Sequence[Highlight] = ()) -> Cont
         "Findings": [finding_content(finding, placed=False) for finding in sample.findings[:_MOST_LISTED]],
         "Defects": [Content.assemble(("■ ", f"#{each.colour:06x}"), each.text) for each in defects],
         "Members": list(_members(sample.members[:_MOST_LISTED])),
+        "From steps": _aligned(
+            [[(shown(name), _MUTED), (shown(value)[:40], "")] for name, value in sample.columns.items()], "<>"
+        ),
         "Geometry": _geometry(sample),
     }
     if len(sample.members) > _MOST_LISTED:

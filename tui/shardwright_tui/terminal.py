@@ -13,7 +13,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 _BACKGROUND = "\x1b]11;?\x1b\\"
-_KITTY = "\x1b_Gi=1,s=1,v=1,a=q,t=d,f=24;AAAA\x1b\\"
+# `U=1` asks for Unicode placeholders, which the pictures need. Kitty before 0.28 does not answer to it.
+_KITTY = "\x1b_Gi=1,s=1,v=1,a=q,t=d,f=24,U=1;AAAA\x1b\\"
 _ABILITIES = "\x1b[c"
 _STATUS, _STATUS_ANSWER = "\x1b[5n", "\x1b[0n"
 _PATIENCE_SECONDS = 1.0
@@ -62,15 +63,29 @@ def _protocol(answers: str) -> str:
 
 
 def _pixels(protocol: str) -> Pixels:
+    from importlib.metadata import version
+
     from textual_image._terminal import get_cell_size
     from textual_image.widget import SixelImage, TGPImage
 
     # The import asks questions too, and does not wait long. Late answers would be taken for keys.
     _ask("")
+    if protocol == "sixel" and version("textual-image").startswith("0.12."):
+        _select_sixel_colours()
     if protocol == "kitty":
         # A picture's number travels as a colour, which must not be rounded to one of 256.
         os.environ["COLORTERM"] = "truecolor"
     return Pixels(TGPImage if protocol == "kitty" else SixelImage, get_cell_size())
+
+
+def _select_sixel_colours() -> None:
+    """Version 0.12, the last for Python 3.11, takes defining a colour for selecting it. xterm does not."""
+    from textual_image.widget import sixel
+
+    encode = vars(sixel)["image_to_sixels"]
+    vars(sixel)["image_to_sixels"] = lambda *given: re.sub(
+        r"(#\d+);2;\d+;\d+;\d+", r"\g<0>\1", encode(*given)
+    )
 
 
 def _ask(questions: str) -> str:

@@ -65,6 +65,18 @@ PAPER = Theme(
     },
 )
 
+PAPER_16 = replace(
+    PAPER,
+    name="shardwright-light-16",
+    primary="#0000aa",
+    warning="#aa0000",
+    secondary="#0000aa",
+    accent="#aa00aa",
+    variables=PAPER.variables
+    | dict.fromkeys(["border", "block-cursor-background", "footer-key-foreground"], "#0000aa"),
+)
+"""With only 16 colours, the browns of `PAPER` would be rounded to a yellow that cannot be read on white."""
+
 _ANSI = BUILTIN_THEMES["ansi-dark"]
 PLAIN = replace(
     _ANSI,

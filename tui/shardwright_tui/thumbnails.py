@@ -35,16 +35,17 @@ class Thumbnail(NamedTuple):
     frame: Frame
     defect: str = ""
     is_final: bool = True
+    """False for a mesh whose defects are still to be looked for."""
 
 
 class Thumbnails:
-    """All shapes on the screen are drawn before any is searched for defects, which takes longer."""
+    """A page is drawn plain first. Then one thread looks for defects, which takes ten times as long."""
 
     def __init__(self, owner: DOMNode, arrived: Callable[[], None]) -> None:
         self._idle, self._arrived = [Lane(owner) for _ in range(_THREADS)], arrived
         self._drawn: LRUCache[Request, Thumbnail] = LRUCache(_KEPT)
-        self._todo: dict[Request, Callable[[], _Drawn]] = {}
-        self._refinements: dict[Request, Callable[[], _Drawn]] = {}
+        self._wanted: list[tuple[int, Request]] = []
+        self._snapshot: Snapshot | None = None
         self._begun: set[Request] = set()
 
     def get(self, request: Request) -> Thumbnail | None:
@@ -53,63 +54,56 @@ class Thumbnails:
     def want(self, snapshot: Snapshot, requests: Sequence[tuple[int, Request]]) -> None:
         """Draw these rows, and drop the work on all others that has not begun."""
         self._drawn.maxsize = max(_KEPT, 2 * len(requests))
-        missing = {each: row for row, each in requests if not ((drawn := self.get(each)) and drawn.is_final)}
-        self._refinements = {each: work for each, work in self._refinements.items() if each in missing}
-        self._todo = {
-            request: partial(_draw, snapshot, row, request)
-            for request, row in missing.items()
-            if request not in self._begun and request not in self._refinements
-        }
+        self._snapshot, self._wanted = snapshot, list(requests)
         self._start()
 
     def _start(self) -> None:
-        while self._idle and (queue := self._todo or self._refinements):
-            request, lane = next(iter(queue)), self._idle.pop()
+        if (snapshot := self._snapshot) is None:
+            return
+        waiting = [(row, each, self.get(each)) for row, each in self._wanted if each not in self._begun]
+        jobs = [job for job in waiting if job[2] is None]
+        if not jobs and not self._begun:
+            rough = [job for job in waiting if job[2] and not job[2].is_final]
+            jobs = sorted(rough, key=lambda job: not _has_defects(snapshot, job[0]))[:1]
+        for row, request, plain in jobs[: len(self._idle)]:
+            lane = self._idle.pop()
             self._begun.add(request)
-            lane.submit(
-                queue.pop(request), partial(self._done, lane, request), partial(self._fail, lane, request)
-            )
+            lane.submit(partial(_draw, snapshot, row, request, plain), partial(self._done, lane, request))
 
-    def _done(self, lane: Lane, request: Request, drawn: _Drawn) -> None:
+    def _done(self, lane: Lane, request: Request, thumbnail: Thumbnail) -> None:
         self._drawn.discard(request)
-        self._drawn[request] = drawn.thumbnail._replace(is_final=not drawn.refine)
-        if drawn.refine:
-            self._refinements[request] = drawn.refine
+        self._drawn[request] = thumbnail
         self._begun.discard(request)
         self._idle.append(lane)
         self._start()
         self._arrived()
 
-    def _fail(self, lane: Lane, request: Request, error: Exception) -> None:
-        self._done(lane, request, _Drawn(_thumbnail(Content(explain(error)), request)))
+
+def _has_defects(snapshot: Snapshot, row: int) -> bool:
+    return any(rows[row] for rows in snapshot.defects.values())
 
 
-class _Drawn(NamedTuple):
-    thumbnail: Thumbnail
-    refine: Callable[[], _Drawn] | None = None
-
-
-def _draw(snapshot: Snapshot, row: int, request: Request) -> _Drawn:
-    sample = snapshot.sample(row)
-    views, errors = views_of(sample), [finding.code for finding in sample.findings if finding.is_error]
-    if not views or (errors and sample.mesh is None and sample.points is None):
-        return _Drawn(_thumbnail(Content("\n".join(errors) or "nothing to show"), request))
-    first, refine = _thumbnail(views[0].prepare(), request), views[0].refine
-    return _Drawn(first, None if refine is None else lambda: _Drawn(_refined(refine(), request, first)))
-
-
-def _refined(subject: Subject | Content, request: Request, first: Thumbnail) -> Thumbnail:
-    legend = subject.legend(Camera()) if isinstance(subject, Subject) else []
-    return _thumbnail(subject, request)._replace(defect=legend[0].text) if legend else first
+def _draw(snapshot: Snapshot, row: int, request: Request, plain: Thumbnail | None) -> Thumbnail:
+    """Given its `plain` thumbnail, a sample is drawn with its defects. It is read again, to save memory."""
+    try:
+        sample = snapshot.sample(row)
+        views, errors = views_of(sample), [finding.code for finding in sample.findings if finding.is_error]
+        if not views or (errors and sample.mesh is None and sample.points is None):
+            return _thumbnail(Content("\n".join(errors) or "nothing to show"), request)
+        if plain is None or views[0].refine is None:
+            is_sound = snapshot.shard_of(row).is_searched and not _has_defects(snapshot, row)
+            return _thumbnail(views[0].prepare(), request)._replace(is_final=is_sound or not views[0].refine)
+        subject = views[0].refine()
+        if isinstance(subject, Subject) and (legend := subject.legend(Camera())):
+            return _thumbnail(subject, request)._replace(defect=legend[0].text)
+        return plain._replace(is_final=True)
+    except Exception as error:  # Whatever one sample holds, the others are still drawn.
+        return _thumbnail(Content(explain(error)), request)
 
 
 def _thumbnail(subject: Subject | Content, request: Request) -> Thumbnail:
     width, height = request.size
     if isinstance(subject, Subject):
         return Thumbnail(subject.frame(Camera(), width, height, request.look))
-    lines = (
-        line[start : start + width]
-        for line in subject.plain.split("\n")
-        for start in range(0, len(line), width)
-    )
-    return Thumbnail([Strip([Segment(line, request.look.base)]) for line in list(lines)[:height]])
+    lines = [line[at : at + width] for line in subject.plain.split("\n") for at in range(0, len(line), width)]
+    return Thumbnail([Strip([Segment(line, request.look.base)]) for line in lines[:height]])

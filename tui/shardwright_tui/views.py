@@ -15,11 +15,10 @@ from textual.content import Content, Span
 
 from shardwright import InspectedMember, InspectedSample, printable
 from shardwright_tui.defects import highlights_of
-from shardwright_tui.drawing.camera import Array
-from shardwright_tui.drawing.cloud import Cloud
-from shardwright_tui.drawing.images import Images
+from shardwright_tui.drawing.camera import Array, Pose
 from shardwright_tui.drawing.mesh import Mesh
 from shardwright_tui.drawing.subject import NothingToDraw, Subject
+from shardwright_tui.pictures import array_pictures, image_pictures
 from shardwright_tui.wording import shown
 
 MOST_CHARACTERS = 20_000
@@ -46,15 +45,16 @@ class View(NamedTuple):
 
 def views_of(sample: InspectedSample) -> list[View]:
     """Pictures come first."""
-    makers: list[tuple[str, Callable[[], Subject | Content]]] = []
     mesh = None if sample.mesh is None else cache(partial(Mesh, *sample.mesh))
-    first = [_view("mesh", mesh, partial(_with_defects, mesh, sample))] if mesh else []
-    if sample.points is not None:
-        makers.append(("points", partial(_cloud, sample.points, mesh)))
-    ranks = {"image": 0, "text": 1, "json": 2}
-    members = sorted((m for m in sample.members if m.kind), key=lambda member: ranks.get(member.kind, 3))
-    makers += [(shown(member.suffix)[:24], partial(_preview, member)) for member in members[:_MOST_VIEWS]]
-    return first + [_view(title, make) for title, make in makers]
+    makers: list[tuple[str, _Maker]] = [
+        *array_pictures(sample.arrays, partial(_pose, mesh)),
+        *image_pictures(sample.members),
+    ]
+    ranks = {"text": 0, "json": 1}
+    members = (member for member in sample.members if member.kind not in ("", "image"))
+    makers += [(m.suffix, partial(_preview, m)) for m in sorted(members, key=lambda m: ranks.get(m.kind, 2))]
+    views = [_view(shown(title)[:24], make) for title, make in makers[:_MOST_VIEWS]]
+    return [_view("mesh", mesh, partial(_with_defects, mesh, sample)), *views] if mesh else views
 
 
 def json_content(value: Any, most_lines: int = MOST_LINES) -> Content:
@@ -91,18 +91,14 @@ def _or_reason(make: Callable[[], Subject | Content]) -> Subject | Content:
         return Content(str(reason))
 
 
-def _cloud(points: Array, mesh: Callable[[], Mesh] | None) -> Cloud:
-    """Seen from the same side as its mesh, so that the two can be compared."""
-    pose = None
+def _pose(mesh: Callable[[], Mesh] | None) -> Pose | None:
     with suppress(NothingToDraw):
-        pose = mesh().pose if mesh else None
-    return Cloud(points, pose)
+        return mesh().pose if mesh else None
+    return None
 
 
-def _preview(member: InspectedMember) -> Subject | Content:
+def _preview(member: InspectedMember) -> Content:
     match member.kind:
-        case "image":
-            return Images(lambda *_: (member.value, []))
         case "json":
             return json_content(member.value)
         case "text":

@@ -55,7 +55,7 @@ def outline(highlight: Highlight, projected: Array, nearness: Array) -> tuple[Ar
     rows, columns = y[inside].astype(np.intp), x[inside].astype(np.intp)
     in_front = z[inside] >= nearness[rows, columns]
     visible, hidden = np.zeros((2, height, width), bool)
-    reach = (min(width, height) // 100 + 1) if is_vertex else min(width, height) // 250
+    reach = (min(width, height) // 60 + 1) if is_vertex else min(width, height) // 250
     for down, right in np.ndindex(reach + 1, reach + 1):
         at = np.abs(rows - down), np.abs(columns - right)
         visible[at[0][in_front], at[1][in_front]] = hidden[at] = True

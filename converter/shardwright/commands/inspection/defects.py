@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.codecs.arrow import plain_array
-from shardwright.commands.inspection.members import decoded, shapes_in
+from shardwright.commands.inspection.arrays import SampleArrays
+from shardwright.commands.inspection.members import decoded
 from shardwright.model.findings import DataError, UsageError
+from shardwright.model.schema import Schema
 from shardwright.reading.expressions import parse_filter
 from shardwright.shards.table import LABEL_PREFIX
 
@@ -58,23 +60,23 @@ def defects_in(table: pa.Table) -> dict[str, NDArray[np.bool_]]:
     return found
 
 
-def search(samples: Iterable[tuple[str, dict[str, bytearray]]]) -> pa.Table:
+def search(samples: Iterable[tuple[str, dict[str, bytearray]]], schema: Schema) -> pa.Table:
     """The `key` and the `SEARCHED` columns of these samples. They are null for a shape that is unsound."""
-    rows = [{"key": key} | _measure(files) for key, files in samples]
+    rows = [{"key": key} | _measure(files, schema) for key, files in samples]
     types = {"key": pa.string(), **SEARCHED}
     columns = [plain_array([row.get(name) for row in rows], kind) for name, kind in types.items()]
     return pa.Table.from_arrays(columns, list(types))
 
 
-def _measure(files: dict[str, bytearray]) -> dict[str, Any]:
+def _measure(files: dict[str, bytearray], schema: Schema) -> dict[str, Any]:
     from shardwright.geometry.checks import as_coordinates, as_faces
     from shardwright.geometry.quality import measure_quality
     from shardwright.geometry.signature import Shape
 
     with suppress(DataError):
-        mesh, points = shapes_in([decoded(suffix, data) for suffix, data in files.items()])
-        if mesh is None and points is not None:
-            mesh = points[:, :3], np.empty((0, 3), np.int32)
+        arrays = SampleArrays([decoded(suffix, data) for suffix, data in files.items()], schema)
+        if (mesh := arrays.mesh) is None and arrays.points is not None:
+            mesh = arrays.points, np.empty((0, 3), np.int32)
         if mesh is not None:
             return measure_quality(
                 Shape(as_coordinates(mesh[0], "vertices"), as_faces(mesh[1], len(mesh[0])))

@@ -22,6 +22,7 @@ from shardwright.reading import cache
 from shardwright.reading.discovery import NO_SHARDS, Paths, find_shards, lone_folder, path_list
 from shardwright.reading.index import Detail, ShardIndex, cached_index, remember, scan_index
 from shardwright.reading.refs import ShardSet
+from shardwright.reading.schema import recorded_schema
 from shardwright.reading.shards import ShardReader, scan_shard
 from shardwright.shards.table import Row, shard_table
 from shardwright.storage import PathLike, locate
@@ -206,7 +207,7 @@ class Inspection:
                 yield row.key, files
 
         self._scan(Detail.GEOMETRY, known, lambda row: advance(row._replace(members=())))
-        found = defects.search(samples())
+        found = defects.search(samples(), recorded_schema([known.ref]))
         cache.store(known.ref, defects.CACHE_KIND, found)
         with self._catalogue.changing():
             known.take_search(found)

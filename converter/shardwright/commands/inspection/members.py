@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 
 _CLOUD_WORDS = ("pcd", "point", "cloud", "xyz", "vert", "pos", "coord", "lidar")
+SHOWN_FILES = (*SHAPE_FILES, "pcd", "pts", "las", "laz", "xyzn", "xyzrgb")
+
 _LARGEST_PICTURE = (1024, 1024)
 _SNIFFED_BYTES = 1 << 16
 
@@ -51,7 +53,7 @@ def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedM
         return _picture(
             member, decode_member(suffix if extension in IMAGE_FORMATS else "png", data, images="pil")
         )
-    if extension in SHAPE_FILES:
+    if extension in SHOWN_FILES:
         with nullcontext() if strict else suppress(DataError):
             return replace(member, kind="arrays", value=_mesh_arrays(data, extension), dtype=extension)
     value = decode_member(suffix, data)
@@ -101,10 +103,14 @@ def _triangles(faces: Array) -> Array:
 
 
 def _mesh_arrays(data: bytearray, extension: str) -> dict[str, Array]:
-    from shardwright.codecs.meshes import read_mesh
+    from shardwright.codecs.meshes import ReadOptions, read_mesh
 
     mesh = read_mesh(bytes(data), extension)
-    return {"vertices": mesh.vertices, "faces": mesh.faces}
+    if len(mesh.faces):
+        return {"vertices": mesh.vertices, "faces": mesh.faces}
+    if mesh.left_out:  # Asked for at first, they would make a mesh's reader decode its textures.
+        mesh = read_mesh(bytes(data), extension, ReadOptions(attributes="all"))
+    return {"points": mesh.vertices, **mesh.attributes}
 
 
 def _picture(member: InspectedMember, image: Image) -> InspectedMember:

@@ -12,10 +12,12 @@ from shardwright.checks.content import check_sample
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.recorded import CHECKSUM_MISMATCH
 from shardwright.checks.shared.labels import MEASURED_LABELS, label_disagreement
-from shardwright.commands.inspection.members import InspectedMember, decoded, shapes_in, undecoded
+from shardwright.commands.inspection.arrays import SampleArrays
+from shardwright.commands.inspection.members import InspectedMember, decoded, undecoded
 from shardwright.commands.inspection.saving import save_under_free_name
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.sample import MemberRecord
+from shardwright.model.schema import Schema
 from shardwright.reading.shards import MEMBER_CHANGED
 from shardwright.storage import io_finding, locate
 
@@ -41,8 +43,11 @@ class InspectedSample:
     geometry: Mapping[str, Any]
     """None for what is not defined, or not measured yet."""
     labels: Mapping[str, Any]
+    columns: Mapping[str, Any]
+    """Its values in the columns that steps have added."""
     findings: Sequence[Finding]
     """Errors first."""
+    _schema: Schema | None = field(repr=False)
     _stored: Sequence[InspectedMember] = field(repr=False)
     _files: Mapping[str, bytearray] = field(repr=False)
     _report: Callable[[Sequence[Finding]], None] = field(repr=False)
@@ -59,15 +64,19 @@ class InspectedSample:
             if all(suffix != member.suffix for member in held)
         ]
 
+    @cached_property
+    def arrays(self) -> SampleArrays:
+        return SampleArrays(self._stored, self._schema)
+
     @property
     def mesh(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Vertices and triangles as they are stored, sound or not."""
-        return shapes_in(self._stored)[0]
+        return self.arrays.mesh
 
     @property
     def points(self) -> NDArray[Any] | None:
-        """A row a point, which begins with x, y and z."""
-        return shapes_in(self._stored)[1]
+        """The x, y and z of each point of its cloud."""
+        return self.arrays.points
 
     @cached_property
     def defects(self) -> MeshDefects | None:
@@ -88,7 +97,7 @@ class InspectedSample:
 
     def checked(self) -> InspectedSample:
         """With its geometry measured now, and with all that `validate` finds in its members."""
-        check = check_sample(self.key, self._files, measure=True)
+        check = check_sample(self.key, self._files, measure=True, schema=self._schema)
         self._report(check.findings)
         is_measured = any(value is not None for value in check.geometry.values())
         return replace(
@@ -105,7 +114,7 @@ class InspectedSample:
         if self.mesh is not None:
             data = encode_mesh(*self.mesh, extension)
         elif self.points is not None:
-            data = encode_mesh(self.points[:, :3], None, extension)
+            data = encode_mesh(self.points, None, extension)
         else:
             raise UsageError("This sample has no mesh or point cloud to save.")
         return str(save_under_free_name(locate(folder), self.key, extension, data))
@@ -122,6 +131,8 @@ def read_sample(
     *,
     geometry: Mapping[str, Any],
     labels: Mapping[str, Any],
+    columns: Mapping[str, Any],
+    schema: Schema | None,
     findings: Sequence[Finding],
     report: Callable[[Sequence[Finding]], None],
 ) -> InspectedSample:
@@ -138,7 +149,8 @@ def read_sample(
             problems += [replace(finding, member=suffix) for finding in error.findings]
             members.append(undecoded(suffix, files[suffix]))
     report(problems)
-    return InspectedSample(key, geometry, labels, _distinct([*findings, *problems]), members, files, report)
+    findings = _distinct([*findings, *problems])
+    return InspectedSample(key, geometry, labels, columns, findings, schema, members, files, report)
 
 
 def _affordable(records: Sequence[MemberRecord]) -> list[MemberRecord]:

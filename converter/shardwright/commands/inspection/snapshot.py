@@ -19,13 +19,15 @@ from shardwright.codecs.arrow import plain_array, valid_utf8
 from shardwright.codecs.findings_csv import write_findings
 from shardwright.commands.inspection.columns import JoinedRows, with_findings
 from shardwright.commands.inspection.contents import MemberSummary, summarise
+from shardwright.commands.inspection.defects import SEARCHED
 from shardwright.commands.inspection.loose_files import FILES
 from shardwright.commands.inspection.sample import InspectedSample, MemberReader, disagrees, read_sample
 from shardwright.commands.inspection.saving import export_ids, export_table, unused
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading.refs import ShardRef
-from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.reading.schema import recorded_schema
+from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names, step_columns
 from shardwright.storage import locate
 
 if TYPE_CHECKING:
@@ -140,6 +142,8 @@ class Snapshot:
             records,
             geometry={name: values[name] for name in GEOMETRY_TYPES},
             labels={name: value for name, value in labels.items() if value is not None},
+            columns={name: values[name] for name in step_columns(self.table) if name not in SEARCHED},
+            schema=recorded_schema([shard._ref]),
             findings=known,
             report=partial(self._report, shard._ref, sample_id),
         )
