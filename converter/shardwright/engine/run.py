@@ -194,7 +194,7 @@ class _Run:
             guards.refuse_foreign_shards(out, plan, ForeignShards(out, self.before))
         self.context.confirm_lease()
         if side_writer:
-            side_writer.expect(table)
+            findings += side_writer.expect(table, [receipt.record for receipt in receipts])
         fields = {
             "options": self.recipe.settings,
             "members": _common_members(catalog, self.recipe) or _in_every_sample(table, schema, self.recipe),

@@ -12,6 +12,7 @@ from shardwright.engine.plan import Plan
 from shardwright.engine.recipe import Recipe
 from shardwright.engine.samples import Samples
 from shardwright.model.findings import Finding
+from shardwright.shards.manifest import ShardRecord
 from shardwright.storage import Location
 
 
@@ -19,8 +20,8 @@ class SideWriter(Protocol):
     def gather(self, plan: Plan, samples: Samples) -> Mapping[str, Recipe]:
         """Before the shards are built. Returns, by path, recipes that read from the store."""
 
-    def expect(self, table: pa.Table) -> None:
-        """Before the shards are published. Raises `DataError` if the store cannot hold these samples."""
+    def expect(self, table: pa.Table, shards: Sequence[ShardRecord]) -> list[Finding]:
+        """Before the shards are published. Returns notes, or raises if the store cannot hold the samples."""
 
     def finish(self, table: pa.Table) -> None:
         """After the shards are published."""

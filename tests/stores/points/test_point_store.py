@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -11,10 +12,10 @@ import zarr
 
 import shardwright
 from shardwright.sources.obj_pcd import ObjPcdReader
-from shardwright.stores.points import blocks, store
-from shardwright.stores.points import format as points
+from shardwright.stores.points import blocks, layout, store
 from shardwright.stores.points.labels import label_columns, stored_labels
 from tests.support import codes, digests, run, tar_members
+from tests.support.clouds import pcd
 from tests.support.sources import all_files, change_cloud, listed, relabel, relist, spoil_cloud
 
 STORE = ".shardwright/points.zarr"
@@ -23,9 +24,8 @@ STORE = ".shardwright/points.zarr"
 @pytest.fixture(autouse=True)
 def five_clouds_a_file(monkeypatch):
     """So that files and shards (of four) end at different rows."""
-    for module in (points, store):
-        monkeypatch.setattr(module, "BLOCK_ROWS", 5)
-    monkeypatch.setattr("shardwright.stores.points.checks.BLOCK_ROWS", 5)
+    monkeypatch.setattr(layout, "BLOCK_CLOUDS", 5)
+    monkeypatch.setattr(layout, "BLOCK_POINTS", 64)
 
 
 def in_shards(out, split, suffix):
@@ -138,11 +138,11 @@ def test_mds_shards_fill_it_too(convert, out, tmp_path, source, client):
 def test_a_broken_off_run_is_refused_by_readers_and_resumes(convert, out, monkeypatch):
     encode, done = blocks.encode_block, []
 
-    def failing(clouds):
+    def failing(*block):
         done.append(True)
         if len(done) > 2:
             raise shardwright.UsageError("broken off")
-        return encode(clouds)
+        return encode(*block)
 
     with monkeypatch.context() as patch, pytest.raises(shardwright.UsageError):  # noqa: PT012
         patch.setattr(blocks, "encode_block", failing)
@@ -204,15 +204,79 @@ def test_validate_names_a_sound_cloud_that_is_the_wrong_one(convert, out):
     assert finding.sample == shardwright.open_points(out, "train").ids[6]
 
 
-@pytest.mark.parametrize("options", [{}, {"on_error": "skip"}])
-def test_clouds_of_differing_sizes_name_the_way_out(convert, source, out, options):
+def assert_samples_match(out, split, *attributes):
+    """Through `open_points` and through Zarr alone."""
+    opened, group = shardwright.open_points(out, split), zarr.open_group(out / STORE, mode="r")[split]
+    assert sorted(opened.attributes) == sorted(attributes)
+    for name, suffix in {"points": "pcd", **{name: name for name in attributes}}.items():
+        arrays = [np.load(io.BytesIO(data)) for data in in_shards(out, split, f".{suffix}.npy")]
+        assert group[name][:].tobytes() == np.concatenate(arrays).tobytes()
+        assert all(np.array_equal(opened.sample(n)[name], arrays[n]) for n in (0, 1, -1))
+    assert shardwright.validate(out).errors == []
+
+
+def test_the_store_changes_its_layout_as_clouds_come_to_differ_in_size(convert, source, out):
+    def version():
+        return json.loads((out / STORE / "zarr.json").read_text())["attributes"]["shardwright"]["version"]
+
     change_cloud(source, listed(source, "train")[5], lambda cloud: cloud[:50])
-    with pytest.raises(shardwright.DataError, match="points=") as caught:
-        convert(zarr=True, **options)
-    assert listed(source, "train")[5] in str(caught.value)
-    convert(zarr=True, points=32)
-    assert shardwright.open_points(out, "train").points.shape == (12, 32, 3)
+    convert(zarr=True)
+    sizes = [len(np.load(io.BytesIO(data))) for data in in_shards(out, "train", ".pcd.npy")]
+    assert np.diff(shardwright.open_points(out, "train").offsets).tolist() == sizes
+    assert (version(), all_files(out / STORE / "test/points")) == (2, ["c.0.0", "c.1.0", "zarr.json"])
+    assert xarray.open_zarr(out / STORE, group="train", chunks=None)["points"].dims == ("point", "axis")
+    assert_samples_match(out, "train")
+
+    before = stamps(out / STORE)
+    change_cloud(source, shardwright.open_points(out, "train").ids[0])
+    convert()
+    assert changed_clouds(out / STORE, before) == ["train/points/c.0.0"]
+    assert_samples_match(out, "train")
+
+    convert(points=32)
+    assert (version(), shardwright.open_points(out, "train").points.shape) == (1, (12, 32, 3))
     assert_level(out)
+
+
+@pytest.fixture
+def convert_scans(tmp_path, out, client):
+    """Scans with colours and a per-point `label`, which one test scan lacks. A table has a `label` too."""
+    rng = np.random.default_rng(0)
+    for name, size in {"train/a": 100, "train/b": 7, "train/c": 120, "test/d": 9, "test/e": 9}.items():
+        columns = dict(zip("xyz", rng.random((3, size), np.float32), strict=True))
+        columns |= {"rgb": rng.integers(0, 1 << 24, size, np.uint32), "label": rng.integers(0, 4, size)}
+        if name == "test/e":
+            del columns["label"]
+        (tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"scans/{name}.pcd").write_bytes(pcd("binary", **columns))
+    (tmp_path / "scans/metadata.csv").write_text("id,label\na,1\nb,2\nc,3\nd,4\ne,5\n")
+    return partial(shardwright.convert, tmp_path / "scans", out, zarr=True, cluster=client)
+
+
+@pytest.mark.parametrize("points", [None, 16])
+def test_attributes_come_and_go_with_the_shards(convert_scans, out, points):
+    convert_scans(points=points)
+    bare = all_files(out / STORE / "train")
+    assert "not-in-point-store" in codes(convert_scans(points=points, attributes="all").notes)
+    assert_samples_match(out, "train", "colors", "label")
+    assert_samples_match(out, "test", "colors")
+    assert sorted(shardwright.open_points(out, "train").labels["label"]) == [1, 2, 3]
+    convert_scans(points=points)
+    assert all_files(out / STORE / "train") == bare
+    assert_samples_match(out, "train")
+
+
+def test_a_lost_or_wrong_attribute_is_found_and_mended(convert_scans, out):
+    convert_scans(attributes="all")
+    zarr.open_array(out / STORE / "train/label", mode="r+")[-1] = 9
+    assert [one.sample for one in shardwright.validate(out).errors] == [
+        shardwright.open_points(out, "train").ids[-1]
+    ]
+    (out / STORE / "train/colors/c.1.0").unlink()
+    with pytest.raises(shardwright.DataError, match=r"c\.1\.0"):
+        shardwright.open_points(out, "train").attributes["colors"].compute(scheduler="sync")
+    convert_scans(attributes="all")
+    assert_samples_match(out, "train", "colors", "label")
 
 
 def test_a_store_elsewhere_moves_with_the_shards(convert, source, out, tmp_path, client):

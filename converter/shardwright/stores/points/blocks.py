@@ -1,9 +1,10 @@
-"""Filling the files of a point store as blocks of a dask array, and knowing which are already right."""
+"""Filling the files of a point store as blocks of dask arrays, and knowing which are already right."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from shardwright.model.progress import Amount
 from shardwright.shards.manifest import RECORDS, SCRATCH
 from shardwright.storage import Location
-from shardwright.stores.points.format import block_file, cloud_checksums, encode_block
+from shardwright.stores.points.format import encode_block
+from shardwright.stores.points.layout import CLOUDS, Cut, PointArray, content_digest, member_checksum
 
 if TYPE_CHECKING:
     from shardwright.cluster.session import Session
@@ -23,12 +25,18 @@ MARKS = f"{RECORDS}/blocks"
 
 @dataclass(frozen=True)
 class Block:
+    """One file of one array."""
+
     split: str
+    array: PointArray
+    cut: Cut
     number: int
     rows: int
-    load: Callable[[], NDArray[np.float32]]
+    load: Callable[[], NDArray[Any]]
     source: str = ""
-    """A digest of the source files that the clouds come from. Empty if they come from the shards."""
+    """A digest of the source files, if the clouds come from those."""
+    content: str = ""
+    """A digest of the members, if they come from the shards."""
 
 
 class Mark(NamedTuple):
@@ -37,7 +45,8 @@ class Mark(NamedTuple):
     It is the name of an empty file, so that one listing tells all, even on an object store.
     """
 
-    number: str
+    block: str
+    """The file's number, followed by `.NAME` for an attribute."""
     source: str
     content: str
     stamp: str
@@ -47,36 +56,35 @@ class Mark(NamedTuple):
         return "-".join(self)
 
 
-def content_digest(checksums: Sequence[int]) -> str:
-    return xxhash.xxh3_64_hexdigest(np.array(checksums, "<u8").tobytes())
-
-
-def true_marks(root: Location, split: str) -> dict[int, Mark]:
-    """The marks of the blocks whose files have not changed since."""
-    files = dict((root / split / "points").walk())
+def true_marks(root: Location, split: str, array: PointArray, cut: Cut) -> dict[int, Mark]:
+    """The marks of an array's blocks whose files have not changed since, by number."""
+    files = {f"{array.name}/{path}": info for path, info in (root / split / array.name).walk()}
     marks = {}
     for name in (root / MARKS / split).children():
-        if name.count("-") == len(Mark._fields) - 1:
-            mark = Mark(*name.split("-"))
-            file = files.get(f"c/{mark.number}/0/0")
-            if file and _short(file.stamp) == mark.stamp:
-                marks[int(mark.number)] = mark
+        number = name.partition("-")[0].removesuffix(_mark_suffix(array))
+        if name.count("-") == len(Mark._fields) - 1 and number.isdecimal():
+            mark, file = Mark(*name.split("-")), files.get(cut.file(array, int(number)))
+            if file and mark.block == number + _mark_suffix(array) and _short(file.stamp) == mark.stamp:
+                marks[int(number)] = mark
     return marks
 
 
-def fill(blocks: Sequence[Block], root: Location, points: int, session: Session) -> None:
+def fill(blocks: Sequence[Block], root: Location, session: Session) -> None:
     """One task loads and writes each block, and a block is one file, so no two tasks write one chunk."""
     import dask.array as da
 
-    graph: dict[Any, Any] = {}
-    name = f"clouds-{xxhash.xxh3_64_hexdigest(np.random.default_rng().bytes(16))}"
-    for place, block in enumerate(blocks):
-        graph[name, place, 0, 0] = (block.load,)
-    chunks = (tuple(block.rows for block in blocks), (points,), (3,))
-    clouds = da.Array(graph, name, chunks, dtype=np.float32)
-    target: Any = _BlockFiles(root, blocks)
-    total = Amount(samples=len(clouds), bytes=int(clouds.nbytes))
-    session.compute(da.store(clouds, target, lock=False, compute=False), stage="points", total=total)
+    arrays, targets, samples = [], list[Any](), 0
+    for (array, inner), group in groupby(blocks, lambda block: (block.array, block.cut.inner)):
+        alike = list(group)
+        name = f"{array.name}-{xxhash.xxh3_64_hexdigest(np.random.default_rng().bytes(16))}"
+        shape = (*inner, *array.row)
+        graph: dict[Any, Any] = {(name, n, *[0] * len(shape)): (b.load,) for n, b in enumerate(alike)}
+        chunks = (tuple(block.rows for block in alike), *((length,) for length in shape))
+        arrays.append(da.Array(graph, name, chunks, dtype=array.dtype))
+        targets.append(_BlockFiles(root, alike))
+        samples += len(arrays[-1]) if inner and array == CLOUDS else 0
+    total = Amount(samples=samples, bytes=int(sum(array.nbytes for array in arrays)))
+    session.compute(da.store(arrays, targets, lock=False, compute=False), stage="points", total=total)
 
 
 class _BlockFiles:
@@ -84,16 +92,24 @@ class _BlockFiles:
 
     def __init__(self, root: Location, blocks: Sequence[Block]) -> None:
         starts = np.cumsum([0, *(block.rows for block in blocks)]).tolist()
-        self._root = root
-        self._by_start = {n: (b.split, b.number, b.source) for n, b in zip(starts, blocks, strict=False)}
+        self._root, self._array = root, blocks[0].array
+        self._by_start = {
+            start: (b.split, b.cut, b.number, b.source, b.content)
+            for start, b in zip(starts, blocks, strict=False)
+        }
 
-    def __setitem__(self, selection: tuple[slice, ...], clouds: NDArray[np.float32]) -> None:
-        split, number, source = self._by_start[selection[0].start]
-        file, scratch = self._root / block_file(split, number), self._root / SCRATCH
-        file.write_bytes(encode_block(clouds), scratch)
+    def __setitem__(self, selection: tuple[slice, ...], values: NDArray[Any]) -> None:
+        split, cut, number, source, content = self._by_start[selection[0].start]
+        file, scratch = self._root / split / cut.file(self._array, number), self._root / SCRATCH
+        file.write_bytes(encode_block(values, self._array, cut), scratch)
         if info := file.info():
-            mark = Mark(str(number), source, content_digest(cloud_checksums(clouds)), _short(info.stamp))
+            content = content or content_digest(list(map(member_checksum, values)))
+            mark = Mark(f"{number}{_mark_suffix(self._array)}", source, content, _short(info.stamp))
             (self._root / MARKS / split / mark.name).write_bytes(b"", scratch)
+
+
+def _mark_suffix(array: PointArray) -> str:
+    return "" if array == CLOUDS else f".{array.name}"
 
 
 def _short(stamp: str) -> str:

@@ -12,21 +12,17 @@ from numpy.typing import NDArray
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.npy import decode_npy
 from shardwright.engine.recipe import Recipe
-from shardwright.model.findings import DataError, FindingKind, Severity
-from shardwright.model.sample import Sample
+from shardwright.model.findings import DataError
+from shardwright.model.sample import ROW_MISMATCH, Sample
 from shardwright.model.schema import POINTS, Schema
 from shardwright.sources.base import CloudsApart, Entry, SampleReader
 from shardwright.steps.pipeline.pipeline import Pipeline
 from shardwright.steps.resample import Resample
 from shardwright.storage import Location, io_finding
+from shardwright.stores.points.contents import UNFIT_CLOUDS
 from shardwright.stores.points.format import UNREADABLE, open_array
+from shardwright.stores.points.layout import CLOUDS, Cut, PointArray, Span
 
-UNEVEN_CLOUDS = FindingKind(
-    "uneven-clouds",
-    Severity.ERROR,
-    "A Zarr point store needs a cloud of one size from every sample.",
-    "Give them one size with --points N. To do without the store, leave out --zarr and delete it.",
-)
 _ROWS_A_READ = 32
 
 
@@ -60,18 +56,12 @@ class _Resampled(CloudsApart):
         return self._pipeline.run(self._source.read(entry), TaskMeter())[0]
 
 
-def from_source(
-    reader: CloudsApart, entries: Sequence[Entry | None], points: int, model: str, skips: bool
-) -> NDArray[np.float32]:
-    """A row stays NaN if its cloud is bad. The shard task then meets the fault, and reports it."""
+def from_source(reader: CloudsApart, entries: Sequence[Entry | None], points: int) -> NDArray[np.float32]:
+    """A row stays NaN if its cloud is bad or of another size. The shard's task then reads the source."""
     clouds = np.full((len(entries), points, 3), np.nan, np.float32)
     for row, entry in enumerate(entries):
-        if entry and (cloud := sound_cloud(reader, entry)) is not None:
-            if len(cloud) == points:
-                clouds[row] = cloud
-            elif not skips:  # With skipping, one of the two samples may yet be left out.
-                cause = f"it has {len(cloud):,} points, and {model} has {points:,}"
-                raise UNEVEN_CLOUDS.error(cause, sample=entry.id)
+        if entry and (cloud := sound_cloud(reader, entry)) is not None and len(cloud) == points:
+            clouds[row] = cloud
     return clouds
 
 
@@ -82,20 +72,31 @@ def sound_cloud(reader: CloudsApart, entry: Entry) -> NDArray[np.float32] | None
         return None
 
 
-def from_shards(reader: SampleReader, entries: Sequence[Entry], points: int) -> NDArray[np.float32]:
-    clouds = np.empty((len(entries), points, 3), np.float32)
-    for row, entry in enumerate(entries):
+def from_shards(
+    reader: SampleReader,
+    entries: Sequence[Entry],
+    sizes: Sequence[int],
+    array: PointArray,
+    cut: Cut,
+    span: Span,
+) -> NDArray[Any]:
+    """One file's rows of an array. `sizes` are those of the entries' clouds."""
+    block, at = np.empty((span.rows, *cut.inner, *array.row), array.dtype), -span.skipped
+    for entry, size in zip(entries, sizes, strict=True):
         try:
-            member = reader.read(entry).members[POINTS]
+            member = reader.read(entry).members[array.member]
         except OSError as error:
             raise DataError([io_finding(error, sample=entry.id)]) from None
-        cloud = (
-            decode_npy(member) if isinstance(member, bytes | bytearray | memoryview) else np.asarray(member)
-        )
-        if (cloud.shape, cloud.dtype) != (clouds.shape[1:], clouds.dtype):
-            raise UNEVEN_CLOUDS.error(f"its cloud is {cloud.dtype} of shape {cloud.shape}", sample=entry.id)
-        clouds[row] = cloud
-    return clouds
+        values = decode_npy(member) if isinstance(member, bytes | bytearray | memoryview) else member
+        if (values.shape, values.dtype) != ((size, *array.row), block.dtype):
+            cause = f"it is {values.dtype} of shape {values.shape}, not {block.dtype} of {(size, *array.row)}"
+            raise (UNFIT_CLOUDS if array == CLOUDS else ROW_MISMATCH).error(
+                cause, sample=entry.id, member=array.member
+            )
+        rows = values[None] if cut.points else values
+        block[max(at, 0) : at + len(rows)] = rows[max(-at, 0) : span.rows - at]
+        at += len(rows)
+    return block
 
 
 class GatheredReader(SampleReader):

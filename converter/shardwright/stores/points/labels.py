@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from shardwright.shards.table import LABEL_PREFIX, label_names
 
-_RESERVED = ("points", "id", "sample", "point", "axis")
+OFFSETS = "offsets"
+RESERVED = ("points", "id", "sample", "point", "axis")
 _EXACT_IN_FLOAT = 2**53
 _TYPES = {"bool": pa.bool_(), "int64": pa.int64(), "double": pa.float64(), "string": pa.string()}
 
@@ -26,17 +27,22 @@ class StoredLabel(NamedTuple):
     """The array that is true where a sample has no value, if any lacks one."""
 
 
-def stored_labels(rows: pa.Table) -> tuple[list[StoredLabel], dict[str, NDArray[Any]]]:
-    """The labels of these rows of the sample table, and the arrays for them and the ids."""
+def stored_labels(
+    rows: pa.Table, others: Iterable[str] = ()
+) -> tuple[list[StoredLabel], dict[str, NDArray[Any]]]:
+    """The labels of these rows of the sample table, and the arrays for them and the ids.
+
+    `others` are the names that the split's other arrays have taken.
+    """
     arrays: dict[str, NDArray[Any]] = {"id": np.array(rows["id"].to_pylist(), object)}
-    labels, taken = [], set(_RESERVED)
+    labels, taken = [], {*RESERVED, *map(str.lower, others)}
     for name in label_names(rows):
         column = rows[LABEL_PREFIX + name]
         values, type_ = column.to_pylist(), str(column.type) if str(column.type) in _TYPES else "string"
-        array, missing = _free_name(name, taken), None
+        array, missing = free_name(name, taken), None
         arrays[array] = _plain(values, type_)
         if column.null_count:
-            missing = _free_name(f"{array}_missing", taken)
+            missing = free_name(f"{array}_missing", taken)
             arrays[missing] = np.array([value is None for value in values])
         labels.append(StoredLabel(name, array, type_, missing))
     return labels, arrays
@@ -63,7 +69,7 @@ def _plain(values: list[Any], type_: str) -> NDArray[Any]:
     return np.array(values, np.float64)
 
 
-def _free_name(name: str, taken: set[str]) -> str:
+def free_name(name: str, taken: set[str]) -> str:
     safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:60] or "label"
     candidate, number = safe, 1
     # Some file systems ignore letter case.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from shardwright.shards.manifest import UNFINISHED, read_manifest
 from shardwright.storage import Location, PathLike, locate
 from shardwright.stores.points import format as store
 from shardwright.stores.points.blocks import MARKS
-from shardwright.stores.points.labels import label_columns
+from shardwright.stores.points.labels import OFFSETS, label_columns
+from shardwright.stores.points.layout import CLOUDS, PointArray
 from shardwright.stores.replaced import STORE_REPLACED
 
 if TYPE_CHECKING:
@@ -31,15 +32,34 @@ class PointClouds:
 
     split: str
     points: da.Array
-    """Float32, of shape (samples, points, 3). Nothing is read until it is computed."""
+    """Float32, of shape (samples, points, 3), or (points of all samples, 3) if the clouds differ in size.
+
+    Nothing is read until it is computed.
+    """
     ids: NDArray[Any]
     labels: pd.DataFrame
+    attributes: Mapping[str, da.Array] = field(default_factory=dict)
+    """Such as `colors`. Each is laid out like `points`."""
+    offsets: NDArray[np.int64] | None = None
+    """If the clouds differ in size, sample `n` has the rows from `offsets[n]` to `offsets[n + 1]`."""
+
+    def sample(self, number: int) -> dict[str, NDArray[Any]]:
+        """The `points` and the attributes of one sample, read now."""
+        import dask
+
+        number = range(len(self))[number]
+        rows = number if self.offsets is None else slice(*self.offsets[number : number + 2].tolist())
+        arrays = {name: array[rows] for name, array in {"points": self.points, **self.attributes}.items()}
+        return dict(dask.compute(arrays, scheduler="sync")[0])
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        return f"PointClouds({self.split!r}, shape={self.points.shape}, labels={list(self.labels)})"
+        attributes = f", attributes={list(self.attributes)}" if self.attributes else ""
+        return (
+            f"PointClouds({self.split!r}, shape={self.points.shape}, labels={list(self.labels)}{attributes})"
+        )
 
 
 def open_points(path: PathLike, split: str | None = None) -> PointClouds:
@@ -47,8 +67,6 @@ def open_points(path: PathLike, split: str | None = None) -> PointClouds:
 
     `split` may be left out if there is only one. Raises `DataError` if the store is unfinished or damaged.
     """
-    import dask.array as da
-
     root, record = find_store(locate(path))
     if not record.finished:
         raise UNFINISHED.error("the point store is not finished", file=root)
@@ -57,13 +75,10 @@ def open_points(path: PathLike, split: str | None = None) -> PointClouds:
     if split is None or split not in record.splits:
         asked = "Name a split" if split is None else f"There is no split {split!r}"
         raise UsageError(f"{asked}. {root} has {', '.join(record.splits)}.")
-    clouds = StoredClouds(root, split)
-    ids, labels = read_ids_and_labels(root, split)
-    clouds.require_unchanged()
-    points = da.from_array(
-        clouds, chunks=(store.BLOCK_ROWS, -1, -1), name=False, fancy=False, meta=np.empty((0, 0, 0), "f4")
-    )
-    return PointClouds(split, points, ids, _frame(labels, len(ids)))
+    stored = StoredSplit(root, split)
+    arrays = {array.name: values.as_dask() for array, values in stored.arrays.items()}
+    points, labels = arrays.pop(CLOUDS.name), _frame(stored.labels, len(stored.ids))
+    return PointClouds(split, points, stored.ids, labels, arrays, stored.offsets)
 
 
 def find_store(place: Location) -> tuple[Location, store.StoreRecord]:
@@ -86,46 +101,71 @@ def find_store(place: Location) -> tuple[Location, store.StoreRecord]:
     raise UsageError(f"{place} has no point store. Make one with: shardwright convert SRC OUT --zarr")
 
 
-def read_ids_and_labels(root: Location, split: str) -> tuple[NDArray[Any], dict[str, pa.Array]]:
-    def read(name: str) -> NDArray[Any]:
-        file = root / f"{split}/{name}/c/0"
+class StoredSplit:
+    """A split's ids, labels and offsets, and its large arrays, which are read later."""
+
+    def __init__(self, root: Location, split: str) -> None:
+        self._root, self._split, self.folder = root, split, root / split
+        unchanged = _Unchanged(root, split)
+        with _decoding(self.folder / store.ROOT_FILE):
+            labels, attributes = store.read_split(root, split)
+            self.arrays = {a: StoredArray(root, split, a, unchanged) for a in (CLOUDS, *attributes)}
+            self.ids, self.labels = self._column("id").astype(object), label_columns(labels, self._column)
+        self.offsets = self._column(OFFSETS) if self.arrays[CLOUDS].ndim == 2 else None
+        unchanged.require()
+
+    def _column(self, name: str) -> NDArray[Any]:
+        file = self.folder / f"{name}/c/0"
         if file.info() is None:
             raise store.DAMAGED_POINT_STORE.error("it is missing", file=file)
         with _decoding(file):
-            return np.asarray(store.open_array(root, split, name)[:])
-
-    with _decoding(root / split / store.ROOT_FILE):
-        return read("id").astype(object), label_columns(store.read_labels(root, split), read)
+            return np.asarray(store.open_array(self._root, self._split, name)[:])
 
 
-class StoredClouds:
-    """A split's clouds as an array that raises where Zarr would give the fill value."""
+class StoredArray:
+    """An array of points or attributes that raises where Zarr would give the fill value."""
 
-    ndim, dtype = 3, np.dtype(np.float32)
+    def __init__(self, root: Location, split: str, array: PointArray, unchanged: _Unchanged) -> None:
+        self._folder, self._is_clouds, self._unchanged = root / split / array.name, array == CLOUDS, unchanged
+        with _decoding(self._folder / store.ROOT_FILE):
+            self._array = store.open_array(root, split, array.name)
+            self._block_rows = (self._array.shards or self._array.chunks)[0]
+        self.shape: tuple[int, ...] = self._array.shape
+        self.ndim, self.dtype = len(self.shape), self._array.dtype
+
+    def as_dask(self) -> da.Array:
+        import dask.array as da
+
+        chunks, meta = (self._block_rows, *self.shape[1:]), np.empty([0] * self.ndim, self.dtype)
+        array: da.Array = da.from_array(self, chunks=chunks, name=False, fancy=False, meta=meta)
+        return array
+
+    def __getitem__(self, selection: Any) -> NDArray[Any]:
+        rows = range(self.shape[0])[selection[0] if isinstance(selection, tuple) else selection]
+        ends = [rows] if isinstance(rows, int) else sorted([*rows[:1], *rows[-1:]])
+        blocks = range(ends[0] // self._block_rows, ends[-1] // self._block_rows + 1) if ends else ()
+        keys = (self._array.metadata.encode_chunk_key((n, *[0] * (self.ndim - 1))) for n in blocks)
+        files = [self._folder / key for key in keys]
+        try:
+            with _decoding(files[0] if len(files) == 1 else self._folder):
+                values = np.asarray(self._array[selection])
+        finally:
+            self._unchanged.require()
+        # Any value may be an attribute's, so for those only the file shows whether it was written.
+        if np.isnan(values).any() if self._is_clouds else not all(file.info() for file in files):
+            file = next((file for file in files if not file.info()), files[0])
+            raise store.DAMAGED_POINT_STORE.error("it is missing, or lacks some of its clouds", file=file)
+        return values
+
+
+class _Unchanged:
+    """Remembers a split as it was when it was opened."""
 
     def __init__(self, root: Location, split: str) -> None:
-        self._root, self._split, self._folder = root, split, root / split / "points"
+        self._root, self._split = root, split
         self._file_info, self._contents = (root / store.ROOT_FILE).info(), _contents(root, split)
-        with _decoding(self._folder / store.ROOT_FILE):
-            self._array = store.open_array(root, split, "points")
-        self.shape: tuple[int, ...] = self._array.shape
 
-    def __getitem__(self, selection: Any) -> NDArray[np.float32]:
-        rows = np.atleast_1d(
-            range(self.shape[0])[selection[0] if isinstance(selection, tuple) else selection]
-        )
-        blocks = np.unique(rows // store.BLOCK_ROWS)
-        file = self._folder / f"c/{blocks[0]}/0/0" if len(blocks) == 1 else self._folder
-        try:
-            with _decoding(file):
-                clouds = np.asarray(self._array[selection])
-        finally:
-            self.require_unchanged()
-        if np.isnan(clouds).any():
-            raise store.DAMAGED_POINT_STORE.error("it is missing, or lacks some of its clouds", file=file)
-        return clouds
-
-    def require_unchanged(self) -> None:
+    def require(self) -> None:
         """A run rewrites the root's file before any cloud. One that was merely touched does no harm."""
         if (info := (self._root / store.ROOT_FILE).info()) != self._file_info:
             if self._contents is None or _contents(self._root, self._split) != self._contents:

@@ -1,12 +1,13 @@
-"""The point store's part in a run: gathered before the shards, and brought level with them afterwards."""
+"""The point store's part in a run: it is filled before the shards if it can be, and completed after."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 import xxhash
@@ -16,30 +17,30 @@ from shardwright.engine.lease import Lease
 from shardwright.engine.plan import Plan, PlannedShard
 from shardwright.engine.recipe import Recipe
 from shardwright.engine.samples import Samples
-from shardwright.model.findings import DataError, Finding
-from shardwright.model.schema import POINTS
+from shardwright.model.findings import Finding
 from shardwright.reading.discovery import find_shards
-from shardwright.shards.manifest import SCRATCH
+from shardwright.shards.manifest import SCRATCH, ShardRecord
 from shardwright.sources.base import Entry
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.sources.stored.reader import StoredReader
 from shardwright.steps.pipeline.pipeline import Pipeline
 from shardwright.storage import Location
 from shardwright.stores.points import clouds
 from shardwright.stores.points import format as store
-from shardwright.stores.points.blocks import MARKS, Block, content_digest, fill, true_marks
-from shardwright.stores.points.format import BLOCK_ROWS, ROOT_FILE, StoreRecord
-
-_MOST_SAMPLES_NAMED = 20
+from shardwright.stores.points.blocks import MARKS, Block, fill, true_marks
+from shardwright.stores.points.contents import SplitContents, contents_of, with_attributes
+from shardwright.stores.points.format import ROOT_FILE, StoreRecord
+from shardwright.stores.points.layout import CLOUDS, Layout, PointArray, Span, recorded_checksums
 
 
 class PointStore:
     def __init__(self, root: Location, context: RunContext, lease: Lease) -> None:
         self.root, self._context, self._lease = root, context, lease
         self._record = store.read_record(root) or StoreRecord(False, [])
-        self._splits: dict[str, pa.Table] = {}
+        self._splits: dict[str, SplitContents] = {}
         self._files: dict[str, bytes] = {}
-        self._wrong_blocks: dict[str, list[int]] = {}
-        self._points = 0
+        self._small_files: set[str] = set()
+        self._wrong_blocks: list[tuple[str, PointArray, Span, str]] = []
 
     def gather(self, plan: Plan, samples: Samples) -> dict[str, Recipe]:
         """Store the clouds of the shards that are still to be built, and have their tasks read them here.
@@ -50,49 +51,50 @@ class PointStore:
         if self._record.finished or (reader := clouds.apart(recipe)) is None:
             return {}
         entries = [entry for shard in plan.unbuilt for entry in shard.entries if not entry.problems]
-        sound = (
-            (entry.id, len(c)) for entry in entries if (c := clouds.sound_cloud(reader, entry)) is not None
-        )
-        model, points = next(sound, ("", 0))
+        sound = (clouds.sound_cloud(reader, entry) for entry in entries)
+        points = next((len(cloud) for cloud in sound if cloud is not None), 0)
         if not points:
             return {}
         self._begin(f"{shard.split}/points" for shard in plan.shards)
-        blocks = []
+        blocks, cut = [], Layout.of([points], is_even=True).cut
         for split in dict.fromkeys(shard.split for shard in plan.unbuilt):
             rows, places = _assign_rows([shard for shard in plan.shards if shard.split == split])
             for path, own in places.items():
                 gathered = clouds.GatheredReader(reader, self.root, split, own)
                 recipes[path] = replace(recipe, reader=gathered, pipeline=Pipeline())
-            self._write(store.encode_bare_split(split, len(rows), points))
-            marks = true_marks(self.root, split)
-            for number in sorted({row // BLOCK_ROWS for own in places.values() for row in own.values()}):
-                part = rows[number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS]
+            self._write(store.encode_bare_split(split, len(rows), cut))
+            marks = true_marks(self.root, split, CLOUDS, cut)
+            for number in sorted({row // cut.block_rows for own in places.values() for row in own.values()}):
+                part = rows[number * cut.block_rows : (number + 1) * cut.block_rows]
                 source = xxhash.xxh3_128_hexdigest(json.dumps([points, [e and e[:2] for e in part]]).encode())
                 if number not in marks or marks[number].source != source:
-                    load = partial(clouds.from_source, reader, part, points, model, recipe.skips)
-                    blocks.append(Block(split, number, len(part), load, source))
+                    load = partial(clouds.from_source, reader, part, points)
+                    blocks.append(Block(split, CLOUDS, cut, number, len(part), load, source))
         if blocks:
             # The shard tasks will run on the same cluster.
-            fill(blocks, self.root, points, samples.session(max(len(blocks), len(plan.unbuilt)), entries))
+            fill(blocks, self.root, samples.session(max(len(blocks), len(plan.unbuilt)), entries))
         return recipes
 
-    def expect(self, table: pa.Table) -> None:
+    def expect(self, table: pa.Table, shards: Sequence[ShardRecord]) -> list[Finding]:
         """Before the shards are published: if the store is going to change, mark it unfinished."""
-        self._points = _one_size(table)
-        self._splits = store.by_split(table)
-        files = store.encode_all_but_clouds(self._splits, self._points)
-        for split, rows in self._splits.items():
-            marks, checksums = true_marks(self.root, split), store.recorded_checksums(rows)
-            self._wrong_blocks[split] = [
-                number
-                for number, start in enumerate(range(0, len(rows), BLOCK_ROWS))
-                if number not in marks
-                or marks[number].content != content_digest(checksums[start : start + BLOCK_ROWS])
-            ]
+        notes = []
+        for split, bare in contents_of(table).items():
+            contents, left_out = with_attributes(bare, split, shards)
+            self._splits[split], layout = contents, contents.layout
+            notes += left_out
+            for array in contents.arrays:
+                marks = true_marks(self.root, split, array, layout.cut)
+                checksums = recorded_checksums(contents.rows, array.member)
+                for span in layout.spans():
+                    digest = layout.digest(span, checksums)
+                    if span.number not in marks or marks[span.number].content != digest:
+                        self._wrong_blocks.append((split, array, span, digest))
+        files = store.encode_all_but_blocks(self._splits)
         self._files = {path: data for path, data in files.items() if not self._holds(path, data)}
-        if self._files or any(self._wrong_blocks.values()):
-            self._files[ROOT_FILE] = files[ROOT_FILE]
+        if self._files or self._wrong_blocks:
+            self._files[ROOT_FILE], self._small_files = files[ROOT_FILE], set(files)
             self._begin(_arrays_of(files[ROOT_FILE]))
+        return notes
 
     def finish(self, table: pa.Table) -> None:
         """After the shards are published: take from them whatever the store lacks."""
@@ -102,37 +104,57 @@ class PointStore:
                 self._write({store.OWNER: owner})
         if not self._files:
             return
-        if any(self._wrong_blocks.values()):
+        self._lease.confirm()
+        self._remove_stale_files()
+        if self._wrong_blocks:
             self._fill_from_shards(table)
         self._lease.confirm()
         root_file = self._files.pop(ROOT_FILE)
         self._write(self._files)
-        self._remove_stale(_arrays_of(root_file))
+        self._remove_stale_records()
         self._write({ROOT_FILE: root_file})
 
     def _fill_from_shards(self, table: pa.Table) -> None:
         shards = Stored(find_shards(self._context.out).shards, table)
-        catalog = stored_catalog([shards], [], members=[POINTS], measures=False)
+        catalog = stored_catalog([shards], [], measures=False)
+        assert isinstance(catalog.reader, StoredReader)
         blocks = []
-        for split, numbers in self._wrong_blocks.items():
-            for number in numbers:
-                part = catalog.splits[split][number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS]
-                load = partial(clouds.from_shards, catalog.reader, part, self._points)
-                blocks.append(Block(split, number, len(part), load))
-        fill(blocks, self.root, self._points, self._context.session(len(blocks)))
+        for split, array, span, digest in self._wrong_blocks:
+            layout, reader = self._splits[split].layout, replace(catalog.reader, members=(array.member,))
+            entries, sizes = catalog.splits[split][span.samples], layout.sizes[span.samples].tolist()
+            load = partial(clouds.from_shards, reader, entries, sizes, array, layout.cut, span)
+            blocks.append(Block(split, array, layout.cut, span.number, span.rows, load, content=digest))
+        fill(blocks, self.root, self._context.session(len(blocks)))
 
-    def _remove_stale(self, arrays: list[str]) -> None:
-        for array in set(self._record.arrays) - set(arrays):
-            (self.root / array).remove_tree()
+    def _remove_stale_files(self) -> None:
+        """This comes before the writing, since an old file may stand where a new folder belongs."""
+        needed = set(self._small_files)
+        for split, contents in self._splits.items():
+            numbers = [span.number for span in contents.layout.spans()]
+            needed |= {f"{split}/{contents.layout.cut.file(a, n)}" for a in contents.arrays for n in numbers}
+        folders = {str(folder) for path in needed for folder in PurePosixPath(path).parents}
+        for array in self._record.arrays:
+            if array not in folders:
+                (self.root / array).remove_tree()
+                continue
+            for path in {f"{array}/{path}" for path, _ in (self.root / array).walk()} - needed:
+                (self.root / path).remove()
+                for folder in takewhile(
+                    lambda one: one not in folders, map(str, PurePosixPath(path).parents)
+                ):
+                    (self.root / folder).remove_if_empty()
+
+    def _remove_stale_records(self) -> None:
         for split in self._record.splits:
-            count = -(-len(self._splits.get(split, ())) // BLOCK_ROWS)
-            for name in (self.root / f"{split}/points/c").children():
-                if name.isdecimal() and int(name) >= count:
-                    (self.root / f"{split}/points/c/{name}").remove_tree()
-            kept = {mark.name for mark in true_marks(self.root, split).values()}
+            kept = set[str]()
+            if contents := self._splits.get(split):
+                marks = (
+                    true_marks(self.root, split, array, contents.layout.cut) for array in contents.arrays
+                )
+                kept = {mark.name for own in marks for mark in own.values()}
             for name in (self.root / MARKS / split).children().keys() - kept:
                 (self.root / MARKS / split / name).remove()
-            if split not in self._splits:
+            if not contents:
                 (self.root / split / ROOT_FILE).remove()
                 (self.root / split).remove_if_empty()
                 (self.root / MARKS / split).remove_if_empty()
@@ -144,7 +166,7 @@ class PointStore:
     def _holds(self, path: str, data: bytes) -> bool:
         try:
             return (self.root / path).read_bytes() == data
-        except FileNotFoundError:
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             return False
 
     def _write(self, files: Mapping[str, bytes]) -> None:
@@ -167,23 +189,3 @@ def _assign_rows(shards: list[PlannedShard]) -> tuple[list[Entry | None], dict[s
 
 def _arrays_of(root_file: bytes) -> list[str]:
     return list(json.loads(root_file)["attributes"]["shardwright"]["arrays"])
-
-
-def _one_size(table: pa.Table) -> int:
-    sizes = table["points"].to_pylist()
-    [(usual, count)] = Counter(sizes).most_common(1)
-    if not usual or len(store.recorded_checksums(table)) < count:
-        raise clouds.UNEVEN_CLOUDS.error("the samples have no clouds")
-    odd = [
-        (sample, size) for sample, size in zip(table["id"].to_pylist(), sizes, strict=True) if size != usual
-    ]
-    findings: list[Finding] = [
-        clouds.UNEVEN_CLOUDS.finding(
-            f"it has {size or 0:,} points, and {count:,} of the {len(sizes):,} samples have {usual:,}",
-            sample=sample,
-        )
-        for sample, size in odd[:_MOST_SAMPLES_NAMED]
-    ]
-    if findings:
-        raise DataError(findings)
-    return int(usual)
