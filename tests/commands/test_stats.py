@@ -182,3 +182,27 @@ def test_the_summary_has_the_schema_and_the_columns_of_steps(convert, out, clean
     assert summary["columns"]["height"]["mean"] == 2.5
     assert "height" in (text := run("stats", out).stdout)
     assert "int32 (n, 3), index" in text
+
+
+def test_points_are_counted_by_class(tmp_path, client):
+    labels = {"train/a": [0, 0, 2], "train/b": [2, -1], "test/c": [0]}
+    for name, own in labels.items():
+        (tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
+        rows = "".join(f"{row} 0.5 0 {label} 7\n" for row, label in enumerate(own))
+        (tmp_path / f"scans/{name}.xyz").write_text("x y z segment instance\n" + rows)
+    out = tmp_path / "out"
+    names = 'declare(member="segment.npy", rows="pcd.npy", classes=["floor", "wall", "door"])'
+    shardwright.convert(tmp_path / "scans", out, attributes="all", steps=[names], cluster=client)
+    [(member, classes)] = shardwright.stats(out).attrs["point_classes"].items()
+    assert (member, [(one["class"], one["name"], one["splits"]) for one in classes]) == (
+        "segment.npy",
+        [
+            (-1, None, {"train": 1, "test": 0}),
+            (0, "floor", {"train": 2, "test": 1}),
+            (1, "wall", {"train": 0, "test": 0}),
+            (2, "door", {"train": 2, "test": 0}),
+        ],
+    )
+    shown = [line.split()[:4] for line in run("stats", out, "--where", "points > 1").output.splitlines()]
+    assert ["2", "door", "2", "40.0%"] in shown
+    assert "point_classes" not in json.loads(run("stats", out, "--json", "--no-geometry").stdout)

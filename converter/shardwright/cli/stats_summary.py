@@ -19,6 +19,7 @@ _CHARTED = ("components", "genus")
 _MOST_ROWS = 12
 _MOST_LABELS = 20
 _MOST_COMMON = 8
+_MOST_CLASSES = 50
 _BAR = 30
 _WIDEST_CELL = 32
 
@@ -61,6 +62,8 @@ def show_summary(path: str, summary: dict[str, Any]) -> None:
         repeats_measure = name in labels and column == columns.get(name.removeprefix("label."))
         if (name in _CHARTED or name in labels) and not repeats_measure:
             _chart(name, column)
+    for member, classes in summary.get("point_classes", {}).items():
+        _point_classes(member, classes)
     if len(labels) > _MOST_LABELS:
         say()
         say(f"{counted(len(labels) - _MOST_LABELS, 'more label')}: see --json or --output.")
@@ -119,6 +122,18 @@ def _chart(name: str, column: dict[str, Any]) -> None:
     _table((name, "samples", ""), rows, last_left=True)
     if column["distinct"] > len(rows):
         say(f"... and {counted(column['distinct'] - len(rows), 'more value')}")
+
+
+def _point_classes(member: str, classes: list[dict[str, Any]]) -> None:
+    counts, block = [one["points"] for one in classes], _levels()[-1]
+    total, highest = sum(counts) or 1, max([1, *counts])
+    rows = [
+        (f"{one['class']} {one['name'] or ''}", f"{n:,}", f"{n / total:.1%}", block * -(-_BAR * n // highest))
+        for one, n in zip(classes[:_MOST_CLASSES], counts, strict=False)
+    ]
+    _table((member, "points", "share", ""), rows, last_left=True)
+    if len(classes) > len(rows):
+        say(f"... and {counted(len(classes) - len(rows), 'more class', 'more classes')}: see --json.")
 
 
 def _sparkline(counts: Sequence[int]) -> str:

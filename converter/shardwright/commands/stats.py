@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 
 from shardwright.cluster import ClusterLike
+from shardwright.commands.stats_classes import point_classes
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Reporter
 from shardwright.model.wording import counted
@@ -56,6 +57,7 @@ def stats(
     """A row for each sample, in stored order: its place, its geometry, and its labels as `label.<name>`.
 
     What no manifest records is measured, unless `geometry` is false, and kept in the user's cache folder.
+    If points have labels, `attrs["point_classes"]` counts them by class, also unless `geometry` is false.
     Raises `DataError` if a shard is missing or cannot be read to its end.
     """
     import pandas as pd
@@ -64,14 +66,15 @@ def stats(
     if store := object_store_at(paths):
         refuse_for_objects(split, where)
         return object_stats(store)
-    surveyed = survey(
-        paths, ShardJobs(cluster, workers, reporter), split=split, where=where, geometry=geometry
-    )
+    jobs = ShardJobs(cluster, workers, reporter)
+    surveyed = survey(paths, jobs, split=split, where=where, geometry=geometry)
     if findings := surveyed.findings:
         _log.warning("%s in the shards, the first: %s", counted(len(findings), "problem"), findings[0])
     # Plain integers would turn into floats, and flags into objects, wherever one value is not defined.
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
     frame: pd.DataFrame = surveyed.table.drop_columns("members").to_pandas(types_mapper=nullable.get)
+    if geometry and (classes := point_classes(surveyed.found.shards, surveyed.table, jobs)):
+        frame.attrs["point_classes"] = classes
     return frame
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.argument("paths", type=PATH, metavar="PATH...", nargs=-1, required=True)
 @click.option("--split", metavar="NAME", help="Only this split.")
 @click.option("--where", "condition", metavar="EXPRESSION", help="Only samples such as 'genus >= 3'.")
-@click.option("--no-geometry", is_flag=True, help="Measure no mesh that the manifest has no values for.")
+@click.option("--no-geometry", is_flag=True, help="Show only what the manifest has values for.")
 @click.option(
     "--output",
     "-o",
@@ -43,10 +43,12 @@ def command(
 ) -> None:
     """Show the splits, members, geometry and labels of the shards in PATH, with histograms.
 
-    With a manifest no shard is read. Other shards are measured once, and their folder is left as it is.
+    With a manifest no shard is read, except for the labels of points, which are counted by class. Other
+    shards are measured once, and their folder is left as it is.
     """
     from shardwright.cli.stats_summary import show_summary
     from shardwright.commands.stats import refuse_for_objects, survey
+    from shardwright.commands.stats_classes import point_classes
     from shardwright.commands.stats_summary import summarize
     from shardwright.reading.schema import recorded_schema, schema_of
     from shardwright.reading.shard_jobs import ShardJobs
@@ -60,7 +62,9 @@ def command(
     with TerminalReporter() as reporter:
         jobs = ShardJobs(cluster, reporter=reporter)
         found, table, findings = survey(paths, jobs, split=split, where=condition, geometry=not no_geometry)
+        classes = {} if no_geometry else point_classes(found.shards, table, jobs)
     summary = summarize(table, found.shards, (recorded_schema if found.manifest else schema_of)(found.shards))
+    summary |= {"point_classes": classes} if classes else {}
     if as_json:
         problems = [finding.to_json() for finding in findings]
         show_json({"ok": True, "path": str(found.root), **summary, "findings": problems})

@@ -42,15 +42,13 @@ class PointClouds:
     """Such as `colors`. Each is laid out like `points`."""
     offsets: NDArray[np.int64] | None = None
     """If the clouds differ in size, sample `n` has the rows from `offsets[n]` to `offsets[n + 1]`."""
+    _stored: Mapping[PointArray, StoredArray] = field(default_factory=dict)
 
     def sample(self, number: int) -> dict[str, NDArray[Any]]:
         """The `points` and the attributes of one sample, read now."""
-        import dask
-
         number = range(len(self))[number]
         rows = number if self.offsets is None else slice(*self.offsets[number : number + 2].tolist())
-        arrays = {name: array[rows] for name, array in {"points": self.points, **self.attributes}.items()}
-        return dict(dask.compute(arrays, scheduler="sync")[0])
+        return {array.name: values[rows] for array, values in self._stored.items()}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -78,7 +76,7 @@ def open_points(path: PathLike, split: str | None = None) -> PointClouds:
     stored = StoredSplit(root, split)
     arrays = {array.name: values.as_dask() for array, values in stored.arrays.items()}
     points, labels = arrays.pop(CLOUDS.name), _frame(stored.labels, len(stored.ids))
-    return PointClouds(split, points, stored.ids, labels, arrays, stored.offsets)
+    return PointClouds(split, points, stored.ids, labels, arrays, stored.offsets, stored.arrays)
 
 
 def find_store(place: Location) -> tuple[Location, store.StoreRecord]:
