@@ -90,7 +90,7 @@ def measure_tile(count: int) -> None:
     with scratch() as folder:
         (source := folder / "source").mkdir()
         make_tile(source / "tile.laz", count)
-        for steps in (["tiles(size=50)"], ["grid(size=0.5)", "tiles(size=50, overlap=5)"]):
+        for steps in (["tiles(size=50)"], ["grid(size=1)", "tiles(size=50, overlap=5)"]):
             options, start = [word for step in steps for word in ("--step", step)], time.perf_counter()
             peak = run(*SHARDWRIGHT, "convert", source, folder / "out", "--attributes", "all", *options)
             print(

@@ -1,14 +1,16 @@
 """`grid` and `tiles`, against plain loops over the points."""
 
 import math
+import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import shardwright
+from shardwright.engine import computed
 from shardwright.geometry import cells
-from tests.support import clouds, codes
+from tests.support import clouds, codes, digests
 
 RNG = np.random.default_rng(0)
 POINTS = np.float32(RNG.integers(-40, 41, (600, 3)) / [4, 8, 32])
@@ -64,7 +66,8 @@ def test_grid_keeps_the_central_point_with_the_commonest_label(scenes, shift):
 
 def test_a_stray_point_far_away_changes_no_other_cell():
     points = np.float32([*POINTS, [1e12, 1e12, 1e12]])
-    assert cells.Grid(points, 2).central_rows().tolist() == [*cells.Grid(POINTS, 2).central_rows(), 600]
+    near = cells.Grid(POINTS, 2).central_rows(POINTS)
+    assert cells.Grid(points, 2).central_rows(points).tolist() == [*near, 600]
 
 
 @pytest.mark.parametrize(("size", "overlap"), [(5, 0), (6, 0), (6, 2), (8, 6), (50, 10)])
@@ -121,3 +124,21 @@ def test_sizes_past_the_limit(scenes, step, monkeypatch):
     with pytest.raises(shardwright.DataError) as caught:
         scenes(step)
     assert codes(caught.value.findings) == ["cells-too-small"]
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_large_scene_waits_on_disk_and_is_read_a_tile_at_a_time(scenes, tmp_path, monkeypatch, is_damaged):
+    scenes("tiles(size=5)")
+    expected, read, offsets = digests(tmp_path / "out"), computed._read, []
+    shutil.rmtree(tmp_path / "out")
+
+    def watched(place, offset, size, meter):
+        offsets.append(offset)
+        return (
+            memoryview(bytes(size)) if is_damaged and len(offsets) == 4 else read(place, offset, size, meter)
+        )
+
+    monkeypatch.setattr(computed, "_READ_AT_ONCE", 0)
+    monkeypatch.setattr(computed, "_read", watched)
+    assert len(scenes("tiles(size=5)")) == 8
+    assert (digests(tmp_path / "out"), len(offsets)) == (expected, 4 if is_damaged else 9)

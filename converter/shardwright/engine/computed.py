@@ -7,7 +7,7 @@ holds the members of some entries, then their descriptions as JSON, then the len
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from shardwright.storage import Location, io_finding
 COMPUTED = f"{RECORDS}/computed"
 
 _LENGTH_SIZE = 8
+_READ_AT_ONCE = 64 << 20
 
 
 class Computed(NamedTuple):
@@ -65,17 +66,35 @@ def compute_part(
 
 def load(
     recipe: Recipe, meter: TaskMeter, entry: Entry, computed: Computed | None
-) -> list[Prepared] | DataError:
+) -> Iterable[Prepared] | DataError:
     """What `prepare` gives for the entry. One that was not kept, or did not stay whole, is made again."""
+    make = partial(prepare, recipe, meter, entry)
     if computed is None:
-        return prepare(recipe, meter, entry)
+        return make()
+    # The tiles of a large scene are read one at a time, as the shard takes them.
+    skipped = computed.size if computed.size > _READ_AT_ONCE else 0
+    data = _read(computed, skipped, computed.size + computed.description_size - skipped, meter)
+    try:
+        description = json.loads(bytes(data[computed.size - skipped :]))
+    except ValueError:
+        return make()
+    if "findings" in description:
+        return DataError(map(Finding.from_json, description["findings"]))
+    if skipped:
+        return _decoded(description["samples"], partial(_read, computed, meter=meter), make)
+    try:
+        return list(_decoded(description["samples"], lambda at, size: data[at : at + size], make))
+    except DataError as error:
+        return error
+
+
+def _read(computed: Computed, offset: int, size: int, meter: TaskMeter) -> memoryview:
+    """Empty if the file cannot be read."""
     try:
         with meter.timing("reading"), computed.file.open() as reader:
-            data = memoryview(reader.read_at(computed.offset, computed.size + computed.description_size))
-            result = _decoded(json.loads(bytes(data[computed.size :])), data)
-    except (OSError, ValueError):
-        result = None
-    return prepare(recipe, meter, entry) if result is None else result
+            return memoryview(reader.read_at(computed.offset + offset, size))
+    except OSError:
+        return memoryview(b"")
 
 
 def _write(recipe: Recipe, entries: Sequence[Entry], file: Location, scratch: Location) -> list[Any]:
@@ -129,20 +148,23 @@ def _described(result: list[Prepared] | DataError) -> dict[str, Any]:
     }
 
 
-def _decoded(description: dict[str, Any], data: memoryview) -> list[Prepared] | DataError | None:
-    if "findings" in description:
-        return DataError(map(Finding.from_json, description["findings"]))
-    prepared, offset = [], 0
-    for fields in description["samples"]:
+def _decoded(
+    samples: list[dict[str, Any]],
+    read: Callable[[int, int], memoryview],
+    make: Callable[[], list[Prepared] | DataError],
+) -> Iterator[Prepared]:
+    offset = 0
+    for number, fields in enumerate(samples):
+        data, at = read(offset, sum(size for _, size, _ in fields["members"])), 0
         members, checksums = dict[str, Member](), {}
         for suffix, size, checksums[suffix] in fields["members"]:
-            members[suffix], offset = data[offset : offset + size], offset + size
-            if checksum(members[suffix]) != checksums[suffix]:
-                return None
-        schema, findings = (
-            Schema.from_json(fields["schema"]),
-            list(map(Finding.from_json, fields["findings"])),
-        )
-        sample = Sample(**fields | {"members": members, "schema": schema, "findings": findings})
-        prepared.append(Prepared(sample, checksums))
-    return prepared
+            members[suffix], at = data[at : at + size], at + size
+        if any(checksum(member) != checksums[suffix] for suffix, member in members.items()):
+            if isinstance(again := make(), DataError):
+                raise again
+            yield from again[number:]
+            return
+        offset += at
+        fields["members"], fields["schema"] = members, Schema.from_json(fields["schema"])
+        fields["findings"] = list(map(Finding.from_json, fields["findings"]))
+        yield Prepared(Sample(**fields), checksums)

@@ -25,7 +25,8 @@ CELLS_TOO_SMALL = FindingKind(
 _BATCH = 1 << 20
 _EXACT = 2**52
 
-Rows = NDArray[np.int64]
+Rows = NDArray[Any]
+"""Row numbers, in the narrowest type that holds them."""
 Cells = NDArray[np.int64]
 """A row for each axis and a column for each point, which is the shape that NumPy is fast with."""
 
@@ -33,14 +34,14 @@ Cells = NDArray[np.int64]
 class Groups(NamedTuple):
     rows: Rows
     """All rows, cell after cell, and rising within a cell."""
-    bounds: NDArray[np.int64]
+    bounds: Rows
     """Where each cell begins in `rows`, and then where the last one ends."""
 
     def batches(self) -> Iterator[Groups]:
         """Whole cells, about a million points at a time."""
-        firsts = np.searchsorted(self.bounds, np.arange(0, len(self.rows), _BATCH))
+        firsts = np.searchsorted(self.bounds, np.arange(0, len(self.rows), _BATCH, self.bounds.dtype))
         for first, last in pairwise(np.unique([*firsts, len(self.bounds) - 1])):
-            bounds = self.bounds[first : last + 1]
+            bounds = self.bounds[first : last + 1].astype(np.int64)
             yield Groups(self.rows[bounds[0] : bounds[-1]], bounds - bounds[0])
 
 
@@ -48,7 +49,7 @@ class Grid:
     """Cubes of one size, with a corner at 0. A point's true position is `points + origin`."""
 
     def __init__(self, points: NDArray[Any], size: float, origin: tuple[float, ...] = (0, 0, 0)) -> None:
-        self._points, self._size, self._origin = points, size, np.array(origin, np.float64)[:, None]
+        self._size, self._origin = size, np.array(origin, np.float64)[:, None]
         low, high = np.floor(self._scaled(_corners(points))).T
         if not max(-low.min(), high.max()) < _EXACT:
             raise CELLS_TOO_SMALL.error(f"cells of {size:g} are too small for its coordinates")
@@ -58,11 +59,11 @@ class Grid:
             [int(count) for count in high - low + 1],
         )
 
-    def central_rows(self) -> Rows:
+    def central_rows(self, points: NDArray[Any]) -> Rows:
         """For each cell that holds points, the one nearest to its centre, and the first of equals."""
         chosen = []
         for rows, bounds in self._groups.batches():
-            scaled = self._scaled(self._points.take(rows, axis=0))
+            scaled = self._scaled(points.take(rows, axis=0))
             x, y, z = scaled - np.floor(scaled) - 0.5
             chosen.append(rows[_first_minima(x * x + y * y + z * z, bounds)])
         return np.concatenate(chosen)
@@ -101,8 +102,7 @@ def tile_rows(plane: NDArray[Any], size: float, overlap: float) -> dict[tuple[in
     for (i, j), rows in zip(
         last_tiles(order[bounds[:-1]]).T.tolist(), np.split(order, bounds[1:-1]), strict=True
     ):
-        small = rows.astype(np.min_scalar_type(len(plane)))
-        parts.setdefault((i, j), []).append(small)
+        parts.setdefault((i, j), []).append(rows)
         if overlap:
             u, v = offsets(rows)
             for di, dj in steps_back[1:]:
@@ -110,7 +110,7 @@ def tile_rows(plane: NDArray[Any], size: float, overlap: float) -> dict[tuple[in
                     (v < (j - dj) * stride + size) | (dj == 0)
                 )
                 if di <= i and dj <= j and inside.any():
-                    parts.setdefault((i - di, j - dj), []).append(small[inside])
+                    parts.setdefault((i - di, j - dj), []).append(rows[inside])
             _require_few(len(parts), size)
     return {tile: np.sort(np.concatenate(parts.pop(tile))) for tile in sorted(parts)}
 
@@ -137,13 +137,13 @@ def _grouped(cells_of: Callable[[slice], Cells], count: int, shape: list[int]) -
             part = slice(start, start + _BATCH)
             keys[part] += np.ravel_multi_index(tuple(cells_of(part)), shape) * count
     keys.sort()
-    changes = (
-        start + 1 + np.flatnonzero(np.diff(keys[start : start + _BATCH + 1] // count))
-        for start in range(0, count, _BATCH)
-    )
-    bounds = np.concatenate([[0], *changes, [count]])
+    narrow = np.min_scalar_type(count + _BATCH)
+    bounds = [np.zeros(1, narrow)]
+    for start in range(0, count, _BATCH):
+        changes = np.flatnonzero(np.diff(keys[start : start + _BATCH + 1] // count))
+        bounds.append((start + 1 + changes).astype(narrow))
     keys %= count
-    return Groups(keys, bounds)
+    return Groups(keys.astype(narrow), np.concatenate([*bounds, np.array([count], narrow)]))
 
 
 def _first_minima(values: NDArray[Any], bounds: NDArray[np.int64]) -> Rows:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from shardwright.geometry.cells import Grid as Cells
 from shardwright.geometry.checks import as_coordinates
 from shardwright.geometry.rng import SampleRng
@@ -31,15 +33,20 @@ class Grid(Step):
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
         if not len(cloud := sample.array(POINTS)):
             return sample
-        cells = Cells(as_coordinates(cloud[:, :3], "points"), self.size, sample.origin or (0, 0, 0))
-        rows = cells.central_rows()
-        in_file_order, labels = rows.argsort(), {}
-        for suffix in sample.members.keys() & sample.schema.sharing_rows(POINTS):
+        cloud = as_coordinates(cloud[:, :3], "points")
+        cells = Cells(cloud, self.size, sample.origin or (0, 0, 0))
+        count, rows = len(cloud), cells.central_rows(cloud)
+        del cloud
+        in_file_order = rows.argsort().astype(rows.dtype)
+        rows.sort()
+        # One member at a time, so that a large scene is never in memory twice.
+        for suffix in [name for name in sample.schema.sharing_rows(POINTS) if name in sample.members]:
             array, is_attribute = sample.array(suffix), sample.schema[suffix].has(Role.ATTRIBUTE)
-            if is_attribute and array.dtype.kind in "biu" and array.size == len(cloud):
-                labels[suffix] = cells.majorities(array.ravel())[in_file_order].reshape(-1, *array.shape[1:])
-        sample.take_rows(POINTS, rows[in_file_order])
-        sample.put(labels)
+            if is_attribute and array.dtype.kind in "biu" and array.size == count:
+                thinned = cells.majorities(array.ravel())[in_file_order].reshape(-1, *array.shape[1:])
+            else:
+                thinned = np.ascontiguousarray(array[rows])
+            sample.members[suffix] = thinned
         return sample
 
 
