@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.cluster import WorkerLost
 from shardwright.codecs.attributes import is_label
 from shardwright.codecs.members import decode_member
 from shardwright.model.findings import DataError, Finding
@@ -50,8 +49,6 @@ def point_classes(shards: Sequence[ShardRef], table: pa.Table, jobs: ShardJobs) 
         jobs.run(task, parts, owners, stage="measure", findings_of=lambda one: one.findings)
     ) as results:
         for number, result in results:
-            if isinstance(result, WorkerLost):
-                raise DataError([result.finding(owners[number].location)])
             if result.findings:
                 raise DataError(result.findings)
             for member, counts in result.counts.items():
