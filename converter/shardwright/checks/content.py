@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128
 
 from shardwright.checks.base import CheckList
-from shardwright.checks.facts import Form
+from shardwright.checks.facts import ArrayKind
 from shardwright.checks.shared.finite import not_finite
 from shardwright.checks.shared.labels import MEASURED_LABELS
 from shardwright.codecs.extensions import MESH_FILES, OTHER_IMAGES
@@ -43,7 +43,7 @@ class SampleCheck:
     """They name the member. The caller knows the sample and the file."""
     labels: dict[str, Any] = field(default_factory=dict)
     geometry: dict[str, Any] = field(default_factory=dict)
-    forms: tuple[Form, ...] = ()
+    forms: tuple[ArrayKind, ...] = ()
     digest: int | None = None
     json_id: str | None = None
 
@@ -154,17 +154,17 @@ def _arrays(values: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], NDArra
             yield from (((suffix, name), array) for name, array in value.items())
 
 
-def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[Form, ...]:
+def _forms(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> tuple[ArrayKind, ...]:
     counts = [arrays[suffix, ""].shape[:1] for suffix in (*SHAPE_MEMBERS, NORMALS) if (suffix, "") in arrays]
     forms = []
     for (suffix, name), array in arrays.items():
         # `np.array([])` says "none of these", and nothing of dtype or columns.
         if array.shape == (0,):
-            forms.append(Form(suffix, name, None, (0,)))
+            forms.append(ArrayKind(suffix, name, None, (0,)))
         else:
             is_free = array.ndim and array.shape[:1] in counts
             shape = (None, *array.shape[1:]) if is_free else array.shape
-            forms.append(Form(suffix, name, dtype_name(array.dtype), shape))
+            forms.append(ArrayKind(suffix, name, dtype_name(array.dtype), shape))
     return tuple(forms)
 
 

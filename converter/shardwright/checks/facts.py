@@ -11,7 +11,7 @@ from shardwright.model.findings import Finding, FindingKind
 from shardwright.reading.refs import ShardRef
 
 
-class Form(NamedTuple):
+class ArrayKind(NamedTuple):
     """The dtype and shape of one array."""
 
     member: str
@@ -26,7 +26,7 @@ class Form(NamedTuple):
 class SampleFacts(NamedTuple):
     id: str
     suffixes: tuple[str, ...]
-    forms: tuple[Form, ...] = ()
+    forms: tuple[ArrayKind, ...] = ()
     digest: int | None = None
     """Of its mesh, or of its cloud if it has no mesh."""
     json_id: str | None = None

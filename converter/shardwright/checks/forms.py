@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
-from shardwright.checks.facts import Form, ShardCheck
+from shardwright.checks.facts import ArrayKind, ShardCheck
 from shardwright.model.findings import Finding, FindingKind, Severity
 
 ODD_DTYPE = FindingKind(
@@ -44,7 +44,7 @@ _Value = TypeVar("_Value", bound=Hashable)
 
 
 def form_findings(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
-    by_array: dict[tuple[str, str], Counter[Form]] = defaultdict(Counter)
+    by_array: dict[tuple[str, str], Counter[ArrayKind]] = defaultdict(Counter)
     sets = Counter(sample.forms for check in checks for sample in check.samples)
     for forms, count in sets.items():
         for form in forms:
@@ -64,7 +64,9 @@ def form_findings(checks: Sequence[ShardCheck]) -> Iterator[Finding]:
                     yield check.finding(code, cause, sample, form.member)
 
 
-def _lacking_arrays(sets: Counter[tuple[Form, ...]]) -> dict[tuple[Form, ...], list[tuple[str, str]]]:
+def _lacking_arrays(
+    sets: Counter[tuple[ArrayKind, ...]],
+) -> dict[tuple[ArrayKind, ...], list[tuple[str, str]]]:
     """For each kind of sample that lacks some: the .npz member, and the name that most others have in it."""
     members, names = Counter[str](), Counter[tuple[str, str]]()
     for forms, count in sets.items():
@@ -79,21 +81,21 @@ def _lacking_arrays(sets: Counter[tuple[Form, ...]]) -> dict[tuple[Form, ...], l
     return lacking
 
 
-def _tally(counts: Counter[Form], value_of: Callable[[Form], _Value]) -> Counter[_Value]:
+def _tally(counts: Counter[ArrayKind], value_of: Callable[[ArrayKind], _Value]) -> Counter[_Value]:
     tally = Counter[_Value]()
     for form, count in counts.items():
         tally[value_of(form)] += count
     return tally
 
 
-def _odd_dtypes(counts: Counter[Form]) -> Iterator[tuple[Form, FindingKind, str]]:
+def _odd_dtypes(counts: Counter[ArrayKind]) -> Iterator[tuple[ArrayKind, FindingKind, str]]:
     usual = _tally(counts, lambda form: form.dtype).most_common(1)[0][0]
     for form in counts:
         if form.dtype != usual:
             yield form, ODD_DTYPE, f"the dtype {form.dtype}, where most have {usual}"
 
 
-def _odd_shapes(counts: Counter[Form]) -> Iterator[tuple[Form, FindingKind, str]]:
+def _odd_shapes(counts: Counter[ArrayKind]) -> Iterator[tuple[ArrayKind, FindingKind, str]]:
     dimensions = _tally(counts, lambda form: len(form.shape)).most_common(1)[0][0]
     alike = Counter({form: count for form, count in counts.items() if len(form.shape) == dimensions})
     usual = tuple(_usual_length(alike, axis, dimensions) for axis in range(dimensions))
@@ -107,7 +109,7 @@ def _odd_shapes(counts: Counter[Form]) -> Iterator[tuple[Form, FindingKind, str]
         yield form, code, f"the shape {_spelled(form.shape)}, where most have {_spelled(usual)}"
 
 
-def _usual_length(counts: Counter[Form], axis: int, dimensions: int) -> int | None:
+def _usual_length(counts: Counter[ArrayKind], axis: int, dimensions: int) -> int | None:
     """The length that this axis is meant to have, or None if it varies by design."""
     lengths = _tally(counts, lambda form: form.shape[axis])
     usual, alike = lengths.most_common(1)[0]

@@ -11,9 +11,8 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.model.findings import DataError, Finding
 from shardwright.reading.refs import ShardRef
 from shardwright.shards.archive import SHARD_CHANGED
-from shardwright.shards.content import AHEAD_IN_A_STREAM, StoredFile
-from shardwright.shards.mds.index import DAMAGED_INDEX, HASHES, IndexedFile, IndexEntry
-from shardwright.shards.mds.reader import mds_content
+from shardwright.shards.content import AHEAD_IN_A_STREAM, Content, StoredFile
+from shardwright.shards.formats import DAMAGED_INDEX, HASHES, INDEXED, IndexedFile, IndexEntry, stored_format
 from shardwright.storage import Buffer, Location
 
 OWN_HASH = "xxh3_64"
@@ -92,8 +91,12 @@ def _inflated_findings(entry: IndexEntry, compressed: Location, raw_hash: str | 
 
 def _stated_size(compressed: Location, samples: int) -> int:
     """The last of a shard's offsets is its size."""
-    with closing(mds_content(StoredFile(compressed), compressed.name)) as content:
+    with closing(_inflated(StoredFile(compressed), compressed)) as content:
         return int.from_bytes(content.exactly(4 + 4 * samples, 4), "little")
+
+
+def _inflated(stored: StoredFile, file: Location) -> Content:
+    return stored_format(INDEXED).content(stored, file.name)
 
 
 def _digests(described: IndexedFile, chunks: Iterable[Buffer]) -> Digests:
@@ -106,7 +109,7 @@ def _digests(described: IndexedFile, chunks: Iterable[Buffer]) -> Digests:
 
 def _chunks(file: Location, *, inflate: bool) -> Iterator[Buffer]:
     stored = StoredFile(file, read_ahead=AHEAD_IN_A_STREAM)
-    with closing(mds_content(stored, file.name) if inflate else stored) as content:
+    with closing(_inflated(stored, file) if inflate else stored) as content:
         offset = 0
         while chunk := content.read(offset, _CHUNK):
             offset += len(chunk)

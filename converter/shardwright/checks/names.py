@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.reading.listing import can_list
-from shardwright.reading.refs import ShardRef, ShardSet, format_of, stem_of
+from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.shards import Skipped
+from shardwright.shards.formats import format_of, stem_of
 from shardwright.storage import is_litter
 
 UNSAFE_NAME = FindingKind(

@@ -14,11 +14,12 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import valid_utf8
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.model.sample import MemberRecord
-from shardwright.reading.refs import MDS, ShardRef
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
 from shardwright.reading.shards import ShardReader, ShardSample
 from shardwright.shards.archive import DAMAGED_SHARD
 from shardwright.shards.content import StoredFile
+from shardwright.shards.formats import WEBDATASET
 from shardwright.shards.tar.writer import BLOCK, member_header
 
 CHECKSUM_MISMATCH = FindingKind(
@@ -40,7 +41,7 @@ UNLISTED_SAMPLE = FindingKind(
     CHECKSUM_MISMATCH.remedy,
 )
 
-Listing = dict[str, dict[str, MemberRecord]]
+RecordedMembers = dict[str, dict[str, MemberRecord]]
 """A shard's members by key and suffix, in stored order."""
 
 _CHANGED = "its bytes do not match the checksum in the manifest"
@@ -60,7 +61,7 @@ class RecordedRows(NamedTuple):
             writer.write_table(rows)
         return cls(output.getvalue().to_pybytes())
 
-    def listing(self) -> Listing:
+    def members(self) -> RecordedMembers:
         rows = pa.ipc.open_stream(self.packed).read_all()
         return {
             key: {member["suffix"]: MemberRecord(**member) for member in members}
@@ -71,19 +72,19 @@ class RecordedRows(NamedTuple):
 class Comparison:
     """Ticks off a shard's members as a scan meets them."""
 
-    def __init__(self, listing: Listing) -> None:
-        self.listing = listing
-        self._unseen = {key: set(members) for key, members in listing.items()}
+    def __init__(self, recorded: RecordedMembers) -> None:
+        self.recorded = recorded
+        self._unseen = {key: set(members) for key, members in recorded.items()}
         self.moved = False
         """Whether a member lies elsewhere than recorded."""
 
     def sample(self, sample: ShardSample) -> Iterator[Finding]:
         key = valid_utf8(sample.key).decode()
-        if key not in self.listing:
+        if key not in self.recorded:
             yield UNLISTED_SAMPLE.finding("the manifest does not put it in this shard")
             return
         for member in sample.members:
-            record = self.listing[key].get(valid_utf8(member.suffix).decode())
+            record = self.recorded[key].get(valid_utf8(member.suffix).decode())
             if record is None:
                 yield EXTRA_MEMBER.finding("the manifest does not list it", member=member.suffix)
                 continue
@@ -97,7 +98,7 @@ class Comparison:
 
     def unseen(self) -> Iterator[Finding]:
         for key, suffixes in self._unseen.items():
-            if len(suffixes) == len(self.listing[key]):
+            if len(suffixes) == len(self.recorded[key]):
                 yield MISSING_SAMPLE.finding("the manifest lists it, but it was not found", sample=id_of(key))
                 continue
             for suffix in sorted(suffixes):
@@ -105,24 +106,24 @@ class Comparison:
                 yield MISSING_MEMBER.finding(cause, sample=id_of(key), member=suffix)
 
 
-def trace_damage(shard: ShardRef, listing: Listing, *, quick: bool) -> list[Finding]:
+def trace_damage(shard: ShardRef, recorded: RecordedMembers, *, quick: bool) -> list[Finding]:
     """Visit every recorded place of a shard that has the recorded size. No damaged header stops this.
 
     Nothing is returned if most places differ: then the shard was written anew, and places say nothing.
     """
     try:
-        findings = [] if shard.format == MDS else list(_tar_framing(shard, listing))
-        findings += [] if quick else _changed_members(shard, listing)
+        findings = list(_tar_framing(shard, recorded)) if shard.format == WEBDATASET else []
+        findings += [] if quick else _changed_members(shard, recorded)
     except DataError:
         return []
     places = {(finding.sample, finding.member) for finding in findings}
-    return findings if len(places) <= max(_FEW_CHANGES, sum(map(len, listing.values())) // 2) else []
+    return findings if len(places) <= max(_FEW_CHANGES, sum(map(len, recorded.values())) // 2) else []
 
 
-def _changed_members(shard: ShardRef, listing: Listing) -> Iterator[Finding]:
+def _changed_members(shard: ShardRef, recorded: RecordedMembers) -> Iterator[Finding]:
     meter = TaskMeter()
     with ShardReader(shard) as reader:
-        for key, members in listing.items():
+        for key, members in recorded.items():
             meter.advance()
             for record in sorted(members.values(), key=lambda record: record.offset):
                 try:
@@ -133,7 +134,7 @@ def _changed_members(shard: ShardRef, listing: Listing) -> Iterator[Finding]:
                     yield CHECKSUM_MISMATCH.finding(_CHANGED, sample=id_of(key), member=record.suffix)
 
 
-def _tar_framing(shard: ShardRef, listing: Listing) -> Iterator[Finding]:
+def _tar_framing(shard: ShardRef, recorded: RecordedMembers) -> Iterator[Finding]:
     """Headers, padding and the end: all of them follow from the members' names and sizes."""
     with closing(StoredFile(shard.location)) as file:
 
@@ -147,7 +148,7 @@ def _tar_framing(shard: ShardRef, listing: Listing) -> Iterator[Finding]:
                 yield DAMAGED_SHARD.finding(cause, remedy=CHECKSUM_MISMATCH.remedy, **place)
 
         end = 0
-        for key, members in listing.items():
+        for key, members in recorded.items():
             for suffix, offset, size, _ in members.values():
                 header, padding = member_header(f"{key}.{suffix}", size), bytes(-size % BLOCK)
                 place = {"sample": id_of(key), "member": suffix}

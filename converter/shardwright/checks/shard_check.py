@@ -27,7 +27,6 @@ from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
 from shardwright.reading.shards import DUPLICATE_MEMBER, SCATTERED_MEMBERS, ShardSample, Skipped, scan_shard
 from shardwright.shards.archive import DAMAGED_SHARD, EMPTY_SHARD, SHARD_CHANGED
-from shardwright.shards.mds.encodings import suffix_for
 from shardwright.shards.table import Row, shard_table
 
 EMPTY_MDS_SHARD = FindingKind(
@@ -86,7 +85,7 @@ class _Pass:
     ) -> None:
         self._shard, self._quick, self._measure = order.shard, quick, measure
         self._on_sample, self._on_findings = on_sample, on_findings
-        self._comparison = Comparison(order.rows.listing()) if order.rows else None
+        self._comparison = Comparison(order.rows.members()) if order.rows else None
         self._check = ShardCheck(order.shard, recorded=order.rows is not None)
         self._digests = None if quick else Digests(order.shard.indexed_file)
         self._meter = TaskMeter()
@@ -98,8 +97,7 @@ class _Pass:
         self._told: set[Finding] = set()
         self._positions: dict[str, int] = {}
         self._shared: dict[tuple[Any, ...], tuple[Any, ...]] = {}
-        columns = order.shard.indexed.columns if order.shard.indexed else ()
-        self._pictures = {suffix_for(name, encoding) for name, encoding, _ in columns if encoding == "pil"}
+        self._pictures = order.shard.stored_format.mixed_images(order.shard.indexed)
 
     def run(self) -> ShardCheck:
         with closing(self._scan()) as samples, closing(prefetch_map(self._look_into, samples)) as checked:
@@ -170,7 +168,7 @@ class _Pass:
         differs = self._digests is not None and self._digests.own != shard.record.xxh3
         traced = []
         if shard.matches_record and (differs or self._damage):
-            traced = trace_damage(shard, comparison.listing, quick=self._quick)
+            traced = trace_damage(shard, comparison.recorded, quick=self._quick)
         self._tell(traced)
         # A scan knows only the last sample that it could read, so the trace names the place better.
         explained = {finding.code for finding in traced}
@@ -187,7 +185,7 @@ class _Pass:
 
     def _with_recorded_id(self, finding: Finding, comparison: Comparison) -> Finding:
         """An MDS sample that cannot be taken apart does not give its key."""
-        ids, position = list(map(id_of, comparison.listing)), len(self._check.samples)
+        ids, position = list(map(id_of, comparison.recorded)), len(self._check.samples)
         is_unknown = finding.sample is not None and finding.sample not in ids
         return replace(finding, sample=ids[position]) if is_unknown and position < len(ids) else finding
 

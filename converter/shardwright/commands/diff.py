@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from shardwright.cluster import ClusterLike
-from shardwright.commands.diff_checksums import Contents, Inventory, Item, inventories
+from shardwright.commands.diff_checksums import Checksums, Contents, Item, checksums_of
 from shardwright.model.findings import Finding
 from shardwright.model.progress import Reporter
 from shardwright.reading.discovery import Paths, find_shards
@@ -100,7 +100,7 @@ def diff(
     jobs, datasets = ShardJobs(cluster, workers, reporter), [find_shards(a), find_shards(b)]
     for found in datasets:
         found.require_whole()
-    before, after = inventories(datasets, jobs, read=read)
+    before, after = checksums_of(datasets, jobs, read=read)
     likenesses = _KEYLESS_LIKENESSES if before.lacks_keys or after.lacks_keys else _LIKENESSES
     pairs, removed, added = _paired(before.items(), after.items(), likenesses)
     by_table = before.has_labels_apart and after.has_labels_apart
@@ -162,7 +162,7 @@ def _paired(
 
 
 def _described(
-    pairs: list[tuple[Item, Item]], before: Inventory, after: Inventory, by_table: bool
+    pairs: list[tuple[Item, Item]], before: Checksums, after: Checksums, by_table: bool
 ) -> Iterator[SampleDiff]:
     """The pairs that differ. With `by_table`, labels may do so though no member does."""
     olds, news = before.contents([old.row for old, _ in pairs]), after.contents([new.row for _, new in pairs])

@@ -41,7 +41,7 @@ class Contents(NamedTuple):
     labels: dict[str, Any]
 
 
-class Inventory:
+class Checksums:
     def __init__(self, found: ShardSet, table: pa.Table, *, from_records: bool) -> None:
         self._table = table
         self.lacks_keys = any(made_up_keys(found, table))
@@ -86,7 +86,7 @@ class _Scan(NamedTuple):
     damage: Sequence[Finding]
 
 
-def inventories(datasets: Sequence[ShardSet], jobs: ShardJobs, *, read: bool) -> list[Inventory]:
+def checksums_of(datasets: Sequence[ShardSet], jobs: ShardJobs, *, read: bool) -> list[Checksums]:
     """The shards of all datasets are read in one run. Raises `DataError` with the damage in all of them."""
     recorded = [[shard for shard in found.shards if not read and is_recorded(shard)] for found in datasets]
     parts = [
@@ -106,7 +106,7 @@ def inventories(datasets: Sequence[ShardSet], jobs: ShardJobs, *, read: bool) ->
         parts[side].append(scan.table)
     tables = [part[0] if len(part) == 1 else concatenate(part) for part in parts]
     return [
-        Inventory(found, table, from_records=shards == found.shards)
+        Checksums(found, table, from_records=shards == found.shards)
         for found, table, shards in zip(datasets, tables, recorded, strict=True)
     ]
 

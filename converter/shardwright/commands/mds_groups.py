@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.reading.discovery import NO_SHARDS
-from shardwright.reading.refs import MDS, SPLIT_WORD, format_of
+from shardwright.reading.refs import SPLIT_WORD
+from shardwright.shards.formats import INDEXED, format_of
 from shardwright.shards.manifest import JOURNAL, MANIFEST
 from shardwright.shards.mds.encodings import ABSENT_COLUMN, KEY_COLUMN
 from shardwright.shards.mds.index import DAMAGED_INDEX, INDEX, IndexEntry, read_index
@@ -127,7 +128,7 @@ def _refuse_splits(root: Location, names: list[str]) -> None:
 
 
 def _shards_without_index(folder: Location) -> Finding | None:
-    if any(info and format_of(name) == MDS for name, info in folder.children().items()):
+    if any(info and format_of(name) == INDEXED for name, info in folder.children().items()):
         return DAMAGED_INDEX.finding(
             "it is missing, although there are shards beside it",
             file=folder / INDEX,

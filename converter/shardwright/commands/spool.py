@@ -17,8 +17,9 @@ from shardwright.engine.prepare import NO_MEMBERS, checksum
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, is_skippable
 from shardwright.model.sample import Member, MemberRecord, Sample, key_for
 from shardwright.reading.decoding import KEY, URL
-from shardwright.reading.refs import WEBDATASET, ShardRef
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
+from shardwright.shards.formats import WEBDATASET
 from shardwright.shards.manifest import RECORDS
 from shardwright.shards.table import Row, shard_table
 from shardwright.shards.tar.writer import TarFormat

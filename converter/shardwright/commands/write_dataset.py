@@ -25,7 +25,8 @@ from shardwright.engine.run import Order
 from shardwright.model.findings import DataError, UsageError
 from shardwright.model.options import names
 from shardwright.reading.reader import Dataset, part_of
-from shardwright.reading.refs import DEFAULT_SPLIT, format_of
+from shardwright.reading.refs import DEFAULT_SPLIT
+from shardwright.shards.formats import format_of
 from shardwright.shards.manifest import read_manifest
 from shardwright.sources.splits.lists import can_name_split
 from shardwright.sources.stored.catalog import Stored, stored_catalog

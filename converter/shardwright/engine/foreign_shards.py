@@ -9,7 +9,8 @@ from itertools import islice
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.receipts import Receipt
 from shardwright.model.findings import DataError
-from shardwright.reading.refs import MDS, WEBDATASET, ShardRef, format_of
+from shardwright.reading.refs import ShardRef
+from shardwright.shards.formats import INDEX, WEBDATASET, format_of, read_index, stored_format
 from shardwright.storage import FileInfo, Location
 
 
@@ -27,7 +28,7 @@ class ForeignShards:
         if old is None or info is None or info.stamp == old.record.stamp or path in self._claimed:
             return None
         with suppress(DataError):
-            if format_of(path) != MDS:
+            if not stored_format(format_of(path)).has_index:
                 return self._foreign_sample(old, info)
             if info.size != old.record.size and info.size == self._indexed_size(path):
                 return "another program has written it, and its index, over ours"
@@ -51,8 +52,6 @@ class ForeignShards:
         return {key.removeprefix("./") for keys in rows for key in keys}
 
     def _indexed_size(self, path: str) -> int | None:
-        from shardwright.shards.mds.index import INDEX, read_index
-
         folder, _, name = path.rpartition("/")
         if folder not in self._indexed_sizes:
             entries = read_index(self._out / folder / INDEX) or ()

@@ -92,15 +92,9 @@ class WriteOptions(Options):
 
     @cached_property
     def shard_format(self) -> ShardFormat:
-        if self.format == "mds":
-            from shardwright.shards.mds.format import MdsFormat
+        from shardwright.shards.formats import stored_format
 
-            return MdsFormat(compression=self.compression, hashes=names(self.hashes or ()))
-        if self.compression or self.hashes:
-            raise UsageError("--compression and --hashes belong to --format mds.")
-        from shardwright.shards.tar.writer import TarFormat
-
-        return TarFormat()
+        return stored_format(self.format).for_writing(self.compression, names(self.hashes or ()))
 
     @property
     def most_samples(self) -> int | None:

@@ -21,7 +21,7 @@ from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.selectors import renames_files
 from shardwright.reading.shards import SeenKeys
 from shardwright.shards.archive import SHARD_CHANGED
-from shardwright.shards.mds.index import DAMAGED_INDEX
+from shardwright.shards.formats import DAMAGED_INDEX
 
 
 class Catalog:
@@ -31,7 +31,7 @@ class Catalog:
         self._scanned: dict[ShardRef, Places] = {}
         # An MDS index has the counts, so a length needs no scan, and a position that of one shard.
         self._is_counted = not reading.rename and all(one.indexed and not one.record for one in found.shards)
-        # Now, while it is the table of the manifest that was just read.
+        # The table is read now, before a rerun can replace the one that this manifest describes.
         if shards := [shard for shard in found.shards if is_recorded(shard)]:
             table = recorded_table(found, shards, COLUMNS)
             if reading.rename:

@@ -12,9 +12,9 @@ from typing import Protocol, runtime_checkable
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.reading.listing import Folder, can_list, file_infos, shard_ref
 from shardwright.reading.patterns import expand_braces, expand_glob, has_braces, has_wildcards
-from shardwright.reading.refs import MDS, ShardRef, ShardSet, format_of, guess_split, stem_of
+from shardwright.reading.refs import ShardRef, ShardSet, guess_split
 from shardwright.shards.archive import CUT_SHARD, SHARD_CHANGED
-from shardwright.shards.mds.index import INDEX
+from shardwright.shards.formats import INDEX, format_of, stem_of, stored_format
 from shardwright.storage import BROKEN, FileInfo, Location, PathLike, locate
 from shardwright.storage.errors import BROKEN_LINK
 
@@ -61,7 +61,7 @@ def path_list(path: Paths) -> list[PathLike]:
 
 
 def lone_folder(paths: list[PathLike]) -> Location | None:
-    """The one path of these, unless there are more or it is a shard's."""
+    """The folder, if `paths` name exactly one folder."""
     root = locate(paths[0])
     return root if len(paths) == 1 and not format_of(root.name) else None
 
@@ -123,7 +123,7 @@ class _Search:
         if not can_list(locate(pattern)):
             raise UsageError("A web server cannot be listed. Use a pattern such as train-{00000..00049}.tar.")
         matches = expand_glob(pattern)
-        # `*` also meets notes and indexes, whereas shards with odd names are all that their pattern meets.
+        # `*` also matches notes and indexes. If no match looks like a shard, all are taken for shards.
         shards = [match for match in matches if format_of(match.name) or match.is_dir()] or matches
         if not shards:
             raise UsageError(f"Nothing matches {pattern}.")
@@ -152,21 +152,21 @@ class _Search:
                 return above
         return None
 
-    def _shards_around(self, folder: Location, is_mds: bool) -> tuple[ShardSet, dict[str, ShardRef]]:
+    def _shards_around(self, folder: Location, has_index: bool) -> tuple[ShardSet, dict[str, ShardRef]]:
         owner = self._owner(folder)
         if owner:
             found = owner.shards(folder.name)
         else:
-            found = self._folder(folder).shards_here() if is_mds else ShardSet(folder, [])
+            found = self._folder(folder).shards_here() if has_index else ShardSet(folder, [])
         return found, {shard.location.name: shard for shard in found.shards}
 
     def _file(self, file: Location, info: FileInfo | None) -> ShardSet:
-        is_mds = format_of(file.name) == MDS
-        around, known = self._around(file.parent, is_mds)
+        has_index = stored_format(format_of(file.name)).has_index
+        around, known = self._around(file.parent, has_index)
         name = file.name if around.root == file.parent else f"{file.parent.name}/{file.name}"
         shard = known.get(file.name) or replace(shard_ref(around.root, name, info), location=file)
-        if is_mds and file.name not in known:
-            # The other of a raw and a compressed file.
+        if has_index and file.name not in known:
+            # The user named the raw file and the index the compressed one, or the reverse.
             twin = next((one for one in known.values() if stem_of(one.name) == stem_of(name)), shard)
             shard = twin if info else shard
         return replace(around, shards=[shard], selection=True)

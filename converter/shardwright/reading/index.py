@@ -15,10 +15,9 @@ import pyarrow as pa
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading import cache
-from shardwright.reading.refs import MDS, ShardRef, ShardSet
+from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.shards import Rename, key_prefix, scan_shard, split_name
 from shardwright.shards.manifest import DAMAGED_RECORD, TABLE
-from shardwright.shards.mds.encodings import KEY_COLUMN
 from shardwright.shards.table import Row, concatenate, read_table, shard_table
 
 _SCANS_AT_ONCE = 8
@@ -60,7 +59,7 @@ def sample_table(
 ) -> pa.Table:
     """The rows of all shards, in order, built in this process. Raises `DataError` for a damaged shard.
 
-    `columns` are those of `formats.table.SCHEMA` that are needed. The table may have others too.
+    `columns` are those of `shards.table.SCHEMA` that are needed. The table may have others too.
     `unreadable` is told why some rows have no labels or no geometry.
     """
     parts = []
@@ -111,8 +110,7 @@ def made_up_keys(found: ShardSet, table: pa.Table) -> list[bool]:
 
 
 def _may_lack_keys(shard: ShardRef) -> bool:
-    columns = shard.indexed.columns if shard.indexed else ()
-    return shard.format == MDS and not shard.record and all(column.name != KEY_COLUMN for column in columns)
+    return not shard.record and shard.stored_format.may_lack_keys(shard.indexed)
 
 
 def regrouped(table: pa.Table, shards: Sequence[ShardRef], rename: Rename) -> pa.Table:
@@ -124,8 +122,7 @@ def regrouped(table: pa.Table, shards: Sequence[ShardRef], rename: Rename) -> pa
         rows: list[Row] = []
         members: list[MemberRecord] = []
         for row in recorded:
-            # In MDS a sample ends where it ends, whatever the next is called.
-            earlier = len(rows) if shard.format == MDS else 0
+            earlier = len(rows) if shard.stored_format.marks_sample_ends else 0
             for member in row["members"]:
                 name = rename(f"{row['key']}.{member['suffix']}")
                 if parts := name and split_name(name):

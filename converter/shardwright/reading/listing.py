@@ -9,7 +9,17 @@ from dataclasses import replace
 
 from shardwright.model.findings import DataError, Finding
 from shardwright.reading.patterns import natural_order
-from shardwright.reading.refs import MDS, WEBDATASET, ShardRef, ShardSet, format_of, guess_split, stem_of
+from shardwright.reading.refs import ShardRef, ShardSet, guess_split
+from shardwright.shards.formats import (
+    DAMAGED_INDEX,
+    INDEX,
+    INDEXED,
+    WEBDATASET,
+    IndexEntry,
+    format_of,
+    read_index,
+    stem_of,
+)
 from shardwright.shards.manifest import (
     MERGE_JOURNAL,
     UNFINISHED,
@@ -18,7 +28,6 @@ from shardwright.shards.manifest import (
     read_journal,
     read_manifest,
 )
-from shardwright.shards.mds.index import DAMAGED_INDEX, INDEX, IndexEntry, read_index
 from shardwright.storage import BROKEN, FileInfo, Location, is_litter, lost_folders
 
 _SOURCE_FOLDERS = {"obj", "pcd"}
@@ -70,7 +79,7 @@ class Folder:
         return any(name.startswith(folder + "/") for name in self._own_names())
 
     def shards(self, below: str = "") -> ShardSet:
-        """Those below a subfolder, or all. The findings are those about records and indexes."""
+        """The shards below a subfolder, or all. The findings are about records and indexes alone."""
         findings = list(self._findings)
         prefix = below and below + "/"
         if self.manifest:
@@ -80,7 +89,7 @@ class Folder:
         return ShardSet(self.root, shards, self.manifest, self.journal, findings, selection=bool(below))
 
     def shards_here(self) -> ShardSet:
-        """Those of this folder's own `index.json`, without a look into other folders."""
+        """The shards of this folder's own `index.json`, without a look into other folders."""
         findings: list[Finding] = []
         return ShardSet(self.root, self._by_looking([""], findings), findings=findings)
 
@@ -161,11 +170,10 @@ class Folder:
         for prefix in prefixes:
             findings += lost_folders(self.root, ((prefix + k, v) for k, v in self._children(prefix).items()))
             files = _in_order(file for file in self._files([prefix]) if stem_of(file.name) not in indexed)
-            entries = None
+            entries, needs_index = None, any(file.stored_format.has_index for file in files)
             # While a run is going, an index may be older than the shards beside it.
             if not self.journal and (INDEX in self._children(prefix) or not can_list(self.root)):
-                only_tars = bool(files) and all(file.format != MDS for file in files)
-                entries = None if only_tars else self._index(prefix + INDEX, findings)
+                entries = None if files and not needs_index else self._index(prefix + INDEX, findings)
             for entry in entries or ():
                 # A merged index at the root and the indexes of its groups name the same shards.
                 if (stem := stem_of(prefix + entry.raw.basename)) not in indexed:
@@ -173,11 +181,12 @@ class Folder:
                     shards.append(self._indexed_shard(prefix, entry))
             for file in files:
                 if stem_of(file.name) not in indexed:
-                    shards.append(replace(file, unlisted=entries is not None and file.format == MDS))
-                    if file.format == MDS:
+                    shards.append(
+                        replace(file, unlisted=entries is not None and file.stored_format.has_index)
+                    )
+                    if file.stored_format.has_index:
                         indexed.add(stem_of(file.name))
-            has_mds = any(file.format == MDS for file in files)
-            if has_mds and not self.journal and entries is None and INDEX not in self._children(prefix):
+            if needs_index and not self.journal and entries is None and INDEX not in self._children(prefix):
                 findings.append(DAMAGED_INDEX.finding("it is missing", file=self.root / (prefix + INDEX)))
         return sorted(shards, key=lambda shard: natural_order(_prefix(shard.name)))
 
@@ -201,7 +210,7 @@ class Folder:
         infos = [(self.root / name).peek() for name in names] if may_be_absent else self._infos(names)
         use_raw = infos[0] is not None and (infos[0].size == entry.raw.size or infos[-1] is None)
         chosen = 0 if use_raw else -1
-        return replace(shard_ref(self.root, names[chosen], infos[chosen], MDS), indexed=entry)
+        return replace(shard_ref(self.root, names[chosen], infos[chosen], INDEXED), indexed=entry)
 
 
 def _prefix(name: str) -> str:

@@ -67,7 +67,7 @@ Fetched = tuple[Place, dict[str, bytearray] | DataError]
 
 
 class _OpenShards:
-    """Those of one process, the most recently used last. Each closes once no thread reads from it."""
+    """A process's open shards, the most recently used last. Each closes once no thread reads from it."""
 
     def __init__(self) -> None:
         self.process = os.getpid()
@@ -142,7 +142,7 @@ class Reading:
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def decode(self, fetched: Fetched, *, tell: bool = True) -> SampleDict | None:
-        """The sample, or None if it is dropped or skipped. Without `tell`, nobody hears of a skip."""
+        """The sample, or None if it is dropped or skipped. Without `tell`, a skip is not reported."""
         try:
             return self._decoded(fetched)
         except Exception as error:
@@ -153,7 +153,7 @@ class Reading:
         return None
 
     def leave_out(self, finding: Finding) -> None:
-        """Tell of a bad sample as `on_error` says."""
+        """Report a bad sample as `on_error` says."""
         if self.on_error == "fail" or not is_skippable(finding):
             raise DataError([finding])
         self.skipped.append(finding)

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from shardwright.model.findings import DataError, Finding, fails
+from shardwright.shards.formats import WEBDATASET as WEBDATASET
+from shardwright.shards.formats import IndexedFile, IndexEntry, stem_of, stored_format
+from shardwright.shards.formats import format_of as format_of
 from shardwright.shards.manifest import Journal, Manifest, ShardRecord
+from shardwright.shards.stored_format import StoredFormat
 from shardwright.storage import Location
 
-if TYPE_CHECKING:
-    from shardwright.shards.mds.index import IndexedFile, IndexEntry
-
-WEBDATASET = "webdataset"
-MDS = "mds"
 DEFAULT_SPLIT = "train"
 
-_TAR_NAME = re.compile(r"\.(?:tar(?:\.(?:gz|bz2|xz|zst|zstd))?|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
-_MDS_NAME = re.compile(r"\.mds(?:\.(?:zstd|gz|bz2|br|snappy))?$")
 SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)(?![a-z])",
     re.IGNORECASE,
@@ -49,6 +45,20 @@ class ShardRef:
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def stored_format(self) -> StoredFormat:
+        return stored_format(self.format)
+
+    @property
+    def is_compressed(self) -> bool:
+        """Whether its name says so."""
+        return format_of(self.name) is not None and not self.has_plain_name
+
+    @property
+    def has_plain_name(self) -> bool:
+        """Whether its name says that it is not compressed, so that it can be read at any offset."""
+        return self.name.lower().endswith(self.stored_format.extension)
 
     @property
     def matches_record(self) -> bool:
@@ -95,16 +105,6 @@ class ShardSet:
         """Raise `DataError` if the dataset is unfinished, or a shard or record is missing or damaged."""
         if fails(self.findings):
             raise DataError(self.findings)
-
-
-def format_of(name: str) -> str | None:
-    """The shard format that a file's name announces."""
-    return WEBDATASET if _TAR_NAME.search(name) else MDS if _MDS_NAME.search(name) else None
-
-
-def stem_of(name: str) -> str:
-    """A shard's name without the extensions of its format and compression."""
-    return _MDS_NAME.sub("", _TAR_NAME.sub("", name))
 
 
 def guess_split(name: str, folder: str) -> str:

@@ -61,7 +61,7 @@ class ShardCache:
         return None
 
     def fetch(self, shard: ShardRef, stop: threading.Event) -> Copy | None:
-        """The copy, downloaded by this process or by another that was first. None if there is no room."""
+        """The copy, once this or another process has downloaded it. None if there is no room."""
         if (name := _name(shard)) is None or shard.size > self.limit:
             return None
         try:

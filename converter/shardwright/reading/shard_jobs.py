@@ -91,9 +91,9 @@ class ShardJobs:
             )
 
     def _is_small(self, shards: Sequence[ShardRef], headers: int) -> bool:
-        """Whoever says anything about the cluster gets one. Remote shards gain from waiting side by side."""
+        """A job needs no cluster only if it is small, its shards are local, and none was asked for."""
         if self._client or self._options != ClusterOptions() or not all(s.location.is_local for s in shards):
             return False
-        if 0 < headers <= SMALL_JOB_SAMPLES and all(s.name.endswith((".tar", ".mds")) for s in shards):
+        if 0 < headers <= SMALL_JOB_SAMPLES and all(s.has_plain_name for s in shards):
             return True
         return sum(shard.size for shard in shards) <= SMALL_JOB_BYTES

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from shardwright.model.findings import DataError, FindingKind, Severity
 from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import format_size
-from shardwright.reading.refs import MDS, ShardRef, stem_of
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.shard_cache import Copy
 from shardwright.shards.archive import (
     LARGEST_SAMPLE,
@@ -24,7 +24,7 @@ from shardwright.shards.archive import (
     Entry,
 )
 from shardwright.shards.content import AHEAD_IN_A_SCAN, AHEAD_IN_A_STREAM, Content, StoredFile
-from shardwright.shards.tar.reader import TarArchive, tar_content
+from shardwright.shards.formats import stem_of
 from shardwright.storage import Buffer
 
 Rename = Callable[[str], str | None]
@@ -224,13 +224,8 @@ def read_members(
 
 def _open(shard: ShardRef, stored: StoredFile) -> tuple[Content, Archive]:
     try:
-        if shard.format == MDS:
-            from shardwright.shards.mds.reader import MdsArchive, mds_content
-
-            content = mds_content(stored, shard.name)
-            return content, MdsArchive(content, key_prefix(shard), shard.indexed)
-        content = tar_content(stored)
-        return content, TarArchive(content)
+        content = shard.stored_format.content(stored, shard.name)
+        return content, shard.stored_format.archive(content, key_prefix(shard), shard.indexed)
     except BaseException:
         stored.close()
         raise

@@ -55,7 +55,7 @@ def to_dataframe(reading: Reading, parts: Parts, meta: Mapping[str, Any] | None)
     partitions = _partitions(reading, parts)
     guessed = meta is None
     if meta is None:
-        # Skipped samples are told of when the frame is computed, and not here as well.
+        # Skipped samples are reported when the frame is computed, so not here too.
         quiet = reading if reading.on_error == "fail" else replace(reading, on_error=id, skipped=[])
         first = _samples(_Partition(quiet, part.shard, part.places) for part in partitions)
         meta = _guess_meta(islice(first, _SAMPLES_FOR_META))
@@ -69,7 +69,7 @@ def to_dataframe(reading: Reading, parts: Parts, meta: Mapping[str, Any] | None)
 def _partitions(reading: Reading, parts: Parts) -> list[_Partition]:
     partitions = []
     for shard, places in parts:
-        if places is None or not shard.name.endswith((".tar", ".mds")):
+        if places is None or not shard.has_plain_name:
             partitions.append(_Partition(reading, shard, None if places is None else list(places)))
             continue
         run: list[Place] = []
@@ -89,7 +89,7 @@ def _samples(partitions: Iterable[_Partition]) -> Iterator[SampleDict]:
 
 
 def _read(partitions: Iterable[_Partition]) -> list[SampleDict]:
-    # Of two tasks that were handed one iterator, the second would find it empty.
+    # Two tasks may get this result, and an iterator would be empty for the second.
     return list(_samples(partitions))
 
 

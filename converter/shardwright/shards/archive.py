@@ -9,7 +9,7 @@ from shardwright.model.findings import FindingKind, Severity
 LARGEST_SAMPLE = 8_000_000_000
 """The most bytes of one sample that are read into memory."""
 MOST_MEMBERS = 65_536
-"""In one sample."""
+"""The most members of one sample."""
 
 EMPTY_SHARD = FindingKind(
     "empty-shard",
@@ -70,5 +70,5 @@ class Archive(ABC):
         """The file that an entry with this offset and size stands for."""
 
     def read_part(self, offset: int, size: int, start: int, length: int) -> bytearray:
-        """Some bytes of that file. A format that can, reads no others."""
+        """Some bytes of that file. Formats override this to read only those."""
         return self.read(offset, size)[start : start + length]

@@ -49,7 +49,7 @@ def _chunks(file: gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile) -> Iterator[bytes
 
 
 def _zstd_chunks(file: BinaryIO) -> Iterator[bytes]:
-    """Fed block by block: the library's reader takes a cut for the end, and its decoder has no bound."""
+    """Decodes block by block. The library's reader would miss a cut, and would not limit its output."""
     decompressor = zstandard.ZstdDecompressor(max_window_size=_ZSTD_LARGEST_WINDOW)
     while magic := file.read(4):
         if magic == _ZSTD_FRAME:

@@ -43,7 +43,7 @@ class Content(ABC):
     @property
     @abstractmethod
     def seeks_slowly(self) -> bool:
-        """Whether going back is dear, and skipping ahead no cheaper than reading."""
+        """Whether going back is slow, and skipping ahead no cheaper than reading."""
 
     @abstractmethod
     def read(self, offset: int, size: int) -> bytearray:
@@ -91,7 +91,7 @@ class StoredFile(Content):
         return self._window is not None and self.read_ahead >= AHEAD_IN_A_STREAM
 
     def current_stamp(self) -> str:
-        """That of whatever has the file's name now."""
+        """The stamp of the file that has this name now, which may not be the one that is open."""
         info = self._retrying(lambda attempt: self._location.info())
         return info.stamp if info else ""
 

@@ -154,7 +154,7 @@ def read_table(
     is_large = len(data) > _LARGE_TABLE
     table = pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=is_large)
     if is_large:
-        pa.default_memory_pool().release_unused()  # Decoding took as much again as the table.
+        pa.default_memory_pool().release_unused()  # Decoding used as much memory again as the table.
     return table
 
 

@@ -7,9 +7,10 @@ from operator import attrgetter
 from shardwright.model.schema import POINTS
 from shardwright.reading.discovery import find_shards
 from shardwright.reading.index import Detail, Scan, Scans
-from shardwright.reading.refs import ShardRef, format_of
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.schema import recorded_schema
 from shardwright.reading.shard_jobs import ShardJobs
+from shardwright.shards.formats import format_of
 from shardwright.shards.manifest import MANIFEST
 from shardwright.sources.base import Catalog
 from shardwright.sources.source import Fit, Listing, Request, Source

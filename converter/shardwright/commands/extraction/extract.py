@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from shardwright.commands.extraction.forms import FORMS, LAYOUT, choose_form
 from shardwright.commands.extraction.paths import links_out
 from shardwright.commands.extraction.result import Extraction
-from shardwright.commands.extraction.run import Run
+from shardwright.commands.extraction.run import ExtractionRun
 from shardwright.commands.reshaping.arguments import arrangement_of
 from shardwright.commands.reshaping.copying import catalog_of
 from shardwright.commands.reshaping.inputs import find_input
@@ -71,12 +71,12 @@ def extract(
         form = choose_form(to, catalog, frozenset(filter(catalog.reader.wants, catalog.members)))
         catalog.findings += form.notes(entry for entries in catalog.splits.values() for entry in entries)
         convert_options = _convert_options(found) if form.name == LAYOUT else {}
-        run = Run(catalog, form, context, convert_options, options.skips, overwrite)
+        run = ExtractionRun(catalog, form, context, convert_options, options.skips, overwrite)
         return run.dry_run() if dry_run else run.perform()
 
 
 def _convert_options(found: ShardSet) -> dict[str, Any]:
-    """Those that arranged the dataset and are not the defaults."""
+    """The options that arranged the dataset, less the defaults."""
     options = {name: value for name, value in arrangement_of(found).items() if value}
     if options.get("samples_per_shard") == DEFAULT_SAMPLES_PER_SHARD and "shard_size" not in options:
         del options["samples_per_shard"]

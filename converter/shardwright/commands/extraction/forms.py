@@ -62,7 +62,7 @@ class Made(NamedTuple):
 
 @dataclass(frozen=True)
 class Form(ABC):
-    """It travels with each task."""
+    """One way to write samples as files. Each task gets a copy."""
 
     name: str
     members: frozenset[str]
@@ -87,7 +87,7 @@ class Form(ABC):
         return []
 
 
-class Files(Form):
+class FilesForm(Form):
     has_labels = False
 
     def paths(self, entry: Entry) -> list[str]:
@@ -97,7 +97,7 @@ class Files(Form):
         return Made([data[suffix] for suffix in self.reads(entry)])
 
 
-class Meshes(Form):
+class MeshForm(Form):
     """A file a sample: its mesh, or else its cloud. PLY has the attributes of those vertices or points."""
 
     def reads(self, entry: Entry) -> list[str]:
@@ -153,7 +153,7 @@ class Meshes(Form):
         return VERTICES if VERTICES in held else POINTS
 
 
-class Layout(Form):
+class LayoutForm(Form):
     """The obj/pcd layout. Arrays are not checked, so that a bad one can be taken out and mended."""
 
     def paths(self, entry: Entry) -> list[str]:
@@ -186,7 +186,7 @@ def choose_form(to: str | None, catalog: Catalog, members: frozenset[str]) -> Fo
         )
     if name in ("obj", "ply") and not members & {VERTICES, POINTS}:
         raise UsageError(f"--to {name} needs the member {VERTICES} or {POINTS}. For others, use --to files.")
-    kind: type[Form] = Layout if name == LAYOUT else Files if name == "files" else Meshes
+    kind: type[Form] = LayoutForm if name == LAYOUT else FilesForm if name == "files" else MeshForm
     return kind(name, members, catalog.schema)
 
 

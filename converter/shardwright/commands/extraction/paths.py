@@ -76,7 +76,7 @@ def collisions(owned: Iterable[tuple[str, str]]) -> Iterator[Finding]:
 
 
 def links_out(out: Location, paths: Iterable[str]) -> list[Finding]:
-    """A link in a file's own place does no harm: it is replaced, never written through."""
+    """Folders that are links out of OUT. A file that is a link is replaced, and so does no harm."""
     folders = (out / folder for folder in sorted(folders_of(paths)) if out.is_local)
     return [
         UNSAFE_PATH.finding("it leads out of the output folder", file=folder)

@@ -14,7 +14,7 @@ EXTRACTED = f"{RECORDS}/extracted.json"
 
 
 @dataclass(frozen=True)
-class Record:
+class ExtractionRecord:
     to: str = ""
     fingerprint: str = ""
     """A digest of the samples and options."""
@@ -23,12 +23,12 @@ class Record:
     """Each file's stamp when it was last known to be right, by relative path."""
     findings: list[Finding] = field(default_factory=list)
     adopted: list[str] = field(default_factory=list)
-    """Those of `files` that were there already, and so are never ours to delete."""
+    """The files that were there before we came, which we therefore never delete."""
     pending: list[str] = field(default_factory=list)
-    """The paths that an unfinished run set out to write, where nothing of anyone else's lay."""
+    """The paths that an unfinished run set out to write, and that were free or ours."""
 
     def untouched(self, out: Location) -> dict[str, str]:
-        """Those of `files` that are as they were left."""
+        """The files that nobody has changed since we wrote them."""
         infos = file_infos([out / path for path in self.files])
         pairs = zip(self.files.items(), infos, strict=True)
         return {path: stamp for (path, stamp), info in pairs if info and info.stamp == stamp}
@@ -40,12 +40,12 @@ class Record:
         (out / EXTRACTED).write_bytes(json.dumps(fields, indent=1).encode() + b"\n", out / SCRATCH)
 
     @classmethod
-    def read(cls, out: Location) -> Record:
+    def read(cls, out: Location) -> ExtractionRecord:
         """A lost or damaged record only costs a comparison of the files with the shards."""
         try:
             fields = json.loads((out / EXTRACTED).read_bytes())
             record = cls(**{name: fields[name] for name in fields if name != "version"})
-            # Stale files are deleted by these names.
+            # These paths may be deleted later, so they must lie inside OUT.
             leaves = not all(map(stays_inside, record.files))
             if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
                 return cls()

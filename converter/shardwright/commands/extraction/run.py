@@ -14,7 +14,7 @@ import xxhash
 from shardwright.cluster import in_order
 from shardwright.commands.extraction.forms import LAYOUT, Form
 from shardwright.commands.extraction.paths import collisions, folders_of, links_out, refuse_source
-from shardwright.commands.extraction.record import EXTRACTED, Record
+from shardwright.commands.extraction.record import EXTRACTED, ExtractionRecord
 from shardwright.commands.extraction.result import Extraction
 from shardwright.commands.extraction.tables import METADATA, label_table, split_lists
 from shardwright.commands.extraction.task import Extracted, ExtractJob, extract_samples, place_file
@@ -27,13 +27,12 @@ from shardwright.reading.listing import file_infos
 from shardwright.shards.manifest import SCRATCH
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.stored.reader import StoredReader
-from shardwright.sources.stored.unpacking import is_compressed
 
 _SAMPLES_A_TASK = 200
 
 
 @dataclass
-class Run:
+class ExtractionRun:
     catalog: Catalog
     form: Form
     context: RunContext
@@ -47,7 +46,7 @@ class Run:
         paths = self._planned
         absent = sum((self.context.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
-        before = Record.read(self.context.out)
+        before = ExtractionRecord.read(self.context.out)
         untouched = before.untouched(self.context.out) if self._replaces(before) else {}
         stale = self._stale(before, untouched, set(paths))
         result = self._result(len(self._sound), len(paths), absent, problems)
@@ -55,7 +54,7 @@ class Run:
 
     def perform(self) -> Extraction:
         self._refuse_bad_plan()
-        out, before = self.context.out, Record.read(self.context.out)
+        out, before = self.context.out, ExtractionRecord.read(self.context.out)
         untouched = before.untouched(out)
         if before.finished and before.fingerprint == self._fingerprint and untouched == before.files:
             return self._result(len(self._entries), len(before.files), 0, before.findings)
@@ -70,7 +69,7 @@ class Run:
         stamps = {path: placed.stamp for path, placed in extracted.files.items()}
         # A skipped sample is looked at again by the next run.
         fingerprint = "" if extracted.bad else self._fingerprint
-        Record(self.form.name, fingerprint, True, stamps, extracted.findings, adopted).write(out)
+        ExtractionRecord(self.form.name, fingerprint, True, stamps, extracted.findings, adopted).write(out)
         (out / SCRATCH).remove_tree()
         written = sum(placed.written for placed in extracted.files.values())
         findings = [*extracted.bad, *extracted.findings]
@@ -117,8 +116,8 @@ class Run:
         if (self.context.out / EXTRACTED).info() is None:
             refuse_source(self.context.out, set(self._planned), (entry.id for entry in self._entries))
 
-    def _incomplete_tables(self, before: Record, untouched: Iterable[str]) -> set[str]:
-        """Our lists and table from a run that skipped samples, which this run may give their rows back."""
+    def _incomplete_tables(self, before: ExtractionRecord, untouched: Iterable[str]) -> set[str]:
+        """The lists and the table of a run that skipped samples. This run may replace them."""
         if before.fingerprint or before.to != self.form.name or before.files.keys() - self._planned:
             return set()
         return {METADATA, *self._planned_lists}.intersection(untouched).difference(before.adopted)
@@ -179,13 +178,13 @@ class Run:
         """Neighbours in one shard. A compressed shard is one task's, so that it is inflated once."""
         for shard, group in groupby(self._entries, lambda entry: entry.address.shard):
             entries = list(group)
-            step = len(entries) if is_compressed(shard) else _SAMPLES_A_TASK
+            step = len(entries) if shard.is_compressed else _SAMPLES_A_TASK
             yield from (entries[start : start + step] for start in range(0, len(entries), step))
 
-    def _replaces(self, before: Record) -> bool:
+    def _replaces(self, before: ExtractionRecord) -> bool:
         return self.overwrite and before.to == self.form.name == LAYOUT
 
-    def _stale(self, before: Record, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
+    def _stale(self, before: ExtractionRecord, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
         """What we wrote for an earlier layout and nobody has edited, if this layout replaces that one."""
         if not self._replaces(before):
             return []

@@ -51,7 +51,7 @@ class Input(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """What messages call it."""
         first, *others = (shard.location for shard in self.found.shards)
         return str(self.found.root if not self.found.selection else first.parent if others else first)
 
@@ -110,7 +110,7 @@ def _members(one: Input, wanted: Callable[[str], bool]) -> _Traits:
             for suffix, data in read_members(shards[sample["shard"]], sample["key"], arrays).items():
                 shape, dtype, *_ = parse_header(data)
                 kind = f"{len(shape)}-d arrays of {'text' if dtype.kind in 'SU' else dtype.name}"
-                # A few columns are fields, such as x, y and z. Many are a size, which may vary.
+                # A short last axis holds fields, such as x, y and z. A long one is a size, which may vary.
                 has_fields = len(shape) == 2 and shape[1] <= MOST_COLUMNS
                 traits[suffix].add(f"{kind} with {counted(shape[1], 'column')}" if has_fields else kind)
     return traits

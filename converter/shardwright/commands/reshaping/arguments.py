@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from shardwright.engine.context import RunContext
 from shardwright.engine.options import DEFAULT_SAMPLES_PER_SHARD, WriteOptions
 from shardwright.model.progress import Reporter
-from shardwright.reading.refs import MDS, ShardSet
-from shardwright.shards.mds.format import ZSTD
-from shardwright.shards.mds.index import HASHES
+from shardwright.reading.refs import ShardSet
 from shardwright.storage import PathLike, locate
 
 if TYPE_CHECKING:
@@ -56,8 +54,8 @@ def options_for(
     """The options, with the format of `like` unless another is given. The order is kept unless asked."""
     given: dict[str, Any] = {k: v for k, v in arguments.items() if v is not None and k not in _CONTEXT}
     given.setdefault("shuffle", seed_shuffles and "seed" in given)
-    if like and given.setdefault("format", like.shards[0].format) == MDS:
-        given = _mds_options(like) | given
+    if like and given.setdefault("format", like.shards[0].format) == like.shards[0].format:
+        given = like.shards[0].stored_format.write_options(like.shards[0].indexed) | given
     if given.get("compression") == "none":
         del given["compression"]
     return WriteOptions(**given)
@@ -76,14 +74,3 @@ def shard_limits(found: ShardSet, counts: Counter[str]) -> dict[str, Any]:
     # Where no split fills a second shard, the counts say nothing of a limit.
     least = 1 if len(found.shards) > len(found.splits) else DEFAULT_SAMPLES_PER_SHARD
     return {"samples_per_shard": max([least, *counts.values()])}
-
-
-def _mds_options(found: ShardSet) -> dict[str, Any]:
-    entry = found.shards[0].indexed
-    if entry is None:
-        return {}
-    compression = entry.fields.get("compression")
-    hashes = [name for name in entry.raw.hashes if name in HASHES]
-    # We write no other compression than zstd.
-    is_ours = compression is None or (isinstance(compression, str) and ZSTD.fullmatch(compression))
-    return {"compression": compression if is_ours else "zstd", "hashes": hashes}

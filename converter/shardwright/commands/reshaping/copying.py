@@ -16,14 +16,12 @@ from shardwright.engine.run import Order
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.options import names
 from shardwright.reading.index import Detail
-from shardwright.reading.refs import MDS, ShardRef, ShardSet
+from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.shards.manifest import SCRATCH
-from shardwright.shards.mds.encodings import READ_ONLY, suffix_for
 from shardwright.sources.base import Catalog
 from shardwright.sources.stored.catalog import Stored, stored_catalog
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.sources.stored.table import places_of, source_options
-from shardwright.sources.stored.unpacking import is_compressed
 
 COLUMN_RETYPED = FindingKind(
     "column-retyped",
@@ -44,17 +42,17 @@ def catalog_of(
     first, *others = map(source_options, inputs)
     catalog.options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     catalog.findings += [finding for found in inputs for finding in found.findings]
-    if options.format == MDS:
-        catalog.findings += [finding for found in inputs for finding in _retyped(found, catalog)]
+    catalog.findings += [finding for found in inputs for finding in _retyped(found, catalog, options)]
     return catalog
 
 
-def _retyped(found: ShardSet, catalog: Catalog) -> Iterator[Finding]:
+def _retyped(found: ShardSet, catalog: Catalog, options: WriteOptions) -> Iterator[Finding]:
     assert isinstance(catalog.reader, StoredReader)
-    columns = {column for shard in found.shards if shard.indexed for column in shard.indexed.columns}
-    for name, encoding in sorted({column[:2] for column in columns}):
-        if encoding in READ_ONLY and catalog.reader.wants(suffix_for(name, encoding)):
-            yield COLUMN_RETYPED.finding(f"its column {name!r} is {encoding}", file=found.root)
+    alike = (shard for shard in found.shards if shard.format == options.format)
+    retyped = {item for shard in alike for item in shard.stored_format.retyped_members(shard.indexed).items()}
+    for suffix, cause in sorted(retyped):
+        if catalog.reader.wants(suffix):
+            yield COLUMN_RETYPED.finding(cause, file=found.root)
 
 
 def write_copy(catalog: Catalog, like: ShardSet, context: RunContext, options: WriteOptions) -> Conversion:
@@ -76,7 +74,7 @@ def _samples_by_shard(found: ShardSet, context: RunContext) -> Counter[str]:
 def _would_inflate_often(catalog: Catalog, options: WriteOptions) -> bool:
     samples, sizes = Counter[ShardRef](), Counter[ShardRef]()
     for entries in catalog.splits.values():
-        for address in (entry.address for entry in entries if is_compressed(entry.address.shard)):
+        for address in (entry.address for entry in entries if entry.address.shard.is_compressed):
             samples[address.shard] += 1
             sizes[address.shard] += sum(member.size for member in address.members)
     limits = [(samples, options.most_samples), (sizes, options.most_bytes)]

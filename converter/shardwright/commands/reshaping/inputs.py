@@ -24,7 +24,7 @@ _BYTES_SCANNED_HERE = 64_000_000
 
 
 def find_input(path: Paths, out: Location) -> ShardSet:
-    """Shards that are all there, and that lie apart from `out`."""
+    """The shards at `path`. Raises if one is missing, or if they overlap `out`."""
     with io_errors_as_findings(out):
         found = find_shards(path)
     refuse_nesting(out, places_of(found))

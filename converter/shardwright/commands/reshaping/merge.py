@@ -57,7 +57,7 @@ def merge(
         assert isinstance(catalog.reader, StoredReader)
         catalog.findings += disagreements(inputs, catalog.reader.wants)
         fatal = [] if options.skips else [one for found in collisions for (one,) in found.values()]
-        # Now, rather than after a look at every other sample.
+        # Fail now, before the engine has read every other sample.
         if fails(findings := [*catalog.findings, *fatal]):
             raise DataError(findings)
         return write_copy(catalog, founds[0], context, options)

@@ -83,7 +83,7 @@ class KnownIds:
         return endings
 
     def missing(self, text: str) -> str:
-        """Words for an id that is not known."""
+        """The cause to report for an id that is not known."""
         other = self._spellings.lookalike(text)
         return "no sample has this id" + (f", but one has {other!r}" if other else "")
 
@@ -147,7 +147,7 @@ class Selection:
         table, unreadable = index_input(found, Detail.LABELS, context)
         if self.stratify in GEOMETRY_TYPES and self.stratify not in label_names(table):
             return index_input(found, Detail.GEOMETRY, context)
-        # A cached index may tell of arrays too, which do not bear on this selection.
+        # A cached index may have findings about arrays too, which do not bear on this selection.
         return table, [finding for finding in unreadable if not holds_geometry(finding.member or "")]
 
     def _listed(self, table: pa.Table) -> tuple[pa.Table, list[Finding]]:

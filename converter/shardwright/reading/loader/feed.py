@@ -85,7 +85,7 @@ class _Route:
             self._shards.append(shards)
 
     def shards_at(self, step: int) -> tuple[list[int], list[int]]:
-        """Those in use, and as many of those that come next."""
+        """The shards in use at this step, and as many again that come next."""
         window = step // self._window
         now, first = self._shards[window], bisect_right(self._arrival_windows, window)
         return now, self._arrivals[first : first + len(now)]

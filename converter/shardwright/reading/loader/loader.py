@@ -111,7 +111,7 @@ class Loader(_Base):
 
     @property
     def epoch(self) -> int:
-        """That of the pass which is going, or else of the next."""
+        """The epoch of the pass in progress, or else of the next pass."""
         return self._cursor.epoch
 
     def set_epoch(self, epoch: int) -> None:

@@ -39,7 +39,7 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Order:
     positions: Integers
-    """Of the selected samples, ascending. There is at least one."""
+    """The positions of the selected samples, ascending. There is at least one."""
     shard_starts: Integers
     classes: Integers | None
     """The class of each selected sample, counted from 0, if they are to be balanced."""
@@ -66,7 +66,7 @@ class Order:
             line, astray = self.positions, np.zeros(count, bool)
             grid = np.concatenate([np.arange(count), np.full(-count % width, -1)]).reshape(-1, width)
         padding = grid < 0
-        # The step before has its shards at hand.
+        # Padding repeats the step before, whose shards are still open.
         spare = grid[-2] if len(grid) > 1 else np.arange(width) % count
         grid[-1] = np.where(padding[-1], spare, grid[-1])
         chosen = slice(self.steps(width)), slots

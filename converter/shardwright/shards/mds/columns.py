@@ -29,33 +29,33 @@ _INTEGER = re.compile(rb"0|-?[1-9]\d{0,17}")
 _IMAGE_MAGIC = {"jpeg": b"\xff\xd8\xff", "png": b"\x89PNG\r\n\x1a\n"}
 
 
-class Form(NamedTuple):
+class Framing(NamedTuple):
     """One way to store a member: `prefix`, then the member's file from byte `skip` on."""
 
     prefix: bytes = b""
     skip: int = 0
 
 
-def forms_of(suffix: str, member: Member) -> dict[str, Form]:
+def forms_of(suffix: str, member: Member) -> dict[str, Framing]:
     """The encodings that can hold this member, best first. The last is always `bytes`."""
     extension = suffix.rpartition(".")[2]
     if isinstance(member, np.ndarray):
         forms = array_forms(member.shape, member.dtype) if extension == "npy" else {}
     else:
         forms = _file_forms(extension, member)
-    return forms | {"bytes": Form()}
+    return forms | {"bytes": Framing()}
 
 
-def array_forms(shape: tuple[int, ...], dtype: np.dtype[Any]) -> dict[str, Form]:
+def array_forms(shape: tuple[int, ...], dtype: np.dtype[Any]) -> dict[str, Framing]:
     if dtype not in DTYPE_CODES:
         return {}
     skip = len(header_for(shape, dtype))
     if not shape:
-        return {dtype.name: Form(b"", skip)}
+        return {dtype.name: Framing(b"", skip)}
     dimensions = shape_prefix(shape)
     return {
-        f"ndarray:{dtype.name}": Form(dimensions, skip),
-        "ndarray": Form(bytes([DTYPE_CODES[dtype]]) + dimensions, skip),
+        f"ndarray:{dtype.name}": Framing(dimensions, skip),
+        "ndarray": Framing(bytes([DTYPE_CODES[dtype]]) + dimensions, skip),
     }
 
 
@@ -90,7 +90,7 @@ def name_columns(encodings: Mapping[str, str]) -> dict[str, Column]:
     }
 
 
-def common_encoding(forms: Sequence[Mapping[str, Form]], *, in_every_sample: bool) -> str:
+def common_encoding(forms: Sequence[Mapping[str, Framing]], *, in_every_sample: bool) -> str:
     """The best encoding for all the members of one suffix."""
     return next(
         encoding
@@ -100,22 +100,22 @@ def common_encoding(forms: Sequence[Mapping[str, Form]], *, in_every_sample: boo
     )
 
 
-def _file_forms(extension: str, data: Buffer) -> dict[str, Form]:
+def _file_forms(extension: str, data: Buffer) -> dict[str, Framing]:
     with suppress(DataError, UnicodeDecodeError):
         if extension == "npy":
             shape, dtype, _, offset = parse_header(data)
-            # Another writer's spacing, or Fortran order, would not come back.
+            # A header with other spacing, or Fortran order, could not be rebuilt byte for byte.
             return array_forms(shape, dtype) if data[:offset] == header_for(shape, dtype) else {}
         if extension == "json":
             parse_json(str(data, "utf-8"))
-            return {"json": Form()}
+            return {"json": Framing()}
         if extension in extensions_of("str"):
             str(data, "utf-8")
-            return {"str": Form()}
+            return {"str": Framing()}
     if extension in extensions_of("int") and _INTEGER.fullmatch(data):
-        return {"int": Form(int(bytes(data)).to_bytes(8, "little", signed=True), len(data))}
+        return {"int": Framing(int(bytes(data)).to_bytes(8, "little", signed=True), len(data))}
     return {
-        encoding: Form()
+        encoding: Framing()
         for encoding, magic in _IMAGE_MAGIC.items()
         if extension in extensions_of(encoding) and data[: len(magic)] == magic
     }

@@ -13,7 +13,7 @@ from shardwright.model.findings import UsageError
 from shardwright.model.sample import MemberSize
 from shardwright.model.schema import LABELS, POINTS, VERTICES
 from shardwright.shards.manifest import ShardRecord
-from shardwright.shards.mds.columns import Form, array_forms, fixed_size, name_columns
+from shardwright.shards.mds.columns import Framing, array_forms, fixed_size, name_columns
 from shardwright.shards.mds.encodings import extensions_of
 from shardwright.shards.mds.index import HASHES, INDEX, encode_index, shard_config
 from shardwright.shards.mds.writer import KEY, MdsWriter
@@ -75,10 +75,10 @@ def _expects_key_column(members: Mapping[str, MemberSize]) -> bool:
     return not (is_shape and LABELS in members)
 
 
-def _expected_form(suffix: str, member: MemberSize) -> tuple[str, Form]:
+def _expected_form(suffix: str, member: MemberSize) -> tuple[str, Framing]:
     """How a member is stored if it is what its extension says."""
     extension = suffix.rpartition(".")[2]
     if extension == "npy" and member.shape is not None and member.dtype is not None:
-        return next(iter(array_forms(member.shape, np.dtype(member.dtype)).items()), ("bytes", Form()))
+        return next(iter(array_forms(member.shape, np.dtype(member.dtype)).items()), ("bytes", Framing()))
     encodings = (one for one in ("json", "str", "int", "jpeg", "png") if extension in extensions_of(one))
-    return next(encodings, "bytes"), Form()
+    return next(encodings, "bytes"), Framing()

@@ -22,7 +22,7 @@ HASHES: dict[str, Callable[[], Any]] = {
     **{name: getattr(hashlib, name) for name in _HASHLIB.split()},
     **{name: getattr(xxhash, name) for name in ("xxh32", "xxh64", "xxh128", "xxh3_64", "xxh3_128")},
 }
-"""What starts a digest, by the name that an index gives it."""
+"""The hash functions, by the names that an index gives them."""
 
 DAMAGED_INDEX = FindingKind(
     "damaged-index",
@@ -58,7 +58,7 @@ class IndexEntry(NamedTuple):
 
     @property
     def compression(self) -> str:
-        """Without its level, as it ends the compressed file's name."""
+        """The compression without its level, which is also the compressed file's extension."""
         return str(self.fields.get("compression")).partition(":")[0]
 
 

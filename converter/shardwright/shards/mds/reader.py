@@ -54,7 +54,7 @@ class _Header(NamedTuple):
 
 
 def mds_content(stored: StoredFile, name: str) -> Content:
-    """The name says whether the file is compressed, since a count of samples can look like any magic."""
+    """Goes by the name, since a shard begins with a count that can look like any magic number."""
     extension = name.rpartition(".")[2]
     return Inflated(stored, extension) if extension in COMPRESSIONS else stored
 

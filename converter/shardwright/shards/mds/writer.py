@@ -17,7 +17,7 @@ from shardwright.codecs.npy import member_buffers
 from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.model.sample import MemberRecord, Sample
 from shardwright.model.schema import LABELS
-from shardwright.shards.mds.columns import Form, common_encoding, forms_of, name_columns, placeholder
+from shardwright.shards.mds.columns import Framing, common_encoding, forms_of, name_columns, placeholder
 from shardwright.shards.mds.encodings import ABSENT_COLUMN, KEY_COLUMN
 from shardwright.shards.mds.index import HASHES, Column, shard_config
 from shardwright.shards.mds.reader import key_in_labels
@@ -44,7 +44,7 @@ _BUFFER = 1 << 19
 class _Spooled(NamedTuple):
     offset: int
     size: int
-    forms: dict[str, Form]
+    forms: dict[str, Framing]
 
 
 class _Value(NamedTuple):

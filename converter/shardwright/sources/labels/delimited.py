@@ -29,7 +29,7 @@ _ID_NAMES = (
 )
 
 
-class Record(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -84,7 +84,7 @@ def check_columns(columns: Sequence[str]) -> None:
         raise UsageError(f"--columns takes distinct names, of which one is id, not {','.join(columns)!r}.")
 
 
-def body(text: str, header: Header) -> Iterator[Record]:
+def body(text: str, header: Header) -> Iterator[TableRow]:
     """The rows below the header, without blank ones and without the header where joined files repeat it."""
     for record in records(text, header.separator):
         if record.line > header.line and not (
@@ -93,7 +93,7 @@ def body(text: str, header: Header) -> Iterator[Record]:
             yield record
 
 
-def records(text: str, separator: str) -> Iterator[Record]:
+def records(text: str, separator: str) -> Iterator[TableRow]:
     """Every row that is not blank. Unlike `csv`, this allows spaces round quotes and has no global limit."""
     mark, padding = re.escape(separator), "[" + " \t".replace(separator, "") + "]*+"
     quoted = rf'{padding}"((?:[^"]++|"")*+)"{padding}(?=[{mark}\r\n]|\Z)'
@@ -122,7 +122,7 @@ def records(text: str, separator: str) -> Iterator[Record]:
                 break
         line += 1
         if any(map(str.strip, cells)):
-            yield Record(first_line, cells)
+            yield TableRow(first_line, cells)
 
 
 def _given_header(text: str, names: list[str]) -> Header | None:
@@ -140,7 +140,7 @@ def _given_header(text: str, names: list[str]) -> Header | None:
     return best[1] if best else None
 
 
-def _first_records(text: str, separator: str) -> list[Record]:
+def _first_records(text: str, separator: str) -> list[TableRow]:
     rows = []
     try:
         for record in islice(records(text, separator), _ROWS_BEFORE_HEADER + 1):

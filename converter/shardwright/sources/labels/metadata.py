@@ -18,7 +18,7 @@ from shardwright.sources.labels import column_types as types
 from shardwright.sources.labels.delimited import (
     BAD_TABLE,
     Header,
-    Record,
+    TableRow,
     body,
     check_columns,
     id_column,
@@ -197,7 +197,7 @@ class _Table:
         self._decimal_commas = header.separator != "," and types.has_decimal_commas(cells)
         self._fill(sorted(self._columns(), key=lambda column: label_order(column.name)))
 
-    def _admit(self, row: Record, *, is_cut: bool) -> bool:
+    def _admit(self, row: TableRow, *, is_cut: bool) -> bool:
         """Note the row's id, and say whether its cells line up with the header."""
         width, cells = len(self._header.names), row.cells
         sample_id = self._id_of(row)
@@ -217,7 +217,7 @@ class _Table:
         self._ids.append(sample_id)
         return True
 
-    def _id_of(self, row: Record) -> str | None:
+    def _id_of(self, row: TableRow) -> str | None:
         column = self._header.id_column
         cell = row.cells[column] if column < len(row.cells) else ""
         if not cell.strip():
@@ -331,7 +331,7 @@ def _typed_id(value: Any) -> str | None:
     return str(value) or None if type(value) in (str, int, UUID) else None
 
 
-def _with_row_names(header: Header, rows: Sequence[Record]) -> Header:
+def _with_row_names(header: Header, rows: Sequence[TableRow]) -> Header:
     """R numbers its rows in a first column that has no place in the header."""
     width = len(header.names) + 1
     if rows and all(len(cells) == width and cells[0] == str(n) for n, (_, cells) in enumerate(rows, 1)):

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 import xxhash
 
-from shardwright.reading.refs import MDS, ShardRef, format_of, stem_of
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.shards import ShardReader
 from shardwright.shards.archive import SHARD_CHANGED
 from shardwright.shards.content import StoredFile
-from shardwright.shards.mds.reader import mds_content
-from shardwright.shards.tar.reader import tar_content
+from shardwright.shards.formats import stem_of
 from shardwright.storage import Location
 
 _CHUNK = 1 << 22
@@ -21,12 +20,8 @@ _CHUNK = 1 << 22
 _LOCKS = [threading.Lock() for _ in range(64)]
 
 
-def is_compressed(shard: ShardRef) -> bool:
-    return format_of(shard.name) is not None and not shard.name.lower().endswith((".tar", ".mds"))
-
-
 def open_shard(unpack_into: Location | None, shard: ShardRef) -> ShardReader:
-    if unpack_into is None or not is_compressed(shard):
+    if unpack_into is None or not shard.is_compressed:
         return ShardReader(shard)
     digest = xxhash.xxh3_128(ascii((shard.location.address, shard.stamp)).encode())
     copy = unpack_into / f"unpacked-{digest.hexdigest()}"
@@ -34,13 +29,13 @@ def open_shard(unpack_into: Location | None, shard: ShardRef) -> ShardReader:
         if copy.info() is None:
             _unpack(shard, copy)
     size, stamp = copy.info() or (0, "")
-    name = stem_of(shard.name) + (".mds" if shard.format == MDS else ".tar")
+    name = stem_of(shard.name) + shard.stored_format.extension
     return ShardReader(replace(shard, location=copy, name=name, size=size, stamp=stamp))
 
 
 def _unpack(shard: ShardRef, copy: Location) -> None:
     with closing(StoredFile(shard.location)) as stored, copy.create() as sink:
-        content = mds_content(stored, shard.name) if shard.format == MDS else tar_content(stored)
+        content = shard.stored_format.content(stored, shard.name)
         offset = 0
         while chunk := content.read(offset, _CHUNK):
             sink.write([chunk])

@@ -12,7 +12,7 @@ from shardwright.model.findings import DataError, Finding
 from shardwright.model.progress import Amount, Reporter
 from shardwright.reading.listing import can_list
 from shardwright.storage import Location
-from shardwright.stores.fields.format.chunks import ChunkReader, Place
+from shardwright.stores.fields.format.chunks import ChunkPosition, ChunkReader
 from shardwright.stores.fields.format.problems import DAMAGED_FIELD_STORE
 from shardwright.stores.fields.format.store import FieldStore
 
@@ -25,7 +25,7 @@ class FieldCheck(NamedTuple):
 
 class _File(NamedTuple):
     array: ChunkReader
-    place: Place
+    place: ChunkPosition
     """In the array's grid of files."""
     location: Location
     size: int

@@ -228,7 +228,7 @@ def encode_table(table: pa.Table) -> bytes:
 
 
 def decode_table(data: bytes) -> pa.Table:
-    # Without Arrow's threads, which a forked DataLoader worker would lack.
+    # Arrow's threads are not used, since a forked DataLoader worker does not have them.
     return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
 
 

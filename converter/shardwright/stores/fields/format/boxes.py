@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.stores.fields.format.chunks import ChunkReader, Place
+from shardwright.stores.fields.format.chunks import ChunkPosition, ChunkReader
 
 Indices = tuple[range, ...]
 """What a box takes along one axis: rising ranges, one after the other."""
@@ -22,7 +22,7 @@ class Boxes:
 
     def __init__(self, reader: ChunkReader) -> None:
         self._reader = reader
-        self._pieces = defaultdict[Place, list[tuple[NDArray[Any], _Slices, _Slices]]](list)
+        self._pieces = defaultdict[ChunkPosition, list[tuple[NDArray[Any], _Slices, _Slices]]](list)
 
     def add(self, *axes: Indices, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """`out` is contiguous and of the box's size, in any shape. Without it, the box is of float32."""
@@ -38,7 +38,7 @@ class Boxes:
     def fill(self, threads: int) -> None:
         self._reader.visit(self._pieces, self._copy, threads)
 
-    def _copy(self, place: Place, chunk: NDArray[Any]) -> None:
+    def _copy(self, place: ChunkPosition, chunk: NDArray[Any]) -> None:
         for box, target, source in self._pieces[place]:
             box[target] = chunk[source]
 

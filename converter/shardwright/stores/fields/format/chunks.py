@@ -18,9 +18,9 @@ from shardwright.storage import Location, Reader
 from shardwright.stores.fields.format.encoding import ABSENT, Encoding, ShardIndex, encoding_of
 from shardwright.stores.fields.format.problems import DAMAGED_FIELD_STORE, reading
 
-Place = tuple[int, ...]
+ChunkPosition = tuple[int, ...]
 """A position in an array's grid of chunks."""
-Use = Callable[[Place, NDArray[Any]], None]
+Use = Callable[[ChunkPosition, NDArray[Any]], None]
 
 _Item = TypeVar("_Item")
 
@@ -32,7 +32,7 @@ _BYTES_IN_FLIGHT = 2_500_000_000
 class _Stored(NamedTuple):
     start: int
     stop: int
-    place: Place
+    place: ChunkPosition
 
 
 class _Request(NamedTuple):
@@ -79,7 +79,7 @@ class ChunkReader:
         self._folder = root and root / array.path
         self._encoding = encoding_of(array) if root else None
 
-    def visit(self, places: Collection[Place], use: Use, threads: int) -> None:
+    def visit(self, places: Collection[ChunkPosition], use: Use, threads: int) -> None:
         """Call `use` with each of these chunks, in any order and thread. It must copy what it keeps."""
         if self._missing is not None:
             use = partial(_with_nan, self._missing, use)
@@ -92,7 +92,7 @@ class ChunkReader:
             spare = _Spare(size)
             for_each(lambda place: use(place, self._from_file(place, encoding, spare)), places, threads)
         else:
-            by_shard: dict[Place, list[Place]] = {}
+            by_shard: dict[ChunkPosition, list[ChunkPosition]] = {}
             for place in places:
                 shard = tuple(at // count for at, count in zip(place, index.encoding.shape, strict=False))
                 by_shard.setdefault(shard, []).append(place)
@@ -100,12 +100,12 @@ class ChunkReader:
             for first in range(0, len(shards), _OPEN_SHARDS):
                 self._visit_shards(dict(shards[first : first + _OPEN_SHARDS]), encoding, index, use, threads)
 
-    def _through_zarr(self, place: Place) -> NDArray[Any]:
+    def _through_zarr(self, place: ChunkPosition) -> NDArray[Any]:
         region = tuple(slice(at * n, (at + 1) * n) for at, n in zip(place, self.chunks, strict=True))
         with reading(f"{self._folder or self.array.path}, chunk {place}"):
             return np.asarray(self.array[region])
 
-    def _from_file(self, place: Place, encoding: Encoding, spare: _Spare) -> NDArray[Any]:
+    def _from_file(self, place: ChunkPosition, encoding: Encoding, spare: _Spare) -> NDArray[Any]:
         file = self._file(place)
         with reading(file):
             try:
@@ -114,11 +114,16 @@ class ChunkReader:
                 return self._absent(file)
 
     def _visit_shards(
-        self, shards: dict[Place, list[Place]], encoding: Encoding, index: ShardIndex, use: Use, threads: int
+        self,
+        shards: dict[ChunkPosition, list[ChunkPosition]],
+        encoding: Encoding,
+        index: ShardIndex,
+        use: Use,
+        threads: int,
     ) -> None:
         requests: list[_Request] = []
 
-        def look_up(shard: Place) -> None:
+        def look_up(shard: ChunkPosition) -> None:
             file = self._file(shard)
             with reading(file):
                 try:
@@ -141,7 +146,7 @@ class ChunkReader:
             for_each(look_up, shards, threads)
             for_each(fetch, requests, threads)
 
-    def _file(self, place: Place) -> Location:
+    def _file(self, place: ChunkPosition) -> Location:
         assert self._folder is not None
         return self._folder / self.array.metadata.encode_chunk_key(place)
 
@@ -151,7 +156,7 @@ class ChunkReader:
         return np.broadcast_to(self.array.fill_value or 0, self.chunks)
 
 
-def _with_nan(missing: float, use: Use, place: Place, chunk: NDArray[Any]) -> None:
+def _with_nan(missing: float, use: Use, place: ChunkPosition, chunk: NDArray[Any]) -> None:
     use(place, np.where(chunk == missing, np.nan, chunk))
 
 
@@ -177,7 +182,7 @@ def for_each(function: Callable[[_Item], object], items: Collection[_Item], thre
         helper.result()
 
 
-def _look_up(reader: Reader, index: ShardIndex, places: list[Place]) -> list[_Stored]:
+def _look_up(reader: Reader, index: ShardIndex, places: list[ChunkPosition]) -> list[_Stored]:
     if reader.size < index.size:
         raise ValueError("it is too short to be a shard")
     start = 0 if index.at_start else reader.size - index.size

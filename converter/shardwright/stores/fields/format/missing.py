@@ -14,7 +14,7 @@ _FILL = "_FillValue"
 
 
 def missing_marker(array: zarr.Array[Any]) -> float | None:
-    """None where there is none, or it is NaN already."""
+    """The value that marks missing data. None if there is none, or if it is NaN."""
     marker: Any = array.attrs.get(_FILL, array.attrs.get("missing_value", _marker_of_v2(array)))
     if isinstance(marker, str):
         with suppress(ValueError, struct.error):
@@ -23,7 +23,7 @@ def missing_marker(array: zarr.Array[Any]) -> float | None:
 
 
 def attributes_in_v3(array: zarr.Array[Any]) -> dict[str, Any]:
-    """Version 3 keeps the marker as an attribute, and a float's as its bytes."""
+    """In Zarr 3 the marker is an attribute, and a float is given as its encoded bytes."""
     attributes, marker = dict(array.attrs), _marker_of_v2(array)
     if marker is not None and not math.isnan(marker):
         is_float = array.dtype.kind == "f"
@@ -32,7 +32,7 @@ def attributes_in_v3(array: zarr.Array[Any]) -> dict[str, Any]:
 
 
 def _marker_of_v2(array: zarr.Array[Any]) -> float | None:
-    """There xarray uses the fill value. Zero is Zarr's own default, and marks nothing."""
+    """In Zarr 2 xarray uses the fill value. Zero is Zarr's own default, and marks nothing."""
     is_xarrays = array.metadata.zarr_format == 2 and "_ARRAY_DIMENSIONS" in array.attrs
     if not is_xarrays or array.dtype.kind not in "fiu" or not array.fill_value:
         return None

@@ -12,7 +12,7 @@ from shardwright.stores.fields.format.problems import DAMAGED_FIELD_STORE
 _VERSION = 1
 
 
-class Record(NamedTuple):
+class RechunkRecord(NamedTuple):
     fingerprint: str
     arrays: list[str]
     """By path. None of their chunks is left out, and the root group is written after them."""
@@ -27,14 +27,14 @@ def has_record(root: Location) -> bool:
     return (root / FIELDS).peek() is not None
 
 
-def read_record(root: Location) -> Record:
+def read_record(root: Location) -> RechunkRecord:
     file = root / FIELDS
     try:
         document = json.loads(file.read_bytes())
         if (version := document["version"]) > _VERSION:
             raise NEWER_RECORD.error(f"it has format version {version}, not {_VERSION}", file=file)
-        record = Record(document["fingerprint"], list(document["arrays"]), list(document["groups"]))
-        # An old store is cleared by these names.
+        record = RechunkRecord(document["fingerprint"], list(document["arrays"]), list(document["groups"]))
+        # These paths are deleted when the store is replaced, so they must lie inside it.
         if not all(map(stays_inside, (*record.arrays, *record.groups))):
             raise ValueError
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

@@ -21,7 +21,7 @@ from shardwright.stores.fields.format.chunks import ChunkReader
 from shardwright.stores.fields.format.grid import Grid, decode_times
 from shardwright.stores.fields.format.missing import missing_marker
 from shardwright.stores.fields.format.problems import BAD_FIELD_STORE, UNFINISHED_FIELD_STORE, reading
-from shardwright.stores.fields.format.record import Record, has_record, read_record
+from shardwright.stores.fields.format.record import RechunkRecord, has_record, read_record
 from shardwright.stores.replaced import STORE_REPLACED
 
 StoreLike: TypeAlias = PathLike | zarr.Group | Store
@@ -68,7 +68,7 @@ class FieldStore:
             if self._record and self._stored_record() != self._record:
                 raise STORE_REPLACED.error("it was written anew after it was opened", file=self.name)
 
-    def _stored_record(self) -> Record | None:
+    def _stored_record(self) -> RechunkRecord | None:
         return read_record(self.root) if self.root and has_record(self.root) else None
 
     def reader(self, path: str) -> ChunkReader:
@@ -85,7 +85,7 @@ class FieldStore:
     def as_stored(self, path: str) -> ChunkReader:
         """Any array, with its marker for missing values left in."""
         if path in AXES:
-            self.reader(path)  # Checks its form.
+            self.reader(path)  # This checks its shape.
         with reading(f"{self.name}/{path}"):
             return ChunkReader(self._array(path), self.root, is_dense=path in self.dense)
 

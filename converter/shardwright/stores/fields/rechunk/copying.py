@@ -23,7 +23,7 @@ from shardwright.stores.fields.format.problems import reading
 from shardwright.stores.fields.format.shard_writer import COMPRESSORS, encode_shard
 from shardwright.stores.fields.rechunk.shapes import Region, Shapes, tiles
 
-# Every file is written, even one of zeros: that it exists is the proof that it is done.
+# Even a file of zeros is written, since a rerun takes a missing file for unfinished work.
 _EVERY_CHUNK: Any = {"write_empty_chunks": True}
 
 
@@ -116,7 +116,7 @@ class ArrayCopy:
 
 @dataclass(frozen=True)
 class _Target:
-    """What dask.array stores into."""
+    """The target of `dask.array.store`."""
 
     array: ArrayCopy
     meter: TaskMeter

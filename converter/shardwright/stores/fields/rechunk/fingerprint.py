@@ -13,7 +13,7 @@ from shardwright.stores.fields.rechunk.copying import ArrayCopy
 
 
 def fingerprint(root: Location, source: FieldStore, copies: list[ArrayCopy]) -> str:
-    """Differs if the source's files or the new shapes do."""
+    """A digest of the source's files and the new shapes."""
     stamps = 0
     for copy in copies:
         for name, info in _files(root, copy):
@@ -24,7 +24,7 @@ def fingerprint(root: Location, source: FieldStore, copies: list[ArrayCopy]) -> 
 
 
 def _files(root: Location, copy: ArrayCopy) -> Iterable[tuple[str, FileInfo | None]]:
-    """Where nothing can be listed, the addresses of an array's first and last file must do."""
+    """A web server cannot be listed, so only an array's first and last file are looked at."""
     if can_list(root):
         return (root / copy.path).walk()
     array = copy.source.array

@@ -23,7 +23,7 @@ from shardwright.shards.manifest import SCRATCH
 from shardwright.storage import Location, PathLike, locate
 from shardwright.storage.zarr_store import zarr_store
 from shardwright.stores.fields.format.problems import BAD_FIELD_STORE, reading
-from shardwright.stores.fields.format.record import Record, has_record, read_record
+from shardwright.stores.fields.format.record import RechunkRecord, has_record, read_record
 from shardwright.stores.fields.format.store import AXES, COORDINATES, FieldStore
 from shardwright.stores.fields.rechunk.copying import ArrayCopy
 from shardwright.stores.fields.rechunk.fingerprint import fingerprint
@@ -42,7 +42,7 @@ class Rechunked:
     arrays: int
     blocks: int
     blocks_written: int
-    """By this run."""
+    """The blocks that this run wrote."""
     bytes: int
     """Of all arrays, uncompressed."""
 
@@ -72,7 +72,7 @@ def rechunk_fields(
         if isinstance(node, zarr.Array)
     ]
     groups = [path for path, node in nodes.items() if isinstance(node, zarr.Group)]
-    record = Record(fingerprint(root, source, copies), [copy.path for copy in copies], groups)
+    record = RechunkRecord(fingerprint(root, source, copies), [copy.path for copy in copies], groups)
     with claim(target, [root], "a rechunked store", has_record) as lease:
         _begin(target, record, overwrite)
         for path, node in nodes.items():
@@ -117,7 +117,7 @@ def _nodes(root: Location, source: FieldStore, reporter: Reporter) -> dict[str, 
     return dict(sorted(nodes.items()))
 
 
-def _begin(out: Location, record: Record, overwrite: bool) -> None:
+def _begin(out: Location, record: RechunkRecord, overwrite: bool) -> None:
     if has_record(out):
         old = read_record(out)
         if old == record and not overwrite:
@@ -129,7 +129,7 @@ def _begin(out: Location, record: Record, overwrite: bool) -> None:
         new = [path for path in (*record.arrays, *record.groups) if path not in (*old.arrays, *old.groups)]
         if foreign := [path for path in new if (out / path).exists()]:
             raise UsageError(f"{out} holds {foreign[0]}, which `fields rechunk` did not write. Move it away.")
-        # Whatever stops the clearing, what is left must never pass for a part of either store.
+        # If the deleting is cut short, no later run may take what is left for finished work.
         old._replace(fingerprint="").write(out)
         (out / _METADATA).remove()
         for path in old.arrays:
@@ -174,7 +174,7 @@ def _run(
 
 
 def _tasks_at_once(cluster: ClusterLike, workers: int | None, memory: int) -> int | None:
-    """On this machine, no more than its memory holds."""
+    """On a local cluster, only as many tasks run as fit in memory."""
     options, client = resolve(cluster, workers)
     if client or options.where != "local" or options.workers:
         return workers

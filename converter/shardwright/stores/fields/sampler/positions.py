@@ -71,7 +71,7 @@ def given_positions(store: FieldStore, window: Window, positions: Any) -> Positi
     grid, form = store.grid, "one or more rows of [year, month, day, hour, latitude, longitude]"
     table = numbers("positions", positions, form, width=6)
     colatitudes, longitudes = 90 - table[:, 4], table[:, 5]
-    # Of the longitude's spellings, 360 degrees apart, take the one nearest to the grid.
+    # Add the multiple of 360 degrees that brings the longitude nearest to the grid.
     turns = np.round((longitudes - (grid.lons[0] + grid.lons[-1]) / 2) / 360)
     rows = first_points((colatitudes - grid.lats[0]) / grid.res[0], window.rows)
     columns = first_points((longitudes - 360 * turns - grid.lons[0]) / grid.res[1], window.columns)

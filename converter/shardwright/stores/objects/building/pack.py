@@ -39,14 +39,14 @@ _PART_SCHEMA = pa.schema([*SCHEMA, ("features", pa.int64()), ("data", pa.large_b
 
 class Part(NamedTuple):
     stamp: str
-    """Differs whenever its objects may differ."""
+    """Changes whenever the part's objects may have changed."""
     make: Callable[[], list[dict[str, Any]]]
     """Gives a row for each object: the columns of `SCHEMA`, `features`, and its points' bytes as `data`."""
 
 
 @dataclass(frozen=True)
 class Packed:
-    """What a build or an import came to."""
+    """The result of a build or an import."""
 
     objects: int
     points: int
