@@ -75,7 +75,9 @@ def convert(src: PathLike, out: PathLike | None = None, **keywords: Any) -> Conv
     order = Order(
         catalog,
         replace(options, shuffle=source.shuffles) if options.shuffle is None else options,
-        steps.for_source(draws=catalog.draws, normals=options.normals),
+        steps.for_source(
+            draws=catalog.draws, normals=options.normals, colors=request.read_options.names("colors") or None
+        ),
         settings.encode_settings(recorded),
         choice.name,
         left_out,

@@ -20,7 +20,7 @@ from shardwright.model.findings import DataError, Finding, is_skippable
 from shardwright.model.sample import Member, MemberSize, Sample
 from shardwright.model.schema import Schema
 from shardwright.shards.manifest import RECORDS, SCRATCH
-from shardwright.sources.base import Entry
+from shardwright.sources.base import Entry, Stamps
 from shardwright.storage import Location, io_finding
 
 COMPUTED = f"{RECORDS}/computed"
@@ -65,10 +65,10 @@ def compute_part(
 
 
 def load(
-    recipe: Recipe, meter: TaskMeter, entry: Entry, computed: Computed | None
+    recipe: Recipe, meter: TaskMeter, entry: Entry, computed: Computed | None, side_files: Stamps
 ) -> Iterable[Prepared] | DataError:
     """What `prepare` gives for the entry. One that was not kept, or did not stay whole, is made again."""
-    make = partial(prepare, recipe, meter, entry)
+    make = partial(prepare, recipe, meter, entry, side_files)
     if computed is None:
         return make()
     # The tiles of a large scene are read one at a time, as the shard takes them.
@@ -78,6 +78,11 @@ def load(
         description = json.loads(bytes(data[computed.size - skipped :]))
     except ValueError:
         return make()
+    stamps = description.get("side_files", {})
+    if any(recipe.reader.side_stamp(path) != stamp for path, stamp in stamps.items()):
+        return make()
+    for path, stamp in stamps.items():
+        side_files.setdefault(path, stamp)
     if "findings" in description:
         return DataError(map(Finding.from_json, description["findings"]))
     if skipped:
@@ -100,9 +105,14 @@ def _read(computed: Computed, offset: int, size: int, meter: TaskMeter) -> memor
 def _write(recipe: Recipe, entries: Sequence[Entry], file: Location, scratch: Location) -> list[Any]:
     meter, index, offset = TaskMeter(), list[Any](), 0
     remote = recipe.reader.waits_on_network
-    results = prefetch_map(partial(prepare, recipe, meter), entries, waits_on_network=remote)
+    side_files = [Stamps() for _ in entries]
+    results = prefetch_map(
+        lambda pair: prepare(recipe, meter, *pair),
+        list(zip(entries, side_files, strict=True)),
+        waits_on_network=remote,
+    )
     with file.create(scratch) as sink, closing(results):
-        for result in results:
+        for result, stamps in zip(results, side_files, strict=True):
             meter.advance(samples=1)
             samples = [] if isinstance(result, DataError) else [one.sample for one in result]
             if isinstance(result, DataError) and not all(
@@ -112,7 +122,10 @@ def _write(recipe: Recipe, entries: Sequence[Entry], file: Location, scratch: Lo
             buffers = [
                 part for one in samples for member in one.members.values() for part in member_buffers(member)
             ]
-            size, description = sum(map(len, buffers)), json.dumps(_described(result)).encode()
+            size, description = (
+                sum(map(len, buffers)),
+                json.dumps(_described(result) | {"side_files": stamps}).encode(),
+            )
             with meter.timing("writing"):
                 sink.write([*buffers, description])
             index.append(

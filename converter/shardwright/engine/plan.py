@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from shardwright.engine.arrange import Group
@@ -30,6 +30,8 @@ CANNOT_APPEND = FindingKind(
     "An old shard is missing, damaged or unrecorded, and the source lacks some of its samples.",
     "Restore the shard, or bring its samples back into the source.",
 )
+
+_SideStamp = Callable[[str], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,7 @@ def make_plan(
     options: WriteOptions,
     emptied: Mapping[str, ShardRecord],
     foreign_shards: ForeignShards,
+    side_stamp: _SideStamp,
 ) -> Plan:
     """`emptied` holds, by fingerprint, the groups in which every sample is known to be left out."""
     shards, empty, findings, numbers = (
@@ -108,7 +111,7 @@ def make_plan(
         problems = [problem for entry in group.entries for problem in entry.problems]
         findings += (problem for problem in problems if not recipe.passes([problem]))
         if options.append and group.held:
-            shard = _standing(shard, len(group.held.ids), output_state, findings)
+            shard = _standing(shard, len(group.held.ids), output_state, findings, side_stamp)
         elif not group.entries:
             continue
         # An empty shard takes no number, because a gap breaks brace patterns and readers refuse it.
@@ -123,20 +126,22 @@ def make_plan(
             continue
         else:
             shard = replace(shard, may_replace=options.overwrite or path in output_state.ours)
-        shards.append(shard if shard.receipt else _with_old_receipt(shard, output_state, recipe))
+        shards.append(shard if shard.receipt else _with_old_receipt(shard, output_state, recipe, side_stamp))
         numbers[group.split] += 1
     stale = _stale_files(shards, output_state, foreign_shards, findings)
     swaps = any(shard.receipt.staged if shard.receipt else shard.exists for shard in shards)
     return Plan(shards, empty, stale, findings, stages=bool(output_state.manifest or stale or swaps))
 
 
-def _with_old_receipt(shard: PlannedShard, output_state: OutputState, recipe: Recipe) -> PlannedShard:
+def _with_old_receipt(
+    shard: PlannedShard, output_state: OutputState, recipe: Recipe, side_stamp: _SideStamp
+) -> PlannedShard:
     for receipt in output_state.built(shard.path, shard.fingerprint):
         record = receipt.record
         is_checked = (record.measured or not recipe.geometry) and set(recipe.checks.costly) <= set(
             record.checks
         )
-        if is_checked and _skips_stand(record, recipe):
+        if is_checked and _skips_stand(record, recipe) and not record.side_files_changed(side_stamp):
             if not may_be_wrong(receipt, recipe.settings):
                 return replace(shard, receipt=receipt)
             shard = shard if receipt.staged else replace(shard, doubted=record)
@@ -148,7 +153,7 @@ def _skips_stand(record: ShardRecord, recipe: Recipe) -> bool:
 
 
 def _standing(
-    shard: PlannedShard, held: int, output_state: OutputState, findings: list[Finding]
+    shard: PlannedShard, held: int, output_state: OutputState, findings: list[Finding], side_stamp: _SideStamp
 ) -> PlannedShard:
     """Settle an old shard in an append: it is rewritten only to undo damage."""
     old = output_state.recorded.get(shard.path)
@@ -159,7 +164,15 @@ def _standing(
         cause = f"the source has {len(shard.entries):,} of its {held:,} samples"
         findings.append(CANNOT_APPEND.finding(cause, file=shard.path))
         return shard
-    if old and intact and (old.record.fingerprint != shard.fingerprint or old.record.revision < REVISION):
+    if (
+        old
+        and intact
+        and (
+            old.record.fingerprint != shard.fingerprint
+            or old.record.revision < REVISION
+            or old.record.side_files_changed(side_stamp)
+        )
+    ):
         return replace(shard, standing=old)
     return replace(shard, may_replace=shard.path in output_state.ours)
 

@@ -17,7 +17,7 @@ from shardwright.geometry.describe import describe_shape
 from shardwright.model.findings import DataError, FindingKind, Severity, fails
 from shardwright.model.inference import completed, types_of
 from shardwright.model.sample import Member, Sample
-from shardwright.sources.base import Entry
+from shardwright.sources.base import Entry, Stamps
 from shardwright.storage import io_finding
 
 OUT_OF_MEMORY = FindingKind(
@@ -40,7 +40,9 @@ class Prepared(NamedTuple):
     checksums: dict[str, int]
 
 
-def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | DataError:
+def prepare(
+    recipe: Recipe, meter: TaskMeter, entry: Entry, side_files: Stamps | None = None
+) -> list[Prepared] | DataError:
     """The entry's samples: one, unless a step makes parts of it.
 
     A bad sample is a value here, so that the rest of its shard is still looked at. So is a dropped one.
@@ -48,17 +50,19 @@ def prepare(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | 
     if entry.problems:
         return DataError(entry.problems)
     meter.working_on(entry.id)
-    result = _prepared(recipe, meter, entry)
+    result = _prepared(recipe, meter, entry, {} if side_files is None else side_files)
     if isinstance(result, DataError):
         meter.found(finding for finding in result.findings if not finding.is_note)
     return result
 
 
-def _prepared(recipe: Recipe, meter: TaskMeter, entry: Entry) -> list[Prepared] | DataError:
+def _prepared(
+    recipe: Recipe, meter: TaskMeter, entry: Entry, side_files: Stamps
+) -> list[Prepared] | DataError:
     file = None
     try:
         with meter.timing("reading"):
-            sample = recipe.reader.read(entry)
+            sample = recipe.reader.read_noting(entry, side_files)
             file = sample.file
             sample.schema = sample.schema or recipe.source_schema
             if recipe.pipeline.steps:
@@ -100,6 +104,7 @@ def _finished(recipe: Recipe, sample: Sample) -> Prepared:
         if fails(sample.findings):
             raise DataError(finding for finding in sample.findings if finding.is_error)
     sample.cache.clear()
+    sample.paint = None
     sample.members = recipe.chosen(sample.members)
     if not sample.members:
         raise NO_MEMBERS.error("it would have no members")

@@ -137,7 +137,11 @@ class _Run:
         return _Progress(
             self.before,
             Publisher(self.context.out, self.recipe.format, self.before),
-            {record.fingerprint: record for record in emptied},
+            {
+                record.fingerprint: record
+                for record in emptied
+                if not record.side_files_changed(self._side_stamp)
+            },
             [*self.order.catalog.findings, *(self.store.warnings if self.store else ())],
             {},
         )
@@ -145,7 +149,12 @@ class _Run:
     def _plan(self, progress: _Progress) -> Plan:
         foreign = ForeignShards(self.context.out, self.before)
         groups, options = self.arrangement.groups, self.order.options
-        return make_plan(groups, progress.state, self.recipe, options, progress.emptied, foreign)
+        return make_plan(
+            groups, progress.state, self.recipe, options, progress.emptied, foreign, self._side_stamp
+        )
+
+    def _side_stamp(self, path: str) -> str:
+        return (self.order.catalog.side_stamp or self.recipe.reader.side_stamp)(path)
 
     def _build(self, progress: _Progress, side_writer: SideWriter | None) -> Plan:
         """A plan in which every shard has its receipt."""

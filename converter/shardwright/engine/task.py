@@ -26,7 +26,7 @@ from shardwright.model.sample import MemberRecord
 from shardwright.shards.manifest import SCRATCH, ShardRecord
 from shardwright.shards.shard_format import ShardWriter
 from shardwright.shards.table import Row, shard_table
-from shardwright.sources.base import Entry
+from shardwright.sources.base import Entry, Stamps
 from shardwright.storage import Buffer, Location, Sink, io_finding
 
 _NOTES_OF_A_KIND = 10
@@ -115,6 +115,7 @@ class _Builder:
         self._failed = job.mode is Mode.CHECK
         self._rows: list[Row] = []
         self._checksums: list[dict[str, int]] = []
+        self._side_files: Stamps = {}
         self._observed = ObservedSchema()
 
     def build(self) -> Outcome:
@@ -122,7 +123,7 @@ class _Builder:
         # Taken first, so that a change during the comparison shows at the next run.
         before = (job.out / job.path).info() if isinstance(self._sink, ComparingSink) else None
         results = prefetch_map(
-            lambda pair: load(recipe, self._meter, *pair),
+            lambda pair: load(recipe, self._meter, *pair, self._side_files),
             list(zip(job.entries, job.computed, strict=True)),
             waits_on_network=recipe.reader.waits_on_network,
         )
@@ -164,6 +165,7 @@ class _Builder:
             findings=recipe.portable(remarks),
             checks=recipe.checks.costly,
             revision=REVISION,
+            side_files=dict(sorted(self._side_files.items())),
             schema=self._observed.schema(),
         )
         return Outcome(Receipt(record, rows, staged=job.stages and not unchanged), findings, rows, unchanged)

@@ -50,6 +50,11 @@ class Paint(NamedTuple):
     linear: bool = False
     """Whether the colours of materials and corners are linear light, as in glTF, and not sRGB."""
 
+    @classmethod
+    def of_vertices(cls, colors: NDArray[np.uint8], faces: NDArray[Any]) -> Paint:
+        corner_colors = from_srgb(colors.take(faces, axis=0), linear=False)
+        return cls([Material()], np.zeros(len(faces), np.int32), corner_colors=corner_colors)
+
     def colors(self, faces: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.uint8]:
         """The sRGB colours of points, each given by its face and the weights of that face's corners."""
         faces, weights = np.ascontiguousarray(faces, np.uint32), np.ascontiguousarray(weights, np.float64)
@@ -79,6 +84,10 @@ class Paint(NamedTuple):
 def to_srgb(colors: NDArray[Any], *, linear: bool) -> NDArray[np.uint8]:
     """Colours from 0 to 1 as bytes."""
     return np.asarray(np.searchsorted(_scale(linear).steps, np.fmin(np.fmax(colors, 0), 1)), np.uint8)
+
+
+def from_srgb(colors: NDArray[np.uint8], *, linear: bool) -> NDArray[np.float32]:
+    return _scale(linear).levels[colors]
 
 
 class _Scale(NamedTuple):

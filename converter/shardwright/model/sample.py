@@ -15,6 +15,8 @@ from shardwright.model.wording import counted
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from shardwright.geometry.paint import Paint
+
 NORMALIZATION = "normalization"
 """The label in which `--normalize` records its transform."""
 
@@ -74,6 +76,8 @@ class Sample:
     """The file that findings about it name, if it came from one."""
     origin: tuple[float, float, float] | None = None
     """What the reader subtracted from far-off positions, which the JSON will record."""
+    paint: Paint | None = None
+    """The colours and textures of its faces, for steps to look up. They are not written."""
     cloud_edited_by: str | None = None
     """A step that changed the drawn cloud in a way that drawing it again would lose."""
     new_labels: dict[str, Any] = field(default_factory=dict)

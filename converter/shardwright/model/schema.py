@@ -14,6 +14,8 @@ VERTICES = "vertices.npy"
 FACES = "faces.npy"
 POINTS = "pcd.npy"
 NORMALS = "normals.npy"
+COLORS = "colors.npy"
+VERTEX_COLORS = "vertex_colors.npy"
 LABELS = "json"
 SHAPE_MEMBERS = (VERTICES, FACES, POINTS)
 

@@ -76,6 +76,11 @@ class ShardRecord:
     revision: int = 0
     """How many of the corrections in `engine/corrections.py` it is known to have."""
     schema: Schema | None = None
+    side_files: dict[str, str] = field(default_factory=dict)
+    """The stamps of the source's files that its samples referred to, such as textures, by path."""
+
+    def side_files_changed(self, stamp_now: Callable[[str], str]) -> bool:
+        return any(stamp_now(path) != stamp for path, stamp in self.side_files.items())
 
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__} | {
@@ -95,7 +100,9 @@ class ShardRecord:
         }
         record = cls(**values)
         _require_types(fields, split=str, samples=int, size=int, xxh3=str, fingerprint=str, details=dict)
-        _require_inside(record.path)
+        _require_types(fields | {"side_files": record.side_files}, side_files=dict)
+        for path in (record.path, *record.side_files):
+            _require_inside(path)
         return record
 
 

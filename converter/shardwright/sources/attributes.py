@@ -7,6 +7,7 @@ from typing import Any
 
 from shardwright.codecs.attributes import ATTRIBUTE_CHANGED, COLUMNS_GUESSED, Arrays
 from shardwright.codecs.meshes.mesh import Mesh, ReadOptions
+from shardwright.geometry.paint import Paint
 from shardwright.model.findings import FindingKind, Severity
 from shardwright.model.sample import Sample
 from shardwright.model.schema import FACES, POINTS, VERTICES, MemberSpec, Role
@@ -32,11 +33,25 @@ def attribute_settings(options: ReadOptions) -> dict[str, Any]:
 def add_file(sample: Sample, content: Mesh, rows: str, file: object) -> None:
     """Take in what a file holds beside its positions, which are the member `rows`."""
     add_attributes(sample, content.attributes, rows, content.log_lengths)
+    sample.paint = content.paint or sample.paint
     note_left_out(sample, (name for name in content.left_out if f"{name}.npy" not in sample.members))
     sample.findings += (
         finding if finding.code in _ABOUT_THE_DATASET else finding.located(sample=sample.id, file=file)
         for finding in content.findings
     )
+
+
+def with_painted_vertices(mesh: Mesh, options: ReadOptions) -> Mesh:
+    """`--attributes colors` is for the cloud. A member for vertex colours would be in only some samples."""
+    if (
+        "colors" not in mesh.attributes
+        or options.attributes == "all"
+        or "vertex_colors" in (options.attributes or ())
+    ):
+        return mesh
+    others = dict(mesh.attributes)
+    colors = others.pop("colors")
+    return mesh._replace(attributes=others, paint=mesh.paint or Paint.of_vertices(colors, mesh.faces))
 
 
 def add_attributes(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,10 @@ from shardwright.storage import Location
 
 MESHES, CLOUDS, LABEL_TABLE, SPLITS = "meshes", "point clouds", "metadata.csv", "splits"
 """The parts of a source, as manifests record them."""
+
+
+Stamps = dict[str, str]
+"""The stamps of side files, such as textures, by path in the source. That of an absent file is empty."""
 
 
 class Entry(NamedTuple):
@@ -47,6 +52,14 @@ class SampleReader(ABC):
     @abstractmethod
     def read(self, entry: Entry) -> Sample:
         """The sample, checked and in its final dtypes."""
+
+    def read_noting(self, entry: Entry, side_files: Stamps) -> Sample:
+        """As `read`. Override it to note the files that only reading shows, which no entry's stamp covers."""
+        return self.read(entry)
+
+    def side_stamp(self, path: str) -> str:
+        """The stamp that such a file has now."""
+        return ""
 
     def sizes(self, entry: Entry) -> dict[str, MemberSize]:
         """The exact size of each member that `read` gives. Override it where headers are enough."""
@@ -100,6 +113,8 @@ class Catalog:
     parts: list[str] = field(default_factory=list)
     """Which optional parts were found, such as `metadata.csv`. A rerun must not lose one by accident."""
     naming: Naming | None = None
+    side_stamp: Callable[[str], str] | None = None
+    """A faster `reader.side_stamp`, for a source that has listed its files."""
     draws: bool = False
     """Whether a sample that has a mesh and no cloud gets one from its surface."""
 

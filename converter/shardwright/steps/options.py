@@ -22,6 +22,9 @@ class StepOptions(Options):
     sampling: str = option(
         "random", Kind.TEXT, "How the points are chosen.", _TOPIC, choices=("random", "farthest")
     )
+    shading: str = option(
+        "flat", Kind.TEXT, "Whether --normals are blended across edges.", _TOPIC, choices=("flat", "smooth")
+    )
     normalize: str | None = option(
         None, Kind.TEXT, "Centre and scale mesh and cloud together.", _TOPIC, choices=("sphere", "cube")
     )

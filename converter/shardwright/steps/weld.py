@@ -45,7 +45,8 @@ class Weld(Step):
             kept, new_rows = welded_rows(sample.array(VERTICES), self.tolerance)
             sample.take_rows(VERTICES, kept)
             sample.put({FACES: (faces := new_rows[faces])})
-            sample.take_rows(FACES, has_three_corners(faces).nonzero()[0])
+            sample.take_rows(FACES, rows := has_three_corners(faces).nonzero()[0])
+            sample.paint = sample.paint and sample.paint.of_faces(rows)
             if not len(sample.array(FACES)):
                 raise COLLAPSED_BY_WELD.error(
                     f"--weld {self.tolerance:g} leaves none of its {counted(count, 'triangle')}"

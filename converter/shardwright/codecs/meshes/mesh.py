@@ -87,7 +87,10 @@ class ReadOptions:
     """Whether to look for `Mesh.normals` among columns without names, which takes a pass over them."""
 
     def wants(self, attribute: str) -> bool:
-        return self.attributes == "all" or attribute in map(common_name, self.attributes or ())
+        return self.attributes == "all" or self.names(attribute)
+
+    def names(self, attribute: str) -> bool:
+        return isinstance(self.attributes, tuple) and attribute in map(common_name, self.attributes)
 
 
 class Mesh(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import xxhash
 
@@ -24,6 +25,7 @@ from shardwright.sources.mesh_folder.formats import (
 )
 from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
 from shardwright.sources.options import TABLE_OPTIONS
+from shardwright.sources.side_files import listed_stamp
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
 
@@ -91,6 +93,7 @@ def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
         inputs=[root, *gathered.inputs],
         schema=reader.schema,
         options=attribute_settings(reader.options) | ({} if has_meshes else {"normals": options.normals}),
+        side_stamp=partial(listed_stamp, request.listing),
         draws=has_meshes,
         findings=findings,
         parts=gathered.parts,

@@ -28,10 +28,11 @@ from shardwright.model.schema import (
     VERTICES,
     Schema,
 )
-from shardwright.sources.attributes import add_file
-from shardwright.sources.base import Entry, SampleReader
+from shardwright.sources.attributes import add_file, with_painted_vertices
+from shardwright.sources.base import Entry, SampleReader, Stamps
 from shardwright.sources.mesh_folder.formats import extension
 from shardwright.sources.sample_files import CONFLICTING_FILES, read_copies
+from shardwright.sources.side_files import SideFiles, stamp_of
 from shardwright.storage import Location
 
 NO_NORMALS = FindingKind(
@@ -76,8 +77,14 @@ class MeshReader(SampleReader):
         self._with_cloud = self.schema.with_members(cloud)
 
     def read(self, entry: Entry) -> Sample:
+        return self.read_noting(entry, {})
+
+    def side_stamp(self, path: str) -> str:
+        return stamp_of(self.root, path)
+
+    def read_noting(self, entry: Entry, side_files: Stamps) -> Sample:
         text, paths = entry.address
-        shape, cloud = self._shape_and_cloud(paths, entry.id)
+        shape, cloud = self._shape_and_cloud(paths, entry.id, side_files)
         labels, mesh, file = json.loads(text), shape.content, self.root / shape.path
         del labels["id"]
         members: dict[str, Member] = {VERTICES: mesh.vertices, FACES: mesh.faces} if self.has_meshes else {}
@@ -92,15 +99,18 @@ class MeshReader(SampleReader):
                 sample.put({NORMALS: _normals(cloud.content)} if self.normals else {})
             add_file(sample, cloud.content, POINTS, self.root / cloud.path)
         if shape is not cloud:
-            add_file(sample, mesh, VERTICES, file)
+            add_file(sample, with_painted_vertices(mesh, self.options), VERTICES, file)
         return sample
 
-    def _shape_and_cloud(self, paths: Sequence[str], sample_id: str) -> tuple[_File, _File | None]:
+    def _shape_and_cloud(
+        self, paths: Sequence[str], sample_id: str, side_files: Stamps
+    ) -> tuple[_File, _File | None]:
         """The file that gives vertices and faces, and the one that gives the points. They may be the same."""
         meshes, clouds = list[_File](), list[_File]()
         for path in paths:
             with self._blaming(path, sample_id):
-                content = read_mesh(read_copies(self.root, [path]), extension(path), self.options)
+                options = replace(self.options, open_file=SideFiles(self.root, path, side_files))
+                content = read_mesh(read_copies(self.root, [path]), extension(path), options)
             (meshes if len(content.faces) else clouds).append(_File(path, content))
         for kind, files in (("meshes", meshes), ("clouds", clouds)):
             if len(files) > 1:

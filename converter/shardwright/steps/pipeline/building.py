@@ -47,14 +47,20 @@ class StepList:
         first = next((step for step in self._after_drawing if not isinstance(step, Resample | Weld)), None)
         return first.to if isinstance(first, Normalize) else False
 
-    def for_source(self, *, draws: bool = False, normals: bool = False) -> Steps:
+    def for_source(self, *, draws: bool = False, normals: bool = False, colors: bool | None = None) -> Steps:
         """With `draws`, a sample that has no cloud gets one from its surface.
 
         The settings' keys are part of every fingerprint, so renaming one makes all old shards stale.
         """
         options, steps, settings = self._options, list(self._before_drawing), dict[str, Any]()
+        if options.shading == "smooth" and not (draws and normals):
+            raise UsageError("--shading smooth needs --normals, and a source of mesh files.")
         if draws:
-            steps.append(draw := Draw(self._points_to_draw(), normals, keep=True))
+            smooth = options.shading == "smooth"
+            steps.append(
+                draw := Draw(self._points_to_draw(), normals, keep=True, colors=colors, smooth=smooth)
+            )
+            settings |= {"shading": options.shading} if smooth else {}
             settings |= {"surface_points": draw.points, "surface_seed": self._seed, "normals": normals}
         if draws or options.weld is not None:
             settings["weld"] = options.weld

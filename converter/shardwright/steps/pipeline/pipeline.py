@@ -14,8 +14,9 @@ from shardwright.geometry.rng import SampleRng
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.inference import completed, types_of
 from shardwright.model.sample import ORIGIN, MemberSize, Sample
-from shardwright.model.schema import FACES, LABELS, NORMALS, POINTS, VERTICES, Schema
+from shardwright.model.schema import COLORS, FACES, LABELS, NORMALS, POINTS, VERTICES, Schema
 from shardwright.steps.base import Step
+from shardwright.steps.colors import follow_new_faces
 from shardwright.steps.draw import Draw
 from shardwright.steps.pipeline.failures import step_failure
 
@@ -112,7 +113,7 @@ class Pipeline:
         return samples
 
     def _advanced(self, number: int, sample: Sample) -> Iterator[Sample]:
-        step, schema = self.steps[number], sample.schema
+        step, schema, paint = self.steps[number], sample.schema, sample.paint
         derived = {*_of_mesh(schema), *(schema.sharing_rows(POINTS) if _is_drawn(schema) else ())}
         # Holding on to the other members would keep a large scene in memory beside its tiles.
         before = {s: sample.members[s] for s in (VERTICES, FACES, *derived) if s in sample.members}
@@ -120,6 +121,8 @@ class Pipeline:
             is_changed = {suffix: after.members.get(suffix, old) is not old for suffix, old in before.items()}
             if is_changed.get(VERTICES) or is_changed.get(FACES):
                 after.cache.clear()
+                if is_changed.get(FACES) and paint is not None and after.paint is paint:
+                    follow_new_faces(after, before[VERTICES], before[FACES], step.title)
                 stale = [s for s in after.members if s in derived and not is_changed.get(s, True)]
                 if stale and not step.moves_shape:
                     self._renew(number, after, stale)
@@ -156,12 +159,14 @@ class Pipeline:
                 raise STALE_MEMBER.error(cause, member=POINTS)
             order, count = list(sample.members), len(sample.array(POINTS))
             making = [n for n in range(number) if self.steps[n].makes_cloud]
-            has_normals = NORMALS in rows and NORMALS in sample.members
+            has_normals, has_colors = (name in rows and name in sample.members for name in (NORMALS, COLORS))
             for suffix in rows:
                 sample.members.pop(suffix, None)
             if not any(isinstance(self.steps[n], Draw) for n in making):
                 # An earlier run drew it.
-                Pipeline((Draw(count, has_normals),), self.seed)._applied(0, sample)
+                Pipeline(
+                    (Draw(count, has_normals, colors=None if has_colors else False),), self.seed
+                )._applied(0, sample)
                 making = []
             for earlier in making:
                 self._applied(earlier, sample)
