@@ -76,6 +76,27 @@ def test_colors_follow_a_step_that_moves_the_mesh_or_replaces_its_faces(source):
         converted(source, steps=[both])
 
 
+@pytest.mark.slow
+def test_a_shell_and_its_views_have_the_colors_of_the_mesh(source):
+    samples, _ = converted(source, steps=["close(resolution=64)", "views(count=1, size=32, images='colors')"])
+    # The shell lies up to two cells away, and the colour changes by 5 in a cell.
+    assert_ramp(samples, slack=11)
+    for sample in samples.values():
+        depth, picture, cameras = (
+            sample["depth.npy"][0],
+            np.asarray(sample["view_000.png"]),
+            sample["cameras.json"],
+        )
+        row, column = np.nonzero(depth)
+        seen = (
+            np.linalg.solve(cameras["intrinsics"][0], [column + 0.5, row + 0.5, row * 0 + 1])
+            * depth[row, column]
+        )
+        places = (cameras["camera_to_world"][0] @ np.vstack([seen, row * 0 + 1]))[:3].T
+        assert len(row) > 50
+        assert np.abs(picture[row, column, :3] - places.clip(0, 2) * [100, 100, 0]).max() < 11
+
+
 def test_a_plain_mesh_is_grey_and_colors_change_nothing_else(source):
     (source / "stl.stl").write_bytes(meshes.binary_stl())
     samples, result = converted(source)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.geometry import native
-from shardwright.geometry.paint import Paint
 from shardwright.geometry.tree import bounds_of
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -91,11 +91,13 @@ class Renderer:
         sides = np.sign((self._normals * (view.camera.position[:, None] - self._corners)).sum(axis=0))
         return _picture(view, self._normals * sides * 127.5 + 128)
 
-    def coloured(self, view: View, paint: Paint) -> NDArray[np.uint8]:
-        """The surface's own colours, without light. The view must have weights."""
+    def coloured(
+        self, view: View, colors: Callable[[NDArray[Any], NDArray[Any]], NDArray[np.uint8]]
+    ) -> NDArray[np.uint8]:
+        """The surface's own colours, without light, given faces and weights. The view must have weights."""
         picture, seen = np.zeros((view.hits.size, 4), np.uint8), np.flatnonzero(view.hits)
         weights = view.weights.reshape(-1, 3).take(seen, axis=0)
-        picture[seen, :3], picture[seen, 3] = paint.colors(view.hits.ravel()[seen] - 1, weights), 255
+        picture[seen, :3], picture[seen, 3] = colors(view.hits.ravel()[seen] - 1, weights), 255
         return picture.reshape(*view.hits.shape, 4)
 
 

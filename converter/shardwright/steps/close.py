@@ -8,6 +8,7 @@ import numpy as np
 
 from shardwright.geometry.grid import MAX_RESOLUTION
 from shardwright.geometry.interior import Interior
+from shardwright.geometry.repaint import repainted
 from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.shell import shell_of
 from shardwright.model.findings import UsageError
@@ -54,6 +55,7 @@ class Close(MeshStep):
             corners = tree.barycentric(vertices, nearest).argmax(axis=1)
             sample.take_rows(VERTICES, tree.faces[nearest, corners])
             sample.take_rows(FACES, tree.nearest(vertices[faces].mean(axis=1, dtype=np.float64)).faces)
+        sample.paint = sample.paint and repainted(sample.paint, tree, vertices, faces)
         sample.put({VERTICES: vertices, FACES: faces})
         return sample
 

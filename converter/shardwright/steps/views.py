@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shardwright.geometry.rng import SampleRng
 from shardwright.model.sample import Sample
 from shardwright.model.schema import MemberSpec, Role
 from shardwright.model.targets import CAMERAS, DEPTH
+from shardwright.steps.colors import surface_colors
 from shardwright.steps.mesh_step import MeshStep, Shape
 
 _MAX_COUNT, _MAX_SIZE = 1000, 8192
@@ -24,7 +26,7 @@ class Views(MeshStep):
     count: int = 8
     size: int = 256
     images: str | None = "shaded"
-    """Or None for no pictures."""
+    """Or "colors" for the surface's own colours without light, or None for no pictures."""
     normals: bool = False
     fov: float = 40
     up: str = "y"
@@ -34,7 +36,7 @@ class Views(MeshStep):
     def __post_init__(self) -> None:
         self.require_count("count", _MAX_COUNT)
         self.require_count("size", _MAX_SIZE)
-        self.require(self.images in ("shaded", None), "images", '"shaded" or None')
+        self.require(self.images in ("shaded", "colors", None), "images", '"shaded", "colors" or None')
         self.require_flags("normals")
         self.require_angle("fov", 150)
         self.require(self.up in ("x", "y", "z"), "up", '"x", "y" or "z"')
@@ -58,9 +60,12 @@ class Views(MeshStep):
         renderer, pictures = Renderer(*shape.mesh), {}
         depth = np.empty((self.count, self.size, self.size), np.float32)
         for number, camera in enumerate(cameras):
-            view = renderer.view(camera)
+            view = renderer.view(camera, weights=self.images == "colors")
             depth[number] = view.depth
-            if self.images:
+            if self.images == "colors":
+                picture = renderer.coloured(view, partial(surface_colors, sample))
+                pictures[_picture("view", number)] = encode_png(picture)
+            elif self.images:
                 pictures[_picture("view", number)] = encode_png(renderer.shaded(view))
             if self.normals:
                 pictures[_picture("normal", number)] = encode_png(renderer.normal_map(view))
