@@ -50,6 +50,11 @@ def take_turns(
     return {name: times[-rounds:] for name, times in seconds.items()}
 
 
+def processor_time() -> float:
+    """The processor seconds of the commands that have ended."""
+    return sum(os.times()[2:4])
+
+
 def show_ratio(label: str, ours: list[float], peer: list[float]) -> None:
     """Print the median of the rounds' speed ratios: above 1, shardwright is the faster."""
     ratio = statistics.median(theirs / mine for mine, theirs in zip(ours, peer, strict=True))

@@ -6,7 +6,6 @@ surface and 25,000 around it. Only shardwright also draws a cloud, measures topo
 """
 
 import argparse
-import os
 import shutil
 import time
 from functools import partial
@@ -17,7 +16,7 @@ import numpy as np
 import trimesh
 
 from benchmarks import target_peers as peers
-from benchmarks.harness import SHARDWRIGHT, run, scratch, show_ratio, take_turns
+from benchmarks.harness import SHARDWRIGHT, processor_time, run, scratch, show_ratio, take_turns
 from tests.support.peers import peer_python
 
 VARIANTS = 4
@@ -51,10 +50,6 @@ def mesh_file(faces: int, seed: int, dirty: bool) -> bytes:
         vertices = vertices[rng.permuted(kept, axis=1)].reshape(-1, 3)
         triangles = np.arange(kept.size).reshape(-1, 3)
     return trimesh.Trimesh(vertices, triangles, process=False).export(file_type="ply")
-
-
-def processor_time() -> float:
-    return sum(os.times()[2:4])
 
 
 def compare(name: str, faces: int, arguments: argparse.Namespace) -> None:

@@ -80,9 +80,11 @@ def test_textures_and_materials_count_when_colors_are_read(tmp_path):
 def test_samples_that_a_broken_off_run_left_waiting_are_not_stale(tmp_path):
     source = write(tmp_path / "src", {"a.gltf": gltf("a.bin"), "a.bin": BUFFER, "b.gltf": gltf("b.bin")})
     with pytest.raises(shardwright.DataError):
-        shardwright.convert(source, tmp_path / "out", steps=["weld"])
+        shardwright.convert(source, tmp_path / "out", steps=["weld"], shard_size="1MB")
     assert list((tmp_path / "out/.shardwright/computed").iterdir())
-    shardwright.convert(write(source, {"a.bin": DOUBLED, "b.bin": BUFFER}), tmp_path / "out", steps=["weld"])
+    shardwright.convert(
+        write(source, {"a.bin": DOUBLED, "b.bin": BUFFER}), tmp_path / "out", steps=["weld"], shard_size="1MB"
+    )
     assert sorted(heights(tmp_path / "out")) == [3, 6]
 
 
