@@ -20,8 +20,11 @@ from .commands.inspection.snapshot import ShardStatus as ShardStatus
 from .commands.inspection.snapshot import Snapshot as Snapshot
 from .commands.merge_mds_groups import MergedGroups as MergedGroups
 from .commands.merge_mds_groups import merge_shard_groups as merge_shard_groups
+from .commands.report.report import Report as Report
+from .commands.report.report import report as report
 from .commands.reshaping.merge import merge as merge
 from .commands.reshaping.reshard import reshard as reshard
+from .commands.reshaping.split import split as split
 from .commands.reshaping.subset import subset as subset
 from .commands.stats import stats as stats
 from .commands.validate import Validation as Validation

@@ -91,11 +91,10 @@ def test_measures():
     assert (values["sliver_faces"], values["self_intersecting_faces"]) == (1, 0)
     assert shardwright.mesh_defects(*mesh).components.tolist() == [1] * 12 + [0] * 12 + [2]
     assert measure_quality(shape(*sliver))["flatness"] == pytest.approx(1)
-    round_one = measure_quality(shape(*ball(3)))
-    assert (round_one["flatness"], round_one["radius"]) == pytest.approx((0, 1), abs=0.01)
+    assert measure_quality(shape(*ball(3)))["flatness"] == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize("faces", [[], [[0, 0, 0]], [[0, 1, 1], [0, 1, 2], [0, 1, 2]]])
 def test_meshes_without_area(faces):
     assert len(shardwright.mesh_defects(np.zeros((3, 3)), faces).components) == len(faces)
-    assert "radius" not in measure_quality(shape(np.zeros((3, 3)), np.reshape(faces, (-1, 3))))
+    assert "flatness" not in measure_quality(shape(np.zeros((3, 3)), np.reshape(faces, (-1, 3))))

@@ -56,6 +56,8 @@ class ShardOrder(NamedTuple):
 
     shard: ShardRef
     rows: RecordedRows | None = None
+    measure: bool = False
+    """Whether its table is to have all geometry columns."""
 
 
 def check_shard(
@@ -71,7 +73,7 @@ def check_shard(
     `on_sample` gets each sample's row of the table, with all geometry columns if `measure` is set.
     `on_findings` gets each finding once, as soon as it is known.
     """
-    return _Pass(order, quick, measure, on_sample, on_findings).run()
+    return _Pass(order, quick, measure or order.measure, on_sample, on_findings).run()
 
 
 class _Pass:

@@ -9,6 +9,7 @@ from shardwright.cli.cluster_options import cluster_options
 from shardwright.cli.flags import flags
 from shardwright.cli.output import json_option
 from shardwright.cli.path_type import PATH
+from shardwright.commands.duplicates import TOLERANCE
 from shardwright.engine.options import WriteOptions
 
 _Command = Callable[..., Any]
@@ -29,6 +30,14 @@ _AS_IN_THE_INPUT = {
     "compression": "as in the input; none turns it off",
     "shuffle": "the order is kept",
 }
+
+
+tolerance_option = click.option(
+    "--tolerance",
+    default=TOLERANCE,
+    metavar="SHARE",
+    help="The largest gap between duplicates once they are aligned, as a share of their radius.",
+)
 
 
 def selector_options(command: _Command) -> _Command:

@@ -67,6 +67,12 @@ def show_summary(path: str, summary: dict[str, Any]) -> None:
     if len(labels) > _MOST_LABELS:
         say()
         say(f"{counted(len(labels) - _MOST_LABELS, 'more label')}: see --json or --output.")
+    if summary["defects"]:
+        say()
+        say("note: shape-quality", bold=True, fg="blue")
+        phrases = {f"{one['samples']:,} {one['name']}": one["where"] for one in summary["defects"]}
+        for phrase, where in phrases.items():
+            say(f"  {phrase:{max(map(len, phrases))}}  --where '{where}'")
 
 
 def _holds(spec: dict[str, Any]) -> str:

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from shardwright.engine.result import Conversion
 
 _SHOWN_SHARDS = 12
-_LEFT_OUT = {"dropped-by-step": "a step dropped", "excluded": "--exclude names"}
+_LEFT_OUT = {
+    "dropped-by-step": "a step dropped",
+    "excluded": "--exclude names",
+    "duplicate-dropped": "--unique found twice",
+}
 _DONE = {"write": "written", "verify": "verified", "keep": "already right"}
 _TO_DO = {"write": "to write", "verify": "to compare, and replace if changed", "keep": "already right"}
 

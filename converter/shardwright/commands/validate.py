@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Literal
 
 from shardwright.checks.across import findings_across
+from shardwright.checks.defects import quality_notes
 from shardwright.checks.facts import ShardCheck
 from shardwright.checks.member_sets import member_list
 from shardwright.checks.names import numbering_findings, partial_files
 from shardwright.checks.recorded import RecordedRows
+from shardwright.checks.requirement import unmet
 from shardwright.checks.shard_check import ShardOrder, check_shard
 from shardwright.cluster import ClusterLike, in_order
-from shardwright.model.findings import DataError, Finding, Severity, fails
+from shardwright.model.findings import DataError, Finding, Severity, UsageError, fails
 from shardwright.model.progress import Reporter
+from shardwright.model.wording import counted
 from shardwright.reading.discovery import Paths, find_shards, lone_folder, path_list
-from shardwright.reading.index import recorded_table
+from shardwright.reading.expressions import Filter, parse_filter
+from shardwright.reading.index import Detail, is_recorded, recorded_table
 from shardwright.reading.refs import ShardSet
 from shardwright.reading.shard_jobs import ShardJobs
+from shardwright.shards.table import concatenate
 from shardwright.stores.fields.format.record import has_record
 from shardwright.stores.objects.stats import object_store_at
 
@@ -67,6 +72,11 @@ class Validation:
     def __bool__(self) -> bool:
         return self.ok
 
+    def __repr__(self) -> str:
+        counts = (counted(sum(one.severity is kind for one in self.findings), kind) for kind in Severity)
+        extent = f"{counted(self.samples, 'sample')} in {self.path!r}"
+        return f"<Validation of {extent}: {'passed' if self.ok else 'failed'} with {', '.join(counts)}>"
+
     def to_json(self) -> dict[str, Any]:
         return {"ok": self.ok} | vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
 
@@ -76,6 +86,7 @@ def validate(
     *,
     split: str | None = None,
     members: str | Iterable[str] | None = None,
+    require: str | None = None,
     quick: bool = False,
     strict: bool = False,
     workers: int | None = None,
@@ -85,11 +96,15 @@ def validate(
     """Check shards, whoever wrote them. Problems in the data are returned, not raised. Nothing is written.
 
     `path` is a folder, a shard, a glob, a brace pattern, a URL, or a list of these. `members` are the
-    suffixes that each sample must have, with `?` after an optional one. `quick` reads headers only.
+    suffixes that each sample must have, with `?` after an optional one. `require` is a filter that each must
+    meet. `quick` reads headers only.
     """
     started, jobs, expected = time.monotonic(), ShardJobs(cluster, workers, reporter), member_list(members)
     result = partial(Validation, quick=quick, strict=strict)
     paths = path_list(path)
+    requirement = None if require is None else parse_filter(require)
+    if requirement and (object_store_at(paths) or ((store := lone_folder(paths)) and has_record(store))):
+        raise UsageError("--require tests the samples of shards, and this is a store of objects or fields.")
     if store := object_store_at(paths):
         from shardwright.stores.objects.checks import check_object_store
 
@@ -107,18 +122,52 @@ def validate(
         seconds = time.monotonic() - started
         return result(path=str(store), size=size, seconds=seconds, findings=findings, **chunked)
 
-    found = find_shards(paths, split)
+    validation = validate_shards(find_shards(paths, split), jobs, expected, requirement, quick=quick)
+    return replace(validation, strict=strict, seconds=time.monotonic() - started)
+
+
+def validate_shards(
+    found: ShardSet,
+    jobs: ShardJobs,
+    expected: Sequence[str] | None = None,
+    requirement: Filter | None = None,
+    *,
+    quick: bool = False,
+) -> Validation:
+    started = time.monotonic()
     orders, record_findings = shard_orders(found)
+    measured = [] if record_findings else [one for one in found.present if is_recorded(one, Detail.GEOMETRY)]
+    tables = [recorded_table(found, measured).drop_columns("members")] if measured else []
+    if requirement and len(measured) == len(found.present):
+        requirement.mask(concatenate(tables))  # A mistake in it should show before the work.
+    elif requirement and quick:
+        raise UsageError(
+            "--require needs measures that no manifest holds for these shards. Leave out --quick."
+        )
+    # A dataset that was converted with --no-geometry is measured only on demand.
+    unmeasured = set(found.present) - set(measured)
+    orders = [
+        one._replace(measure=one.shard in unmeasured and (bool(requirement) or not one.shard.record))
+        for one in orders
+    ]
     names = [*numbering_findings(found), *partial_files(found)]
     findings = _told(jobs.reporter, [*found.findings, *record_findings, *names])
     checks = _check_shards(orders, jobs, quick)
     findings += (finding for check in checks for finding in check.findings)
     findings += _told(jobs.reporter, findings_across(checks, expected))
+    table = concatenate(
+        [*tables, *(c.table for c in checks if c.shard in unmeasured and c.table is not None)]
+    )
+    findings += _told(
+        jobs.reporter, [*(unmet(requirement, table) if requirement else ()), *quality_notes(table)]
+    )
     if found.manifest and found.manifest.points and not (found.selection or found.journal or record_findings):
         from shardwright.stores.points.checks import check_point_store  # Zarr is slow to import.
 
         findings += _told(jobs.reporter, check_point_store(found.root, found.manifest, quick=quick))
-    return result(
+    return Validation(
+        quick=quick,
+        strict=False,
         path=str(found.root),
         shards=len(checks),
         samples=sum(len(check.samples) for check in checks),

@@ -14,6 +14,7 @@ from shardwright.cluster.options import resolve
 from shardwright.engine.lease import Lease
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Amount, Reporter
+from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.shards.manifest import FINDINGS
 from shardwright.storage import Location, io_finding
 
@@ -91,6 +92,11 @@ class RunContext:
     def conclude(self, findings: Iterable[Finding]) -> None:
         if self._session:
             self._session.conclude(findings)
+
+    @property
+    def jobs(self) -> ShardJobs:
+        """For looking at the input on this run's cluster."""
+        return ShardJobs(self._cluster, self._workers, self.reporter, borrow=self.session)
 
     def confirm_lease(self) -> None:
         self._lease.confirm()

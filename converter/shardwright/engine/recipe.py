@@ -75,7 +75,8 @@ class Recipe:
     @property
     def has_given_steps(self) -> bool:
         """Whether making a sample may take long, or be noticed, so that it is made only once."""
-        return "steps" in self.settings
+        # A copy inherits the settings of its input, and runs none of its steps.
+        return "steps" in self.settings and bool(self.pipeline.steps)
 
     def chosen(self, members: dict[str, _Value]) -> dict[str, _Value]:
         if self.members is None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from shardwright.model.findings import Finding
 from shardwright.model.schema import Schema
+from shardwright.model.wording import counted, format_size
 
 Action = Literal["write", "verify", "keep"]
 
@@ -67,6 +68,15 @@ class Conversion:
         for shard in self.shards:
             splits.setdefault(shard.split, []).append(shard)
         return splits
+
+    def __repr__(self) -> str:
+        splits = (f"{name} {sum(one.samples for one in shards):,}" for name, shards in self.splits.items())
+        return (
+            f"<Conversion{' (dry run)' * self.dry_run} to {self.out!r}: {counted(self.samples, 'sample')} "
+            f"({', '.join(splits)}) in {counted(len(self.shards), 'shard')}, {format_size(self.size)}, "
+            f"{len({one.sample for one in self.skipped}):,} skipped, "
+            f"{counted(len(self.warnings), 'warning')}, {counted(len(self.notes), 'note')}>"
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.signature import Moments, Shape
 from shardwright.geometry.surface import sample_surface
-from shardwright.geometry.tree import TriangleTree
+from shardwright.geometry.tree import Fit, TriangleTree
 
 Array = NDArray[Any]
 
@@ -24,11 +24,10 @@ FEWEST_POINTS = 512
 EXACT = 1e-4
 """A gap that rounding to float32 can explain."""
 
-_PROBES, _FITTING_PROBES, _SCORING_PROBES = 1024, 192, 24
+_PROBES = 1024
 _COVERED = 0.99
-_MOST_STEPS = 15
-_FITS_TRIED = 3
-_HOPELESS = 0.25
+_MOST_MISSED = 0.04
+"""A fit sees few probes, so by chance more than a hundredth of them may miss."""
 _SPACING_MARGIN = 1.05
 _FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
 
@@ -56,47 +55,27 @@ class UnitShape:
         """How far a point of the surface may lie from a cloud that was drawn from it."""
         if not self.noise:
             return 0.0
-        return _SPACING_MARGIN * _most(self._tree.query(self.probes, [2])[0][:, 0])
-
-    @cached_property
-    def _tree(self) -> Any:
-        if len(self.faces):
-            return TriangleTree(self.vertices, self.faces)
         # Padded clouds repeat points, which would make their spacing look like zero.
         rows = np.unique(self.vertices.view("V12")).view(np.float32).reshape(-1, 3)
-        return KDTree(rows, balanced_tree=False)
+        return _SPACING_MARGIN * _most(KDTree(rows, balanced_tree=False).query(self.probes, [2])[0][:, 0])
 
-    def gaps(self, points: Array) -> Array:
-        """The distance from each point to the shape."""
-        return np.asarray((self._tree.nearest if len(self.faces) else self._tree.query)(points)[0])
+    @cached_property
+    def tree(self) -> TriangleTree:
+        """A cloud's points are triangles without size."""
+        faces = self.faces if len(self.faces) else np.arange(len(self.vertices)).repeat(3).reshape(-1, 3)
+        return TriangleTree(self.vertices, faces)
 
-    def nearest(self, points: Array) -> Array:
-        """For each point, the nearest place on the shape."""
-        if not len(self.faces):
-            return np.asarray(self._tree.data[self._tree.query(points)[1]])
-        rows = self._tree.nearest(points).faces
-        weights = self._tree.barycentric(points, rows)
-        return np.asarray(np.einsum("nk,nkd->nd", weights, self.vertices[self.faces[rows]]))
-
+    @cached_property
     def corner_frame(self) -> Array:
         """Axes through two outermost points. A cube has these, though it has no principal axes."""
-        points = self.vertices[self.faces.ravel()] if len(self.faces) else self.vertices
+        points = self.vertices
+        if len(self.faces):
+            points = points[np.bincount(self.faces.ravel(), minlength=len(points)) > 0]
         first = _unit(points[_lengths(points).argmax()])
         along = points @ first
         across = points - np.outer(along, first)
         second = _unit(across[(_lengths(across) + 0.1 * along).argmax()])
         return np.column_stack([first, second, np.cross(first, second)])
-
-
-class _Pose(NamedTuple):
-    matrix: Array
-    shift: Array
-
-    def apply(self, points: Array) -> Array:
-        return np.asarray(points @ self.matrix.T + self.shift)
-
-    def undo(self, points: Array) -> Array:
-        return np.asarray((points - self.shift) @ np.linalg.inv(self.matrix).T)
 
 
 def sampling_noise(points: int) -> float:
@@ -116,13 +95,8 @@ def shape_distance(one: UnitShape, other: UnitShape, tolerance: float) -> float 
     if len(one.faces) and not len(other.faces):
         one, other = other, one  # A surface is the better target.
     for turns in _first_guesses(one, other, 0.02 + 3 * noise):
-        probes = one.probes[:_SCORING_PROBES] @ turns.transpose(0, 2, 1)
-        misses = np.sqrt((other.gaps(probes.reshape(-1, 3)) ** 2).reshape(len(turns), -1).mean(1))
-        for number in np.argsort(misses)[:_FITS_TRIED]:
-            if misses[number] > min(_HOPELESS + tolerance, 2 * misses.min() + tolerance):
-                break
-            pose, gap = _fit(one.probes[:_FITTING_PROBES], other, turns[number])
-            if gap - other.spacing <= 2 * tolerance and (gap := _gap(one, other, pose)) <= tolerance:
+        for fit in other.tree.fit(one.probes, turns, tolerance + other.spacing):
+            if fit.missed <= _MOST_MISSED and (gap := _gap(one, other, fit, tolerance)) <= tolerance:
                 return gap
     return None
 
@@ -142,7 +116,7 @@ def _first_guesses(one: UnitShape, other: UnitShape, alike: float) -> Iterator[A
     is_round = np.diff(one.spreads) < alike
     if not is_round.any() or one.spreads[1] < EXACT:
         return
-    yield other.corner_frame() @ _FLIPS[:2] @ one.corner_frame().T
+    yield other.corner_frame @ _FLIPS[:2] @ one.corner_frame.T
     yield other.axes @ _turns_about(2 if is_round[0] else 0) @ one.axes.T
     if is_round.all():
         yield _all_turns()
@@ -167,33 +141,11 @@ def _all_turns(count: int = 500) -> Array:
     return np.concatenate([turns, -turns])
 
 
-def _fit(probes: Array, target: UnitShape, turn: Array) -> tuple[_Pose, float]:
-    """Iterative closest points, with Gauss-Newton steps in rotation, shift and scale."""
-    pose = best = _Pose(turn, np.zeros(3))
-    least, gap = np.inf, np.inf
-    for _ in range(_MOST_STEPS):
-        points = pose.apply(probes)
-        offsets = target.nearest(points) - points
-        gaps = _lengths(offsets)
-        miss, before = float(gaps.mean()), least
-        if miss < least:
-            best, least, gap = pose, miss, _most(gaps)
-        if miss > 0.95 * before or miss < EXACT / 10:
-            break
-        normals = offsets / np.maximum(gaps, 1e-12)[:, None]
-        moments = points[:, [1, 2, 0]] * normals[:, [2, 0, 1]] - points[:, [2, 0, 1]] * normals[:, [1, 2, 0]]
-        slopes = np.column_stack([moments, normals, (points * normals).sum(axis=1)])
-        # Points far off count less. The damping holds still what the shape leaves free, as in a plane.
-        weighted = slopes.T / np.maximum(1, gaps / (2 * miss))
-        step = np.linalg.solve(weighted @ slopes + 1e-3 * len(probes) * np.eye(7), weighted @ gaps)
-        change = Rotation.from_rotvec(step[:3]).as_matrix() * (1 + min(max(step[6], -0.01), 0.01))
-        pose = _Pose(change @ pose.matrix, change @ pose.shift + step[3:6])
-    return best, gap
-
-
-def _gap(one: UnitShape, other: UnitShape, pose: _Pose) -> float:
-    there = _most(other.gaps(pose.apply(one.probes)))
-    back = _most(one.gaps(pose.undo(other.probes)))
+def _gap(one: UnitShape, other: UnitShape, fit: Fit, tolerance: float) -> float:
+    there = _most(other.tree.nearest(one.probes @ fit.matrix.T + fit.shift).distances)
+    if there - other.spacing > tolerance:
+        return np.inf
+    back = _most(one.tree.nearest((other.probes - fit.shift) @ np.linalg.inv(fit.matrix).T).distances)
     if max(there, back) <= EXACT:
         return max(there, back)
     return max(there - other.spacing, back - one.spacing, 2 * EXACT)

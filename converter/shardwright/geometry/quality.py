@@ -1,4 +1,4 @@
-"""What is wrong with a mesh: where, and summed up as numbers. docs/curate.md defines each value."""
+"""What is wrong with a mesh: where, and summed up as numbers. docs/quality.md defines each value."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def measure_quality(shape: Shape) -> dict[str, Any]:
     values: dict[str, Any] = {"stray_vertices": len(_stray_vertices(mesh))}
     if len(shape.vertices) and (moments := moments_of(shape)):
         thinnest, _, widest = np.sqrt(np.linalg.eigvalsh(moments.covariance).clip(0))
-        values |= {"radius": moments.radius, "flatness": float(1 - thinnest / widest)}
+        values["flatness"] = float(1 - thinnest / widest)
     if not len(shape.faces):
         return values
     orientation, (crossing, is_complete) = orientation_of(mesh), _self_intersecting(mesh)

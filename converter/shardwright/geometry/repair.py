@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 def degenerate_faces(mesh: Connectivity) -> Mask:
     """Faces without area, but for those that close a seam: dropping one of them would open the surface."""
     closes_seam = (mesh.uses.reshape(-1, 3) == 2).all(axis=1)
-    return np.asarray((mesh.areas == 0) & ~closes_seam)
+    return np.asarray((mesh.areas == 0) & ~(closes_seam & mesh.areas.any()))
 
 
 def duplicate_faces(mesh: Connectivity) -> Mask:
@@ -26,6 +26,11 @@ def duplicate_faces(mesh: Connectivity) -> Mask:
 
 
 def tiny_component_faces(mesh: Connectivity, share: float) -> Mask:
-    """Faces of components with less than this share of the area. The largest always stays."""
+    """Faces of components with less than this share of the area. The largest always stays.
+
+    If those add up to ten times the share, they are no debris but what the shape is made of, and all stay.
+    """
     areas = np.bincount(mesh.components, mesh.areas)
-    return np.asarray((areas < share * areas.sum())[mesh.components] & (mesh.components > 0))
+    is_tiny = areas < share * areas.sum()
+    is_tiny[0] = False
+    return np.asarray(is_tiny[mesh.components] & (areas[is_tiny].sum() < 10 * share * areas.sum()))

@@ -45,6 +45,12 @@ class Moments(NamedTuple):
         """Of the shape at radius 1."""
         return self.products[1:4, 1:4] / self.radius**2
 
+    def lean(self, direction: NDArray[np.float64]) -> float:
+        """The third and the fourth moment along a direction, added up, of the shape at radius 1."""
+        linear = direction / self.radius
+        square = np.outer(linear, linear)[np.triu_indices(3)] * _PAIR_WEIGHTS**2
+        return float(np.append(linear, square) @ self.products[1:, 4:] @ square)
+
 
 def moments_of(shape: Shape) -> Moments | None:
     """None for a mesh without area, and for a cloud whose points all lie in one place."""

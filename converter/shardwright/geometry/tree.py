@@ -43,6 +43,14 @@ class Nearest(NamedTuple):
     faces: NDArray[np.int32]
 
 
+class Fit(NamedTuple):
+    """A rotation or reflection with a scale, a shift, and the share of points still out of reach."""
+
+    matrix: NDArray[np.float64]
+    shift: NDArray[np.float64]
+    missed: float
+
+
 class Queries(NamedTuple):
     """Points in a tree's coordinates, sorted so that neighbours follow each other, and their former rows."""
 
@@ -103,6 +111,16 @@ class TriangleTree:
         within = (areas > 0).all(axis=1)
         weights[within] = np.roll(areas[within], -1, axis=1) / areas[within].sum(axis=1, keepdims=True)
         return weights
+
+    def fit(self, points: NDArray[np.float32], turns: NDArray[np.float64], reach: float) -> list[Fit]:
+        """Lay the points onto the mesh, from each of the few rotations among `turns` that start closest."""
+        rows, arrays = np.empty((3, 13)), (np.append(self.centre, self.scale), self._boxes, self._frames)
+        rows = rows[
+            : native.run("fit", *arrays, points, np.ascontiguousarray(turns), np.array([reach]), rows)
+        ]
+        poses = rows[:, :12].reshape(-1, 3, 4) / self.scale
+        fits = zip(poses[..., :3], poses[..., 3] + self.centre, rows[:, 12], strict=True)
+        return [Fit(*fit) for fit in fits]
 
     # The methods below work in the tree's coordinates, for callers that ask several things of each point.
 

@@ -26,6 +26,12 @@ ORIGIN = "origin"
 SOURCE_ID = "source_id"
 """The column that says which of the source's samples a part was made from."""
 
+QUALITY_COLUMNS = (
+    *("inside_out", "flipped_faces", "self_intersecting_faces", "sliver_faces"),
+    *("largest_component_share", "stray_vertices", "flatness"),
+)
+"""The columns that the step `quality` adds."""
+
 Member: TypeAlias = "bytes | bytearray | memoryview | NDArray[Any]"
 """A member's bytes, or a C-ordered array that stands for its .npy file."""
 

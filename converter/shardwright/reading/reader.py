@@ -18,6 +18,7 @@ from shardwright.reading.catalog import Catalog
 from shardwright.reading.classes import distinct_values
 from shardwright.reading.decoding import Decode, Decoding, SampleDict
 from shardwright.reading.discovery import Paths, ShardRef, ShardSet, find_shards, path_list
+from shardwright.reading.display import as_html, described
 from shardwright.reading.reading import OnError, Reading
 from shardwright.reading.schema import schema_of
 from shardwright.reading.selectors import Renamer, Selector, as_predicate, as_rename
@@ -244,7 +245,10 @@ class Dataset:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Dataset of {counted(len(self.shards), 'shard')} in {str(self._found.root)!r}>"
+        return f"<Dataset of {described(self._found)}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self._found, self.schema)
 
     def _position(self, position: SupportsIndex) -> int:
         position, length = operator.index(position), len(self)

@@ -31,8 +31,10 @@ class ShardJobs:
         reporter: Reporter | None = None,
         *,
         in_process: bool = False,
+        borrow: Callable[[int, Amount], Session] | None = None,
     ) -> None:
-        self._in_process = in_process
+        """`borrow` gives the cluster of a command that has more to do on it, given the tasks and work."""
+        self._in_process, self._borrow = in_process, borrow
         self._options, self._client = resolve(cluster, workers)
         self.reporter = reporter or Reporter()
         self._stack: ExitStack | None = None
@@ -41,6 +43,9 @@ class ShardJobs:
     @contextmanager
     def on_one_cluster(self) -> Iterator[None]:
         """Keep the cluster that one run starts for the later runs, so that a queue is waited for once."""
+        if self._stack:
+            yield
+            return
         try:
             with ExitStack() as self._stack:
                 yield
@@ -77,7 +82,8 @@ class ShardJobs:
             connecting = connect(
                 cluster, workers=workers, tasks=len(items), work=total, reporter=self.reporter, reads=reads
             )
-            session = self._session or (self._stack or own).enter_context(connecting)
+            session = self._borrow(len(items), total) if self._borrow else self._session
+            session = session or (self._stack or own).enter_context(connecting)
             self._session = session if self._stack else None
             yield from session.run(
                 function,

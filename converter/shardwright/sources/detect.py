@@ -12,7 +12,12 @@ from shardwright.sources.base import Catalog
 from shardwright.sources.exclusion import exclude
 from shardwright.sources.options import SourceOptions
 from shardwright.sources.source import SOURCES, Listing, Request, Source
-from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
+from shardwright.sources.splits.ratio import (
+    models_in_two_splits,
+    overridden,
+    parse_split_ratio,
+    split_by_ratio,
+)
 from shardwright.storage import locate
 
 UNKNOWN_SOURCE = FindingKind(
@@ -79,7 +84,10 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     ratio = None if options.split_ratio is None else parse_split_ratio(options.split_ratio)
     catalog = source.catalog(request)
     if ratio:
+        if len(catalog.splits) > 1:
+            catalog.findings.append(overridden(f"splits {', '.join(catalog.splits)}"))
         catalog.splits = split_by_ratio(chain.from_iterable(catalog.splits.values()), ratio)
+        catalog.findings += models_in_two_splits(catalog.splits)
     if options.exclude is not None:
         exclude(catalog, locate(options.exclude), options.encoding)
     return catalog

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shardwright.cli.cluster_options import cluster_options_and_dry_run
+from shardwright.cli.copy_options import tolerance_option
 from shardwright.cli.output import json_option, say, show_findings, show_json, tell
 from shardwright.cli.path_type import PATH
 from shardwright.cli.progress import TerminalReporter
@@ -23,12 +24,7 @@ _SAMPLES_SHOWN = 5
 @click.command("duplicates", short_help="Find samples that are the same shape, and leaks between splits.")
 @click.argument("path", type=PATH)
 @click.argument("other", type=PATH, required=False)
-@click.option(
-    "--tolerance",
-    default=0.02,
-    metavar="SHARE",
-    help="The largest gap between two aligned shapes, as a share of their radius.",
-)
+@tolerance_option
 @click.option(
     "--output", "-o", type=PATH, metavar="FILE.csv|.parquet", help="Write a row for every grouped sample."
 )

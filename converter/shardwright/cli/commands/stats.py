@@ -46,6 +46,7 @@ def command(
     With a manifest no shard is read, except for the labels of points, which are counted by class. Other
     shards are measured once, and their folder is left as it is.
     """
+    from shardwright.checks.defects import defects_in
     from shardwright.cli.stats_summary import show_summary
     from shardwright.commands.stats import refuse_for_objects, survey
     from shardwright.commands.stats_classes import point_classes
@@ -64,6 +65,7 @@ def command(
         found, table, findings = survey(paths, jobs, split=split, where=condition, geometry=not no_geometry)
         classes = {} if no_geometry else point_classes(found.shards, table, jobs)
     summary = summarize(table, found.shards, (recorded_schema if found.manifest else schema_of)(found.shards))
+    summary["defects"] = [{"name": d.name, "samples": d.count, "where": d.where} for d in defects_in(table)]
     summary |= {"point_classes": classes} if classes else {}
     if as_json:
         problems = [finding.to_json() for finding in findings]

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 @click.argument("paths", type=PATH, metavar="PATH...", nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="Read headers only: no contents and no checksums.")
 @click.option("--strict", is_flag=True, help="Let warnings fail too.")
+@click.option(
+    "--require",
+    metavar="EXPRESSION",
+    help="Fail the samples that do not meet this: 'watertight and volume > 0'",
+)
 @click.option("--split", metavar="NAME", help="Check only this split.")
 @click.option(
     "--members",

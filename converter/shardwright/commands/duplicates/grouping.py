@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from shardwright.commands.duplicates.candidates import candidate_pairs
 from shardwright.commands.duplicates.signatures import Signatures
@@ -58,5 +60,6 @@ def _groups(pairs: Rows | dict[Pair, float], count: int) -> Rows:
 
 def _neighbours_together(pairs: Rows, count: int) -> list[Pair]:
     """So that a task reads each of its shapes for several pairs."""
-    order = np.argsort(_groups(pairs, count)[pairs[:, 0]], kind="stable")
+    graph = csr_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    order = reverse_cuthill_mckee(graph).argsort()[pairs].min(axis=1).argsort(kind="stable")
     return [(one, other) for one, other in pairs[order].tolist()]

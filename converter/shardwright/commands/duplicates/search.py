@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.cluster import ClusterLike
+from shardwright.commands.duplicates import TOLERANCE, require_tolerance
 from shardwright.commands.duplicates.grouping import group_shapes
 from shardwright.commands.duplicates.signatures import Signatures
 from shardwright.geometry.alignment import EXACT
@@ -30,9 +31,6 @@ NO_SHAPES = FindingKind(
     "A dataset has no meshes and no clouds, so it cannot be searched for duplicates.",
     "`shardwright stats` lists its members. Shapes are read from arrays and from mesh files.",
 )
-
-TOLERANCE = 0.02
-_LOOSEST = 0.2
 
 _log = logging.getLogger("shardwright")
 
@@ -120,8 +118,7 @@ def find_similar(dataset: ShardSet, id: str, count: int, jobs: ShardJobs) -> pa.
 
 def find_duplicates(datasets: list[ShardSet], jobs: ShardJobs, tolerance: float = TOLERANCE) -> Search:
     """Within one dataset, or between two."""
-    if not 0 <= tolerance <= _LOOSEST:
-        raise UsageError(f"--tolerance is a share of a shape's radius from 0 to {_LOOSEST}, not {tolerance}.")
+    require_tolerance(tolerance)
     with jobs.on_one_cluster():
         shapes, between = _signatures(datasets, jobs), len(datasets) > 1
         is_other = shapes.shard_numbers >= len(datasets[0].shards)

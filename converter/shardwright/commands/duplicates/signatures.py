@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from operator import attrgetter
 from typing import NamedTuple
@@ -14,16 +14,12 @@ from numpy.typing import NDArray
 
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import as_numpy, plain_array
-from shardwright.codecs.extensions import SHAPE_FILES
-from shardwright.codecs.members import extension_of
-from shardwright.commands.inspection.members import decoded, shapes_in
-from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.geometry.signature import SIGNATURE_SIZE, Shape, moments_of, signatures
+from shardwright.geometry.signature import SIGNATURE_SIZE, moments_of, signatures
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
-from shardwright.model.schema import FACES, VERTICES
 from shardwright.reading import cache
 from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
+from shardwright.reading.shapes import may_hold_shape, shape_in
 from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.reading.shards import scan_shard
 from shardwright.shards.table import MEMBERS_TYPE
@@ -46,7 +42,6 @@ _SCHEMA = pa.schema(
         "signature": pa.list_(pa.float32(), SIGNATURE_SIZE),
     }
 )
-_NO_FACES = np.empty((0, 3), np.int32)
 
 
 class _Scan(NamedTuple):
@@ -98,22 +93,6 @@ def _signatures_of(shards: Sequence[ShardRef], jobs: ShardJobs) -> list[_Scan]:
     if damage:
         raise DataError(damage)
     return [known[number] for number in range(len(shards))]
-
-
-def may_hold_shape(suffix: str) -> bool:
-    return extension_of(suffix) in ("npy", "npz", *SHAPE_FILES)
-
-
-def shape_in(data: Mapping[str, bytearray]) -> Shape | None:
-    """A sample's mesh, or else its cloud. Raises `DataError` for unsound arrays."""
-    mesh, cloud = None, None
-    if VERTICES in data and FACES in data:
-        mesh, _ = shapes_in([decoded(suffix, data[suffix]) for suffix in (VERTICES, FACES)])
-    if mesh is None:
-        mesh, cloud = shapes_in([decoded(suffix, file) for suffix, file in data.items()])
-    if mesh is not None:
-        return Shape(as_coordinates(mesh[0], "vertices"), as_faces(mesh[1], len(mesh[0])))
-    return None if cloud is None else Shape(as_coordinates(cloud[:, :3], "points"), _NO_FACES)
 
 
 def _scan(shard: ShardRef) -> _Scan:

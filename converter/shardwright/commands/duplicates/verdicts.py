@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache as cached
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,13 +16,14 @@ import pyarrow as pa
 from scipy.cluster.hierarchy import DisjointSet
 
 from shardwright.cluster.task import TaskMeter
-from shardwright.commands.duplicates.signatures import Signatures, shape_in
+from shardwright.commands.duplicates.signatures import Signatures
 from shardwright.geometry.alignment import UnitShape, shape_distance
 from shardwright.geometry.signature import moments_of
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading import cache
 from shardwright.reading.refs import ShardRef
+from shardwright.reading.shapes import shape_in
 from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.reading.shards import ShardReader
 
@@ -30,8 +31,8 @@ Pair = tuple[int, int]
 
 _CACHE_KIND = "verdicts1"
 _PAIRS_A_TASK = 1000
-_BYTES_A_TASK = 64_000_000
-_SHAPES_KEPT_READY = 16
+_BYTES_A_TASK = 16_000_000
+"""Of the shapes as they are stored. With their trees they take about eight times as much memory."""
 
 
 class _Stored(NamedTuple):
@@ -122,7 +123,7 @@ def _align(task: _Task) -> _Outcome:
     except DataError as error:
         return _Outcome({}, error.findings)
 
-    @lru_cache(_SHAPES_KEPT_READY)
+    @cached
     def ready(row: int) -> UnitShape:
         shape = shape_in(files[row])
         moments = shape and moments_of(shape)

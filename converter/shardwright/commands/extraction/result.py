@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shardwright.model.findings import Finding
+from shardwright.model.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,13 @@ class Extraction:
     @property
     def findings(self) -> list[Finding]:
         return [*self.skipped, *self.warnings]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Extraction{' (dry run)' * self.dry_run} to {self.out!r}: {counted(self.samples, 'sample')} "
+            f"in {counted(self.files, 'file')}, {self.written:,} written, "
+            f"{counted(len(self.findings), 'finding')}>"
+        )
 
     def to_json(self) -> dict[str, Any]:
         plain = ("dry_run", "out", "to", "samples", "files", "written", "removed", "convert_options")

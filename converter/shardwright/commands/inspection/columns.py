@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from shardwright.checks.defects import defects_in
 from shardwright.codecs.arrow import plain_array
-from shardwright.commands.inspection.defects import defects_in
 from shardwright.model.findings import Finding
 
 
@@ -32,7 +32,7 @@ class JoinedRows:
 
     @cached_property
     def defects(self) -> dict[str, NDArray[np.bool_]]:
-        return defects_in(self.with_sizes)
+        return {defect.kind: defect.rows for defect in defects_in(self.with_sizes)}
 
     @cached_property
     def with_defects(self) -> pa.Table:

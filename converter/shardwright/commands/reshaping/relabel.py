@@ -20,6 +20,7 @@ from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import LABEL_PREFIX, label_names, nested_value
 from shardwright.sources.base import Catalog
 from shardwright.sources.labels.delimited import BAD_TABLE, plain_name
+from shardwright.sources.labels.given import GivenTable
 from shardwright.sources.labels.metadata import has_fixed_type, read_metadata
 from shardwright.sources.stored.new_labels import relabelled
 from shardwright.sources.stored.reader import StoredReader
@@ -61,7 +62,7 @@ _FITTING = {
 }
 
 
-def relabel(catalog: Catalog, table: pa.Table, file: Location, reporter: Reporter) -> None:
+def relabel(catalog: Catalog, table: pa.Table, file: Location | GivenTable, reporter: Reporter) -> None:
     """Give the catalog's entries the labels that `file` has for them. `table` holds their present ones."""
     assert isinstance(catalog.reader, StoredReader)
     if catalog.reader.members is not None and not any(map(holds_labels, catalog.reader.members)):
@@ -148,7 +149,7 @@ def _could_be_misread(name: str, column: pa.ChunkedArray) -> bool:
     return any(has_fixed_type(name) or _NOT_A_WORD.fullmatch(value) for value in values)
 
 
-def _refuse_shared_ids(table: pa.Table, listed: Container[str], file: Location) -> None:
+def _refuse_shared_ids(table: pa.Table, listed: Container[str], file: object) -> None:
     first: dict[str, str] = {}
     for name, split in zip(table["id"].to_pylist(), table["split"].to_pylist(), strict=True):
         if name in listed and first.setdefault(name, split) != split:
@@ -161,7 +162,7 @@ def _typed(value: Any, is_float: bool) -> Any:
 
 
 def _doubts(
-    label: str, column: pa.ChunkedArray, ids: list[str], rows: _Rows, file: Location
+    label: str, column: pa.ChunkedArray, ids: list[str], rows: _Rows, file: object
 ) -> Iterator[Finding]:
     old = {name: value for name, value in zip(ids, column.to_pylist(), strict=True) if value is not None}
     new = {name: row[label] for name, row in rows.items() if label in row}

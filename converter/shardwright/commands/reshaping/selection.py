@@ -1,4 +1,4 @@
-"""Which samples `--ids`, `--where` and `--take` mean. They apply in that order."""
+"""Which samples `--ids`, `--exclude`, `--where`, `--unique` and `--take` mean. They apply in that order."""
 
 from __future__ import annotations
 
@@ -9,27 +9,29 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shardwright.codecs.csv_writer import undefused
 from shardwright.codecs.meshes import EXTENSIONS
 from shardwright.codecs.text import is_file_or_pipe
-from shardwright.commands.reshaping.inputs import index_input, tolerated
+from shardwright.commands.duplicates import TOLERANCE, require_tolerance
+from shardwright.commands.reshaping.duplicates import duplicate_groups, one_of_each
+from shardwright.commands.reshaping.inputs import column_named, table_with, tolerated
 from shardwright.commands.reshaping.take import take_rows
 from shardwright.engine.context import RunContext
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError, fails
 from shardwright.model.options import require_whole
 from shardwright.model.wording import counted
 from shardwright.reading.expressions import Filter, parse_filter
-from shardwright.reading.index import Detail
 from shardwright.reading.refs import ShardSet
-from shardwright.reading.rows import holds_geometry
-from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.sources.exclusion import UNKNOWN_EXCLUSION
+from shardwright.sources.labels.given import ids_given
 from shardwright.sources.names import Spellings, composed
 from shardwright.sources.splits.lists import read_ids
 from shardwright.storage import Location, PathLike, locate
 
 Ids = PathLike | Iterable[str]
-"""A file of ids, or the ids themselves."""
+"""A file of ids, the ids themselves, or a DataFrame with a column `id`."""
 
 UNKNOWN_ID = FindingKind(
     "unknown-id",
@@ -44,14 +46,18 @@ NOTHING_SELECTED = FindingKind(
     "No sample meets the selection.",
     "Loosen it. `shardwright stats` shows which values the dataset has.",
 )
+DUPLICATE_DROPPED = FindingKind(
+    "duplicate-dropped",
+    Severity.NOTE,
+    "`--unique` left a sample out, because it keeps another of the same shape.",
+    "If the two are not the same to you, lower --tolerance.",
+)
 FEWER_SAMPLES = FindingKind(
     "fewer-samples",
     Severity.WARNING,
     "`--take` asks for more samples than there are to choose from, so all are taken.",
     "If you expected more, check the other selectors.",
 )
-
-_FROM_HEADERS = {"id", "key", "split", "shard"}
 
 
 class KnownIds:
@@ -94,19 +100,24 @@ class Selection:
     ids: Ids | None = None
     take: int | None = None
     stratify: str | None = None
+    exclude: Ids | None = None
+    unique: bool = False
+    tolerance: float = TOLERANCE
 
     def __post_init__(self) -> None:
         if self.take is not None:
             require_whole("take", self.take, least=1)
         elif self.stratify is not None:
             raise UsageError("--stratify says how --take chooses. Add --take N.")
-        if self.ids_file and not is_file_or_pipe(self.ids_file):
-            raise UsageError(f"--ids {self.ids_file} is not a file. Name a list with one id a line.")
+        for option, ids in {"--ids": self.ids, "--exclude": self.exclude}.items():
+            if (file := _file_of(ids)) and not is_file_or_pipe(file):
+                raise UsageError(f"{option} {file} is not a file. Name a list with one id a line.")
+        require_tolerance(self.tolerance)
         _ = self._filter  # A mistake in it should show before any work.
 
     @property
     def ids_file(self) -> Location | None:
-        return locate(self.ids) if isinstance(self.ids, str | os.PathLike | Location) else None
+        return _file_of(self.ids)
 
     @cached_property
     def _filter(self) -> Filter | None:
@@ -116,64 +127,67 @@ class Selection:
         self, found: ShardSet, context: RunContext, *, seed: int, skips: bool
     ) -> tuple[pa.Table, list[Finding]]:
         """The chosen rows in stored order, and warnings. Raises `DataError`."""
-        table, findings = self._table(found, context)
-        total = len(table)
-        if self.ids is not None:
-            table, unknown = self._listed(table)
-            chosen = {*table["id"].to_pylist(), *table["key"].to_pylist()}
+        columns, labels = self._filter.names if self._filter else (), list(filter(None, [self.stratify]))
+        table, findings = table_with(found, context, columns=columns, labels=labels)
+        total, is_chosen = len(table), np.ones(len(table), bool)
+        if self.ids is not None or self.exclude is not None:
+            known, unknown = KnownIds(table), []
+            if self.ids is not None:
+                is_chosen &= _listed(self.ids, known, UNKNOWN_ID, unknown)
+            if self.exclude is not None:
+                is_chosen &= ~_listed(self.exclude, known, UNKNOWN_EXCLUSION, unknown)
+            chosen = {
+                name for column in ("id", "key") for name in table[column].filter(is_chosen).to_pylist()
+            }
             findings = [*unknown, *(finding for finding in findings if finding.sample in chosen)]
-        findings = tolerated(findings, skips)
-        if fails(findings):
+        # A sample that cannot be judged is an error.
+        if fails(findings := tolerated(findings, skips)):
             raise DataError(findings)
-        if self._filter:
-            table = table.filter(self._filter.mask(table))
+        table = table.filter(is_chosen & self._filter.mask(table) if self._filter else is_chosen)
         if not len(table):
             cause = f"none of its {counted(total, 'sample')} is selected"
             raise DataError([NOTHING_SELECTED.finding(cause, file=found.root), *findings])
+        if self.unique:
+            table = self._without_duplicates(found, table, context, findings)
         if self.take is not None:
             if self.take > len(table):
                 cause = f"--take asks for {self.take:,}, and the choice is of {counted(len(table), 'sample')}"
                 findings.append(FEWER_SAMPLES.finding(cause))
-            table = table.take(take_rows(table, int(self.take), self._strata(table), seed))
+            strata = self.stratify and column_named(table, self.stratify, "--stratify")
+            table = table.take(take_rows(table, int(self.take), strata, seed))
         return table, findings
 
-    def _table(self, found: ShardSet, context: RunContext) -> tuple[pa.Table, list[Finding]]:
-        """As little is read as the selection needs. A sample that cannot be judged is an error."""
-        names = set(self._filter.names if self._filter else ()) - _FROM_HEADERS
-        if names & GEOMETRY_TYPES.keys():
-            return index_input(found, Detail.GEOMETRY, context)
-        if not names and self.stratify is None:
-            return index_input(found, Detail.OFFSETS, context).table, []
-        table, unreadable = index_input(found, Detail.LABELS, context)
-        if self.stratify in GEOMETRY_TYPES and self.stratify not in label_names(table):
-            return index_input(found, Detail.GEOMETRY, context)
-        # A cached index may have findings about arrays too, which do not bear on this selection.
-        return table, [finding for finding in unreadable if not holds_geometry(finding.member or "")]
+    def _without_duplicates(
+        self, found: ShardSet, table: pa.Table, context: RunContext, findings: list[Finding]
+    ) -> pa.Table:
+        groups, left_out = duplicate_groups(found, table, context, self.tolerance)
+        is_kept, ids, splits = one_of_each(table, groups), table["id"].to_pylist(), table["split"].to_pylist()
+        chosen, kept = set(ids), {groups[row]: row for row in np.flatnonzero(is_kept).tolist()}
+        findings += [finding for finding in left_out if finding.sample in chosen]
+        for row in np.flatnonzero(~is_kept).tolist():
+            other = kept[groups[row]]
+            findings.append(
+                DUPLICATE_DROPPED.finding(f"{ids[other]} in {splits[other]} is kept", sample=ids[row])
+            )
+        return table.filter(is_kept)
 
-    def _listed(self, table: pa.Table) -> tuple[pa.Table, list[Finding]]:
-        known, file = KnownIds(table), self.ids_file
-        findings: list[Finding] = []
-        if file:
-            lines, findings = read_ids(file, known.resolve, names=known.ids)
-            asked = {name: f"line {line:,}: " for name, line in lines}
-        else:
-            assert isinstance(self.ids, Iterable)
-            asked = {known.resolve(name) or name: "" for name in map(str, self.ids)}
-        held = set(known.ids)
-        findings += [
-            UNKNOWN_ID.finding(line + known.missing(name), sample=name, file=file)
-            for name, line in asked.items()
-            if name not in held
-        ]
-        return table.filter(np.array([name in asked for name in known.ids], bool)), findings
 
-    def _strata(self, table: pa.Table) -> str | None:
-        if self.stratify is None:
-            return None
-        for column in (LABEL_PREFIX + self.stratify, self.stratify):
-            if column in table.column_names and column != "members":
-                return column
-        labels = ", ".join(label_names(table)[:20]) or "none"
-        raise UsageError(
-            f"--stratify: there is no label or column {self.stratify!r}. The labels are: {labels}."
-        )
+def _file_of(ids: Ids | None) -> Location | None:
+    return locate(ids) if isinstance(ids, str | os.PathLike | Location) else None
+
+
+def _listed(ids: Ids, known: KnownIds, unknown: FindingKind, findings: list[Finding]) -> NDArray[np.bool_]:
+    """Which samples are named. Each name that is none of theirs is added to `findings`."""
+    if file := _file_of(ids):
+        lines, of_file = read_ids(file, known.resolve, names=known.ids)
+        asked = {name: f"line {line:,}: " for name, line in lines}
+        findings += of_file
+    else:
+        asked = {known.resolve(name) or name: "" for name in ids_given(ids)}
+    held = set(known.ids)
+    findings += [
+        unknown.finding(line + known.missing(name), sample=name, file=file)
+        for name, line in asked.items()
+        if name not in held
+    ]
+    return np.array([name in asked for name in known.ids], bool)

@@ -19,7 +19,7 @@ def take_rows(table: pa.Table, count: int, column: str | None, seed: int) -> NDA
     strata: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (value, split) in enumerate(zip(values, table["split"].to_pylist(), strict=True)):
         strata[value][split].append(row)
-    lots = [_lot(name, seed) for name in table["id"].to_pylist()]
+    lots = [lot(name, seed) for name in table["id"].to_pylist()]
     sizes = {value: sum(map(len, strata[value].values())) for value in sorted(strata)}
     # What rounding has cost each split so far, so that a small one is not passed over in every stratum.
     owed: dict[str, float] = defaultdict(float)
@@ -39,12 +39,12 @@ def _shares(count: int, sizes: Mapping[str, int], owed: dict[str, float], seed: 
         if rest:
             owed[name] += rest / total
             uneven.append(name)
-    uneven.sort(key=lambda name: (-owed[name], _lot(name, seed)))
+    uneven.sort(key=lambda name: (-owed[name], lot(name, seed)))
     for name in uneven[: count - sum(shares.values())]:
         shares[name] += 1
         owed[name] -= 1
     return shares
 
 
-def _lot(name: str, seed: int) -> int:
+def lot(name: str, seed: int) -> int:
     return xxhash.xxh3_64_intdigest(f"{seed} {name}".encode())

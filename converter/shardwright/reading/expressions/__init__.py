@@ -35,6 +35,10 @@ class Filter:
         """
         return Evaluator(self.text, table).mask(self._root)
 
+    def columns(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+        """The values behind each of its names."""
+        return {name: Evaluator(self.text, table).column(name) for name in sorted(self.names)}
+
 
 def parse_filter(text: str) -> Filter:
     """Read a filter, or raise a `UsageError` that points at the mistake."""

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.model.findings import UsageError
+from shardwright.model.sample import QUALITY_COLUMNS
 from shardwright.reading.expressions.syntax import COMPARISONS, TEXT_TESTS, Node
 from shardwright.reading.expressions.tokens import mistake, spelled
+from shardwright.reading.sizes import SIZE_COLUMNS
 from shardwright.shards.table import LABEL_PREFIX
 
 if TYPE_CHECKING:
@@ -43,6 +45,9 @@ class Evaluator:
             return np.full(len(self._table), truth.as_py())
         return np.array(truth, dtype=bool)
 
+    def column(self, name: str) -> Values:
+        return self._column(Node("column", 0, 0, value=name))
+
     def _values(self, node: Node) -> Values:
         match node.operation:
             case "value":
@@ -72,6 +77,8 @@ class Evaluator:
         name, names = str(node.value), self._table.column_names
         if LABEL_PREFIX + name in names and (name not in names or self._is_unmeasured(name)):
             name = LABEL_PREFIX + name
+        if name not in names and name in SIZE_COLUMNS and "min_x" in names:
+            return _without_nan(pa.chunked_array([SIZE_COLUMNS[name](self._table)]))
         if name not in names:
             raise self._mistake(node, _unknown_column(name, self._table.schema))
         column = self._table[name]
@@ -250,7 +257,9 @@ def _unknown_column(name: str, schema: pa.Schema) -> str:
     if name.startswith(LABEL_PREFIX):
         spellings |= {each.removeprefix(LABEL_PREFIX).lower(): each for each in columns if "." in each}
     close = difflib.get_close_matches(name.removeprefix(LABEL_PREFIX).lower()[:100], spellings, n=3)
-    if close:
+    if name in QUALITY_COLUMNS:
+        advice = "It is measured by the step quality: convert with --step quality."
+    elif close:
         advice = f"Did you mean {' or '.join(spelled(spellings[match]) for match in close)}?"
     else:
         columns.sort(key=lambda column: not column.startswith(LABEL_PREFIX))

@@ -167,6 +167,12 @@ class Loader(_Base):
 
         return CountingDataLoader(self, self._cursor, **options)
 
+    def __repr__(self) -> str:
+        batches = f"{counted(len(self), 'batch', 'batches')} of {self.batch_size:,}"
+        order = f"shuffled with seed {self._order.seed}" if self._order.shuffle else "in order"
+        chosen = counted(len(self._order.positions), "sample")
+        return f"<Loader of {batches} an epoch on this rank, from {chosen} {order}, at epoch {self.epoch}>"
+
     def __len__(self) -> int:
         """The batches of a whole epoch, which are as many on every rank."""
         return self._order.steps(self._width())

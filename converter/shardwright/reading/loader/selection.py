@@ -14,7 +14,8 @@ from shardwright.reading.classes import class_ids
 from shardwright.reading.expressions import parse_filter
 from shardwright.reading.loader.order import Integers
 from shardwright.reading.reader import Dataset, catalog_of
-from shardwright.shards.table import GEOMETRY_TYPES, LABEL_PREFIX, label_names
+from shardwright.reading.sizes import MEASURED
+from shardwright.shards.table import LABEL_PREFIX, label_names
 
 
 class Selection(NamedTuple):
@@ -35,7 +36,7 @@ def select(dataset: Dataset, where: str | None, balance: str | None) -> Selectio
     catalog = catalog_of(dataset)
     table, unreadable = catalog.table(geometry=False)
     names = {balance, *(condition.names if condition else ())}
-    if (names & GEOMETRY_TYPES.keys()) - set(label_names(table)):
+    if (names & MEASURED) - set(label_names(table)):
         table, unreadable = catalog.table(geometry=True)
     positions = np.flatnonzero(condition.mask(table)) if condition else np.arange(len(table))
     if unreadable:

@@ -25,6 +25,7 @@ from shardwright.sources.labels.delimited import (
     plain_name,
     require_header,
 )
+from shardwright.sources.labels.given import GivenTable
 from shardwright.sources.labels.typed_tables import (
     PARQUET_START,
     Rows,
@@ -119,7 +120,7 @@ class _Column(NamedTuple):
 
 
 def read_metadata(
-    file: Location,
+    file: Location | GivenTable,
     *,
     encoding: str | None = None,
     columns: Sequence[str] = (),
@@ -134,6 +135,8 @@ def read_metadata(
     A column whose name `is_text` stays text, unless the name declares another type.
     """
     check_columns(columns)
+    if isinstance(file, GivenTable):
+        return _from_typed_rows(list(map(dict, file.rows)), file, resolve)
     data = read_table_bytes(file)
     try:
         data = gunzip(data, MAX_TABLE_BYTES) if data.startswith(GZIP_START) else data
@@ -294,7 +297,7 @@ class _Table:
         self.metadata.findings.append(code.finding(cause, sample=sample, file=self._file, remedy=remedy))
 
 
-def _from_typed_rows(rows: Rows, file: Location, resolve: Resolver | None) -> Metadata:
+def _from_typed_rows(rows: Rows, file: object, resolve: Resolver | None) -> Metadata:
     """Names, ids and the known labels are read as in a CSV file. Other values keep their types."""
     titles = list(dict.fromkeys(title for row in rows for title in row))
     if (at := id_column(titles)) is None:

@@ -28,6 +28,7 @@ from shardwright.sources.options import TABLE_OPTIONS
 from shardwright.sources.side_files import listed_stamp
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
+from shardwright.sources.splits.ratio import overridden
 
 CATEGORY = "category"
 
@@ -74,6 +75,12 @@ def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
     if options.split_ratio is not None:
         by_split = {ONLY_SPLIT: entries}
         said.append("splits by ratio")
+        own = {
+            *find_split_lists(root, splits).files,
+            *(place.split for place in files.layout.places.values()),
+        }
+        if len(named := sorted(filter(None, own))) > 1:
+            findings.append(overridden(f"splits {', '.join(named)}"))
     elif find_split_lists(root, splits).files:
         said.append("splits from lists")
     elif any(place.split for place in files.layout.places.values()):

@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from shardwright.codecs.csv_writer import undefused
 from shardwright.codecs.text import read_saved_text, refuse_wrong_guess
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
-from shardwright.sources.labels.delimited import body, find_header, plain_name
+from shardwright.sources.labels.delimited import body, find_header, plain_name, records
 from shardwright.sources.names import Resolver, composed
 from shardwright.storage import Location, is_litter
 
@@ -45,6 +46,7 @@ _SHORTEST_TABLE = 3
 _LINE_END = re.compile(r"\r\n?|\n")
 _CELL_END = re.compile(r"[,;\t|]")
 _PLAIN_ID = re.compile(r"\w[\w.-]*")
+_OUR_TABLE = re.compile(r"id,(?=key,split,)|group,id,(?=split,)|severity,code,sample,(?=file,)")
 _HEADINGS = {"name", "names", "key", "keys", "sample", "samples", "files"}
 
 
@@ -127,6 +129,8 @@ def read_ids(
     The samples' `names` expose a wrong encoding.
     """
     text, findings = read_saved_text(file, encoding)
+    if (table := _ids_of_our_table(text, resolve)) is not None:
+        return IdList(table, findings)
     lines = [Listed(line, number) for number, line in enumerate(_LINE_END.split(text), 1) if line]
     ids, unknown = [], set()
     for line, number in lines:
@@ -176,6 +180,15 @@ def _ids_on_line(line: str, resolve: Resolver) -> list[str] | None:
         if 2 * known.count(None) < len(words):
             return [word if found is None else found for word, found in zip(words, known, strict=True)]
     return None
+
+
+def _ids_of_our_table(text: str, resolve: Resolver) -> list[Listed] | None:
+    """The ids in our CSV files of samples, duplicates and findings. None for any other text."""
+    if not (start := _OUR_TABLE.match(text)):
+        return None
+    column, (_, *rows) = start[0].count(",") - 1, records(text, ",")
+    cells = ((row.cells[column], row.line) for row in rows if len(row.cells) > column)
+    return [Listed(resolve(cell) or resolve(undefused(cell)) or cell, line) for cell, line in cells if cell]
 
 
 def _id_column(text: str, unknown: set[int], resolve: Resolver) -> list[Listed]:

@@ -49,6 +49,8 @@ class Stored:
     table: pa.Table
     problems: Mapping[int, tuple[Finding, ...]] = field(default_factory=dict)
     """Errors that rule a sample out, by row."""
+    splits: Sequence[str] | None = None
+    """Each row's new split, if it is not to keep its own."""
 
 
 def stored_catalog(
@@ -68,7 +70,7 @@ def stored_catalog(
     seen: dict[str, set[str]] = {}
     for part in parts:
         for row, entry in enumerate(_entries(part, layouts, measures)):
-            split = entry.address.shard.split
+            split = entry.address.shard.split if part.splits is None else part.splits[row]
             ids = seen.setdefault(split, set())
             if row in part.problems:
                 entry = entry._replace(problems=entry.problems + part.problems[row])

@@ -14,7 +14,8 @@ from shardwright.geometry.rng import SampleRng
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.inference import completed, types_of
 from shardwright.model.sample import ORIGIN, MemberSize, Sample
-from shardwright.model.schema import COLORS, FACES, LABELS, NORMALS, POINTS, VERTICES, Schema
+from shardwright.model.schema import COLORS, FACES, LABELS, NORMALS, POINTS, SHAPE_MEMBERS, VERTICES, Schema
+from shardwright.steps import quality
 from shardwright.steps.base import Step
 from shardwright.steps.colors import follow_new_faces
 from shardwright.steps.draw import Draw
@@ -128,6 +129,8 @@ class Pipeline:
                     self._renew(number, after, stale)
             elif is_changed.get(POINTS) and _is_drawn(schema) and not step.makes_cloud:
                 after.cloud_edited_by = step.title
+            if not step.moves_shape and any(map(is_changed.get, SHAPE_MEMBERS)):
+                quality.measure(after)
             yield after
 
     def _applied(self, number: int, sample: Sample) -> list[Sample]:

@@ -1,0 +1,1 @@
+"""A dataset on one page to share: as HTML, and as a Hugging Face dataset card."""
