@@ -23,7 +23,7 @@ _SELECTORS = (
         "--stratify", metavar="LABEL", help="Make --take keep the share of each value of this label."
     ),
 )
-_NOT_FOR_COPIES = ("seed", "zarr", "zarr_path", "append")
+_NOT_FOR_COPIES = ("time_limit", "seed", "zarr", "zarr_path", "append")
 _AS_IN_THE_INPUT = {
     **dict.fromkeys(["format", "hashes"], "as in the input"),
     "samples_per_shard": "as in the input, or no limit with --shard-size",

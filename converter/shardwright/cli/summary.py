@@ -34,7 +34,7 @@ _TO_DO = {"write": "to write", "verify": "to compare, and replace if changed", "
 def show_conversion(
     result: Conversion, cluster: ClusterOptions, *, as_json: bool, then: str | None = "validate"
 ) -> None:
-    script = job_script(cluster) if result.dry_run else None
+    script = job_script(cluster, holds_gil=result.runs_functions) if result.dry_run else None
     show_findings([*result.findings, *result.notes])
     if as_json:
         show_json(result.to_json() | ({"job_script": script} if script else {}))
@@ -76,6 +76,13 @@ def _show_plan(result: Conversion, script: str | None) -> None:
     _show_losses(result, "Would skip", "Would drop", "Would remove")
     if script:
         show_job_script(script)
+    if seconds := result.core_seconds:
+        work = (
+            f"{seconds / 3600:,.1f} core-hours"
+            if seconds >= 3600
+            else f"{format_duration(seconds)} on one core"
+        )
+        say(f"The work would take about {work}, going by two samples.")
     say(f"Dry run. {_totals(result, about)} in {result.out}: {_actions(result, _TO_DO)}.", bold=True)
 
 

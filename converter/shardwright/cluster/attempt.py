@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from shardwright.cluster.memory_budget import MemoryBudget
 from shardwright.model.findings import Finding
 
 
@@ -55,6 +56,7 @@ class Attempt:
     cancelled: threading.Event = field(default_factory=threading.Event)
     tell_sample: Callable[[str], None] | None = None
     """Set when the task is suspected of killing its worker."""
+    memory: MemoryBudget | None = None
 
     samples: int = 0
     bytes: int = 0

@@ -91,6 +91,20 @@ class JobSpec:
         wanted = self._options.jobs or DEFAULT_JOBS
         return min(wanted, self._options.workers or wanted, max(tasks or wanted, 1))
 
+    def wall_seconds(self) -> int | None:
+        """A job's time limit, if it has one that we can read."""
+        text = str(self._walltime() or self.configured("walltime"))
+        if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text)):
+            return None
+        parts = [int(part) for part in match[2].split(":")]
+        count = functools.reduce(lambda total, part: 60 * total + part, parts)
+        # The unit of the last part depends on the system, and on how many there are.
+        if match[1] or len(parts) == 3:
+            unit = (3600, 60, 1)[len(parts) - 1]
+        else:
+            unit = 60 if self.system == "lsf" or (self.system == "slurm" and len(parts) == 1) else 1
+        return 86_400 * int(match[1] or 0) + unit * count
+
     def scheduler_options(self) -> dict[str, Any]:
         """Where the scheduler listens. The nodes must reach it, so only a holder of our key gets in."""
         configured = self.configured("scheduler-options") or {}

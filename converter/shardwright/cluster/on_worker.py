@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 import pickle
+import socket
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +17,9 @@ from distributed.utils import sync
 
 from shardwright.cluster.attempt import CURRENT, Attempt, Cancelled, Cores, Counts
 from shardwright.cluster.checks import Needs
+from shardwright.cluster.memory_budget import MemoryBudget
 
+_MEMORY_FOR_SAMPLES = 0.8
 _RUNS_REMEMBERED = 1000
 _FINDINGS_A_REPORT = 200
 
@@ -53,6 +57,9 @@ class _WorkerState:
     def __init__(self, worker: Worker) -> None:
         worker = proxy(worker)
         self.cores = Cores(lambda: worker.state.nthreads - worker.state.executing_count)
+        limit = worker.memory_manager.memory_limit
+        host_lock = f"{os.path.dirname(worker.local_directory)}/shardwright-{socket.gethostname()}.lock"
+        self.memory = MemoryBudget(round(_MEMORY_FOR_SAMPLES * limit), host_lock) if limit else None
         self.runs: dict[str, _RunState] = {}
 
 
@@ -63,9 +70,9 @@ _workers: WeakKeyDictionary[Worker, _WorkerState] = WeakKeyDictionary()
 def perform(order: Order) -> list[Outcome]:
     """Run one task, and return its partition of the bag."""
     worker = get_worker()
-    cores, run = _state(worker, order.run)
+    state, run = _state(worker, order.run)
     tell_sample = (lambda sample: _tell_now(worker, order, sample)) if order.is_suspect else None
-    attempt = Attempt(cores, run.cancelled, tell_sample)
+    attempt = Attempt(state.cores, run.cancelled, tell_sample, state.memory)
     run.attempts.add(id(attempt))
     worker.loop.add_callback(_keep_reporting, worker, order, attempt, run)
     token = CURRENT.set(attempt)
@@ -98,7 +105,7 @@ async def wait_for_cancelled(dask_worker: Worker) -> None:
         await asyncio.sleep(0.01)
 
 
-def _state(worker: Worker, run: str) -> tuple[Cores, _RunState]:
+def _state(worker: Worker, run: str) -> tuple[_WorkerState, _RunState]:
     with _lock:
         if worker not in _workers:
             _workers[worker] = _WorkerState(worker)
@@ -106,7 +113,7 @@ def _state(worker: Worker, run: str) -> tuple[Cores, _RunState]:
         state.runs[run] = state.runs.pop(run) if run in state.runs else _RunState()
         if len(state.runs) > _RUNS_REMEMBERED:
             del state.runs[next(iter(state.runs))]
-        return state.cores, state.runs[run]
+        return state, state.runs[run]
 
 
 async def _keep_reporting(worker: Worker, order: Order, attempt: Attempt, run: _RunState) -> None:

@@ -114,7 +114,8 @@ class Session:
                             lost.append(finding)
                             continue
                         result = if_lost(items[index], finding)
-                    self.found(findings_of(result))
+                    self.found(findings := list(findings_of(result)))
+                    tally.with_errors += any(finding.is_error for finding in findings)
                     yield index, result
             if lost:
                 raise DataError(lost)
@@ -155,8 +156,9 @@ class Session:
         if new := self._status.add(findings):
             self._reporter.found(new)
 
-    def conclude(self, findings: Iterable[Finding]) -> None:
-        """Have the dashboard show the run's final findings in place of those found on the way."""
+    def conclude(self, summary: str, findings: Iterable[Finding]) -> None:
+        """Have the dashboard show the run's result, and its findings in place of those found on the way."""
+        self._status.summary = summary
         self._status.replace(findings)
 
     def wait_until_ready(self) -> None:

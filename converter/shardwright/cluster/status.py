@@ -18,6 +18,7 @@ _LONGEST_TEXT = 400
 class Status:
     def __init__(self, reads: Sequence[Location], writes: Sequence[Location]) -> None:
         self.stages: list[Tally] = []
+        self.summary = ""
         self._run, self._serial = os.urandom(8).hex(), 0
         self._places = {"reads": _outermost(reads), "writes": _outermost(writes)}
         self._findings: dict[Finding, None] = {}
@@ -42,14 +43,14 @@ class Status:
 
     def end(self, error: BaseException | None) -> None:
         state = "done" if error is None else "failed" if isinstance(error, Exception) else "stopped"
-        reason = " ".join(getattr(error, "__notes__", ()))
+        reason = " ".join(getattr(error, "flag_notes", None) or getattr(error, "__notes__", ()))
         if isinstance(error, DataError):
             self.replace(error.findings)
         elif isinstance(error, OSError):
             self.add([io_finding(error)])
         elif isinstance(error, Exception):
-            reason = str(error) if isinstance(error, UsageError) else "The command's output says why."
-        self._ending = {"state": state, "reason": _shown(reason)}
+            reason = error.args[0] if isinstance(error, UsageError) else "The command's output says why."
+        self._ending = {"state": state, "reason": _shown(self.summary if error is None else reason)}
 
     def to_json(self, threads: Sequence[int], waiting: str | None) -> dict[str, Any]:
         self._serial += 1
@@ -78,9 +79,11 @@ def _group(findings: Sequence[Finding]) -> dict[str, Any]:
 
 
 def _outermost(places: Sequence[Location]) -> list[str]:
-    """Without those that lie in another, and with an output folder in place of its own records."""
+    """As the user named them: OUT for its records, and SRC for the parts of it that are read."""
     names = dict.fromkeys(str(place).partition("/.shardwright/")[0] for place in places)
-    return [_shown(name) for name in names if not any(name.startswith(f"{other}/") for other in names)]
+    outer = [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
+    parents = {name.rpartition("/")[0] for name in outer}
+    return list(map(_shown, parents if len(outer) > 1 and len(parents) == 1 and all(parents) else outer))
 
 
 def _shown(text: str) -> str:

@@ -29,7 +29,7 @@ class Tally:
     def __init__(self, stage: str, total: Amount, names: Sequence[object] | None = None) -> None:
         self.stage, self.total, self._names = stage, total, names
         self._unit = "Shards" if names and len(set(names)) == len(names) else "Tasks"
-        self._samples = self._bytes = 0
+        self.with_errors = self._samples = self._bytes = 0
         self._seconds: dict[str, float] = {}
         self._counts: dict[int, Counts] = {}
         self._running: dict[int, _Running] = {}
@@ -92,6 +92,7 @@ class Tally:
             "seconds_left": done.seconds_left(total, seconds),
             "unit": self._unit,
             "shards": [done.shards, total.shards],
+            "with_errors": self.with_errors,
             "samples": [done.samples, total.samples],
             "bytes": [done.bytes, total.bytes],
             "rate": self._rate(now),

@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from time import perf_counter
 from typing import Generic, TypeVar
@@ -20,6 +21,7 @@ _Result = TypeVar("_Result")
 
 READS_IN_FLIGHT = 16
 MOST_AHEAD = 32
+_MEMORY_NOT_COUNTED = 50_000_000
 
 
 class TaskMeter:
@@ -43,6 +45,11 @@ class TaskMeter:
     def timing(self, name: str) -> _Stopwatch:
         """A context manager whose time the dashboard shows under `name`, such as "reading" or a step's."""
         return _Stopwatch(self._attempt, name)
+
+    def reserving(self, memory: int) -> AbstractContextManager[None]:
+        """A context manager that first waits until the worker has this many bytes to spare."""
+        budget = self._attempt.memory
+        return budget.reserved(memory) if budget and memory > _MEMORY_NOT_COUNTED else nullcontext()
 
     def working_on(self, sample: str) -> None:
         """Call this before touching a sample, so that it can be named if it kills the worker."""

@@ -46,7 +46,7 @@ def compute_part(
     recipe: Recipe, out: Location, entries: Sequence[Entry]
 ) -> list[tuple[Computed, SampleSizes]]:
     """The task. A file that an earlier run finished is used as it is."""
-    name = recipe.fingerprint(repr((recipe.geometry, recipe.checks.costly)), entries)
+    name = recipe.fingerprint(repr((recipe.geometry, recipe.checks.costly, recipe.time_limit)), entries)
     file = out / f"{COMPUTED}/{name}"
     try:
         index = _read_index(file) if file.info() else _write(recipe, entries, file, out / SCRATCH)
@@ -104,12 +104,11 @@ def _read(computed: Computed, offset: int, size: int, meter: TaskMeter) -> memor
 
 def _write(recipe: Recipe, entries: Sequence[Entry], file: Location, scratch: Location) -> list[Any]:
     meter, index, offset = TaskMeter(), list[Any](), 0
-    remote = recipe.reader.waits_on_network
     side_files = [Stamps() for _ in entries]
     results = prefetch_map(
         lambda pair: prepare(recipe, meter, *pair),
         list(zip(entries, side_files, strict=True)),
-        waits_on_network=remote,
+        waits_on_network=recipe.prefetches,
     )
     with file.create(scratch) as sink, closing(results):
         for result, stamps in zip(results, side_files, strict=True):

@@ -30,7 +30,8 @@ class RunContext:
         workers: int | None = None,
         reporter: Reporter | None = None,
     ) -> None:
-        resolve(cluster, workers)  # Raises for a wrong call, even if no cluster will be needed.
+        # This raises for a wrong call, even if no cluster will be needed.
+        self.cluster, _ = resolve(cluster, workers)
         self.out, self.reporter = out, reporter or Reporter()
         self._cluster, self._workers = cluster, workers
         self._lease = Lease(out)
@@ -89,9 +90,9 @@ class RunContext:
         """All that are known so far."""
         return self._session.findings if self._session else self._found_early
 
-    def conclude(self, findings: Iterable[Finding]) -> None:
+    def conclude(self, summary: str, findings: Iterable[Finding]) -> None:
         if self._session:
-            self._session.conclude(findings)
+            self._session.conclude(summary, findings)
 
     @property
     def jobs(self) -> ShardJobs:

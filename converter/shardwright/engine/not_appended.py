@@ -74,7 +74,7 @@ def _overlaps(plan: Plan, output_state: OutputState) -> Iterator[_Overlap]:
 
 def _differing(recipe: Recipe, overlap: _Overlap) -> list[Finding]:
     meter, findings = TaskMeter(), []
-    remote = recipe.reader.waits_on_network
+    remote = recipe.prefetches
     with closing(
         prefetch_map(partial(prepare, recipe, meter), overlap.entries, waits_on_network=remote)
     ) as prepared:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,6 +69,9 @@ class WriteOptions(Options):
         _CHECKS,
         choices=("fail", "skip"),
     )
+    time_limit: float | None = option(
+        None, Kind.NUMBER, "A sample whose steps take longer counts as a bad one.", _CHECKS, "SECONDS"
+    )
     strict: bool = option(False, Kind.SWITCH, "Fail on warnings too.", _CHECKS, recorded=False)
     dry_run: bool = option(False, Kind.SWITCH, "Show the plan, and write nothing.", _RUN, recorded=False)
     append: bool = option(
@@ -87,6 +91,8 @@ class WriteOptions(Options):
             raise UsageError(
                 "--append keeps the old shards and --overwrite replaces them. Give one of the two."
             )
+        if self.time_limit is not None and not 0 < self.time_limit < math.inf:
+            raise UsageError(f"--time-limit takes a number of seconds above 0, not {self.time_limit}.")
         # Both raise for a bad value, which should come before any work.
         _ = self.shard_format, self.most_bytes
 

@@ -149,6 +149,8 @@ def _with_old_receipt(
 
 
 def _skips_stand(record: ShardRecord, recipe: Recipe) -> bool:
+    if record.time_limit and (recipe.time_limit is None or recipe.time_limit > record.time_limit):
+        return False
     return not fails(record.skipped) or (recipe.skips and not skipped_wrongly(record))
 
 

@@ -12,6 +12,7 @@ from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.members import decode_member, extension_of
 from shardwright.codecs.npy import member_buffers
 from shardwright.engine.recipe import Recipe
+from shardwright.engine.time_limit import within
 from shardwright.geometry.checks import sound_shape
 from shardwright.geometry.describe import describe_shape
 from shardwright.model.findings import DataError, FindingKind, Severity, fails
@@ -34,6 +35,9 @@ NO_MEMBERS = FindingKind(
     skippable=True,
 )
 
+_MEMORY_A_BYTE_READ = 10
+"""About what parsing, welding and measuring a mesh need at their peak, for each byte of its file."""
+
 
 class Prepared(NamedTuple):
     sample: Sample
@@ -50,7 +54,8 @@ def prepare(
     if entry.problems:
         return DataError(entry.problems)
     meter.working_on(entry.id)
-    result = _prepared(recipe, meter, entry, {} if side_files is None else side_files)
+    with meter.reserving(_MEMORY_A_BYTE_READ * entry.size):
+        result = _prepared(recipe, meter, entry, {} if side_files is None else side_files)
     if isinstance(result, DataError):
         meter.found(finding for finding in result.findings if not finding.is_note)
     return result
@@ -70,9 +75,8 @@ def _prepared(
                 sample.geometry = None
                 if mismatches := sample.row_mismatches():
                     raise DataError(mismatches)
-        samples = recipe.pipeline.run(sample, meter)
-        with meter.timing("measuring"):
-            return [_finished(recipe, one) for one in samples]
+        # Reading is not timed, since a slow disk says nothing about the sample.
+        return within(recipe.time_limit, lambda: _through_steps(recipe, meter, sample))
     except DataError as error:
         return error.located(sample=entry.id, file=file)
     except OSError as error:
@@ -89,6 +93,12 @@ def _decoded(sample: Sample) -> Sample:
     members = sample.members | {s: np.asarray(decode_member(s, data), order="C") for s, data in files.items()}
     members |= sound_shape(members) if files else {}
     return replace(sample, members=members, schema=completed(sample.schema, types_of(members)))
+
+
+def _through_steps(recipe: Recipe, meter: TaskMeter, sample: Sample) -> list[Prepared]:
+    samples = recipe.pipeline.run(sample, meter)
+    with meter.timing("measuring"):
+        return [_finished(recipe, one) for one in samples]
 
 
 def _finished(recipe: Recipe, sample: Sample) -> Prepared:

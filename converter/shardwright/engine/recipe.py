@@ -37,6 +37,7 @@ class Recipe:
     settings: dict[str, Any]
     """All that changes a sample's bytes, beside its own input."""
     input_folders: tuple[str, ...]
+    time_limit: float | None = None
 
     @classmethod
     def of(cls, catalog: Catalog, steps: Steps, options: WriteOptions) -> Recipe:
@@ -64,6 +65,7 @@ class Recipe:
             options.skips,
             json.loads(json.dumps(settings)),
             tuple(folder for folder in folders if folder.strip("./")),
+            None if options.time_limit is None else float(options.time_limit),
         )
 
     @property
@@ -77,6 +79,11 @@ class Recipe:
         """Whether making a sample may take long, or be noticed, so that it is made only once."""
         # A copy inherits the settings of its input, and runs none of its steps.
         return "steps" in self.settings and bool(self.pipeline.steps)
+
+    @property
+    def prefetches(self) -> bool:
+        """Whether to work on many samples at once to hide latency. That would slow each against its limit."""
+        return self.reader.waits_on_network and self.time_limit is None
 
     def chosen(self, members: dict[str, _Value]) -> dict[str, _Value]:
         if self.members is None:

@@ -49,6 +49,10 @@ class Conversion:
     steps: list[str] = field(default_factory=list)
     schema: Schema = field(default_factory=Schema)
     """The members of the samples."""
+    core_seconds: float | None = None
+    """In a dry run, about how long one core of this machine would take, without writing."""
+    runs_functions: bool = False
+    """In a dry run, whether a step is a user's function. Each core then gets a worker process."""
 
     @property
     def samples(self) -> int:
@@ -90,6 +94,7 @@ class Conversion:
             "sizes_estimated": self.sizes_estimated,
             "resumed": self.resumed,
             "seconds": round(self.seconds, 3),
+            "core_seconds": self.core_seconds,
             "point_store": self.point_store,
             "shards": [asdict(shard) for shard in self.shards],
             "removed": self.removed,

@@ -18,6 +18,7 @@ from shardwright.engine.context import RunContext
 from shardwright.engine.continuity import garbled_labels, source_traits, unlike_labels
 from shardwright.engine.corrections import recorded_findings
 from shardwright.engine.execute import Executed, execute
+from shardwright.engine.forecast import job_warnings
 from shardwright.engine.foreign_shards import ForeignShards
 from shardwright.engine.not_appended import not_appended
 from shardwright.engine.options import WriteOptions
@@ -104,8 +105,15 @@ class _Run:
         shards, estimated = preview(plan, self.recipe, self.samples)
         schema = self.samples.schema if plan.unbuilt else self._schema(plan)
         findings = [*_entry_problems(self.order.catalog), *progress.warnings, *plan.findings]
-        result = self._result(plan, shards, plan.stale, findings, schema)
-        return replace(result, dry_run=True, sizes_estimated=estimated)
+        seconds = self.samples.core_seconds(sum(len(shard.entries) for shard in plan.unbuilt))
+        findings += job_warnings(plan.unbuilt, seconds or 0.0, self.recipe, self.context.cluster)
+        return replace(
+            self._result(plan, shards, plan.stale, findings, schema),
+            dry_run=True,
+            sizes_estimated=estimated,
+            core_seconds=seconds,
+            runs_functions=self.recipe.pipeline.has_functions,
+        )
 
     def perform(self) -> Conversion:
         out, progress = self.context.out, self._start()
@@ -125,7 +133,10 @@ class _Run:
                     if found := self.recipe.portable(self.context.findings):
                         interrupt.add_note(f"The findings so far are in {save_findings(out, found)}.")
                 raise
-        self.context.conclude(result.findings)
+        summary = (
+            f"The dataset has {counted(result.samples, 'sample')} in {counted(len(result.shards), 'shard')}."
+        )
+        self.context.conclude(summary, result.findings)
         (out / COMPUTED).remove_tree()
         save_findings(out, self.recipe.portable([*result.findings, *result.notes]))
         save_dropped(out, result.dropped)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from shardwright.cluster import in_order
@@ -116,6 +116,10 @@ class Samples:
         ]
         return sum(sizes) / len(sizes) if sizes else 0.0
 
+    def core_seconds(self, samples: int) -> float | None:
+        """An estimate for a dry run, from two samples of about the mean size."""
+        return self._probe.seconds and self._probe.seconds * samples if samples else 0.0
+
     @property
     def knows_sizes(self) -> bool:
         recipe = self._planned
@@ -131,10 +135,15 @@ class Samples:
         entries = [entry for split in self._catalog.splits.values() for entry in split if not entry.problems]
         if not entries:
             return Probe()
-        first = list(islice(entries, PROBED))
+        chosen = entries[:PROBED]
+        if self._dry_run:
+            mean = sum(entry.size for entry in entries) / len(entries)
+            chosen = heapq.nsmallest(PROBED, entries, key=lambda entry: abs(entry.size - mean))
+        task = partial(probe, replace(self._planned, geometry=self._planned.geometry and self._dry_run))
+        if self._dry_run and not self._planned.has_given_steps:
+            return task(chosen)
         session = self.session(1, entries)
-        task = partial(probe, self._planned)
-        return in_order(session.run(task, [first], stage="probe", if_lost=lambda *_: Probe()))[0]
+        return in_order(session.run(task, [chosen], stage="probe", if_lost=lambda *_: Probe()))[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +169,7 @@ def _size(shard_format: ShardFormat, samples: SampleSizes) -> Size | None:
 
 def _sizes(recipe: Recipe, entries: Sequence[Entry]) -> list[Size | None]:
     size = partial(_entry_size, replace(recipe, geometry=False))
-    return list(prefetch_map(size, entries, waits_on_network=recipe.reader.waits_on_network))
+    return list(prefetch_map(size, entries, waits_on_network=recipe.prefetches))
 
 
 def _entry_size(recipe: Recipe, entry: Entry) -> Size | None:

@@ -15,7 +15,9 @@ from shardwright.sources.base import Entry
 
 _FIXED_COST = 100_000
 """What any sample costs, however small, in bytes of input."""
-_PARTS_A_THREAD = 32
+_PARTS_A_THREAD = (4, 32)
+_PARTS_WANTED = 4000
+"""More would balance better, but each costs the scheduler a few milliseconds."""
 _MOST_ENTRIES_A_PART = 200
 _UNEVEN = 8
 """Threads that share a shard work only a few samples ahead, so one this much above the mean holds them up."""
@@ -35,7 +37,8 @@ def schedule(shards: Sequence[Sequence[Entry]], capacity: Capacity, *, may_split
     if not may_split or capacity.threads == 1 or (capacity.processes == 1 and _is_even(weights)):
         return pieces
     split, whole = pieces[: capacity.threads], pieces[capacity.threads :]
-    most = sum(piece.weight for piece in split) // (_PARTS_A_THREAD * capacity.threads)
+    fewest, most_useful = (count * capacity.threads for count in _PARTS_A_THREAD)
+    most = sum(piece.weight for piece in split) // min(max(_PARTS_WANTED, fewest), most_useful)
     parts = [part for piece in split for part in _parts(piece.shard, weights[piece.shard], most)]
     return _heaviest_first([*whole, *parts])
 

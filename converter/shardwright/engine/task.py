@@ -21,6 +21,7 @@ from shardwright.engine.prepare import Prepared
 from shardwright.engine.receipts import Receipt, staged_file, write_receipt
 from shardwright.engine.recipe import Recipe
 from shardwright.engine.sinks import ComparingSink, NoSink, ShardDiffers
+from shardwright.engine.time_limit import TOO_SLOW
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.shards.manifest import SCRATCH, ShardRecord
@@ -125,7 +126,7 @@ class _Builder:
         results = prefetch_map(
             lambda pair: load(recipe, self._meter, *pair, self._side_files),
             list(zip(job.entries, job.computed, strict=True)),
-            waits_on_network=recipe.reader.waits_on_network,
+            waits_on_network=recipe.prefetches,
         )
         with closing(recipe.format.writer(self._write, job.out / SCRATCH)) as writer, closing(results):
             for entry, result in zip(job.entries, results, strict=True):
@@ -166,6 +167,7 @@ class _Builder:
             checks=recipe.checks.costly,
             revision=REVISION,
             side_files=dict(sorted(self._side_files.items())),
+            time_limit=recipe.time_limit if TOO_SLOW.name in (one.code for one in self._left_out) else None,
             schema=self._observed.schema(),
         )
         return Outcome(Receipt(record, rows, staged=job.stages and not unchanged), findings, rows, unchanged)

@@ -78,6 +78,8 @@ class ShardRecord:
     schema: Schema | None = None
     side_files: dict[str, str] = field(default_factory=dict)
     """The stamps of the source's files that its samples referred to, such as textures, by path."""
+    time_limit: float | None = None
+    """The limit under which samples were skipped as too slow, if any were."""
 
     def side_files_changed(self, stamp_now: Callable[[str], str]) -> bool:
         return any(stamp_now(path) != stamp for path, stamp in self.side_files.items())
@@ -95,6 +97,7 @@ class ShardRecord:
             "skipped": tuple(map(Finding.from_json, fields["skipped"])),
             "findings": tuple(map(Finding.from_json, fields.get("findings", ()))),
             "checks": tuple(map(str, fields.get("checks", ()))),
+            "time_limit": float(fields.get("time_limit") or 0) or None,
             "revision": int(fields.get("revision", 0)),
             "schema": _schema(fields.get("schema")),
         }
