@@ -54,6 +54,11 @@ EXACT = {
 }
 VOTED = {
     "holes": holed,
+    "a quarter missing": lambda mesh: (
+        mesh[0],
+        mesh[1][np.random.default_rng(3).random(len(mesh[1])) > 0.25],
+    ),
+    "no floor": lambda mesh: (mesh[0], mesh[1][mesh[0][mesh[1], 2].max(axis=1) > -0.79]),
     "holes, inside out": lambda mesh: inverted(holed(mesh)),
     "holes, two-sided": lambda mesh: two_sided(holed(mesh)),
     "cracks, wound at random": lambda mesh: cracked(wound_at_random(mesh)),

@@ -17,6 +17,7 @@ from shardwright.geometry.repair import duplicate_faces
 from shardwright.geometry.tree import DIRECTIONS, TriangleTree
 from shardwright.geometry.weld import weld
 
+_DIRECTIONS = DIRECTIONS[:13]
 _GAP = 2e-5
 """A line from a face ignores what it hits within this: the face itself, and copies of it."""
 _BENEATH = 1e-4
@@ -94,7 +95,7 @@ class _Surface:
         facing = self.tree.by_slot((self.as_wound * self.is_closed)[self.patches] * self.turns)
         rows = np.flatnonzero(senses[self.patches] * self.areas)
         is_cavity = senses != 0
-        for direction in DIRECTIONS[:3]:
+        for direction in _DIRECTIONS[:3]:
             rows = rows[is_cavity[self.patches[rows]]]
             patches, fronts, backs = self._look(rows, direction, facing)
             around = np.where(outward[patches] > 0, fronts[:, 0], backs[:, 0])
@@ -123,7 +124,7 @@ class _Surface:
         """For each patch: how many lines start from it, and how many escape on its front and on its back."""
         everything = self.tree.by_slot(np.ones(len(self.patches)))
         lines, front, back = counts = np.zeros((3, len(self.is_closed)), np.int64)
-        for direction in DIRECTIONS:
+        for direction in _DIRECTIONS:
             patches, fronts, backs = self._look(rows, direction, everything)
             for count, chosen in (lines, ...), (front, fronts[:, 1] == 0), (back, backs[:, 1] == 0):
                 count += np.bincount(patches[chosen], minlength=len(count))
@@ -136,7 +137,7 @@ class _Surface:
 
         So the wall of a hollow counts, and a partition does not.
         """
-        for directions in np.array_split(DIRECTIONS, 3) if len(rows) else []:
+        for directions in np.array_split(_DIRECTIONS, 3) if len(rows) else []:
             facing = self.tree.by_slot(signs[self.patches] * self.turns)
             lines, lacking = np.zeros((2, len(signs)))
             for direction in directions:

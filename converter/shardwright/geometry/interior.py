@@ -16,8 +16,6 @@ FLAT = 1e-7
 
 # A line nearly along an axis passes through the fewest boxes.
 _STEEP = np.array([0.0113, 0.0171, 1.0])
-_OUTSIDE_VOTE = 3
-"""A line that finds a point outside counts more, since it would have to pass two holes to be wrong."""
 _NEARLY_CLOSED = 0.95
 
 
@@ -62,14 +60,16 @@ class Interior:
         if self.is_exact:
             return np.logical_and(*self._enclosed(points, _STEEP))  # type: ignore[no-any-return]
         # A line votes only if both its halves agree, so one that leaves through a hole abstains.
-        lowest, highest = (-4, 2) if _NEARLY_CLOSED <= self.trust < 1 else (-7, 4)
+        enough = 2 if _NEARLY_CLOSED <= self.trust < 1 else 4
         scores, reach = np.zeros(len(points), np.int8), (self.tree.high - self.tree.centre) * self.tree.scale
         x, y, z = np.abs(points.T, order="C") <= reach[:, None]
         rows = np.flatnonzero(x & y & z)
-        for direction in DIRECTIONS if self.trust else []:
+        for direction in DIRECTIONS:
+            if not len(rows) or not self.trust:
+                break
             ahead, behind = self._enclosed(points.take(rows, axis=0), direction)
-            scores[rows] = sums = scores[rows] + (ahead & behind) - np.int8(_OUTSIDE_VOTE) * ~(ahead | behind)
-            rows = rows[(lowest < sums) & (sums < highest)]
+            scores[rows] = sums = scores[rows] + ahead + behind - 1
+            rows = rows[np.abs(sums) < enough]
         return scores > 0
 
     def _enclosed(self, points: NDArray[np.float32], direction: NDArray[Any]) -> NDArray[np.bool_]:

@@ -1,7 +1,6 @@
 """Random numbers that depend on nothing but the seed, the sample and what they are for."""
 
 import functools
-import statistics
 
 import numpy as np
 import xxhash
@@ -39,7 +38,7 @@ class SampleRng:
 @functools.cache
 def _normal_quantiles() -> NDArray[np.float32]:
     """A table, because NumPy's logarithms and sines differ between processors in their last bits."""
-    lower = np.fromiter(
-        map(statistics.NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist()), "f4"
-    )
+    from statistics import NormalDist
+
+    lower = np.fromiter(map(NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist()), "f4")
     return np.append(lower, -lower)

@@ -11,6 +11,7 @@ place among the leaves is its slot. The arrays hold, in rows of 16 values:
 They are in the tree's own coordinates, in which the mesh is centred and lies within -1 and 1.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -26,14 +27,19 @@ _MARGIN = 1e-6
 
 
 def _directions() -> NDArray[np.float64]:
-    axes = [(0, 0, 1), (1, 0, 0), (0, 1, 0), (1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
-    axes += [(1, 1, 0), (0, 1, 1), (1, 0, 1), (1, -1, 0), (0, 1, -1), (-1, 0, 1)]
+    steps = (
+        one for one in itertools.product(range(-2, 3), repeat=3) if one > (0, 0, 0) and math.gcd(*one) == 1
+    )
+    axes = np.array(sorted(steps, key=lambda one: np.dot(one, one)))
     turned = axes + np.cross([0.131, 0.213, 0.083], axes)
     return np.asarray(turned / np.sqrt((turned * turned).sum(axis=1, keepdims=True)))
 
 
 DIRECTIONS = _directions()
-"""Lines for `crossings`: the 13 axes of a cube, turned so that none lies in the planes that models favour."""
+"""49 lines for `crossings`, of which the first 3 and the first 13 are evenly spread too.
+
+They join points of a lattice, and are turned so that none lies in the planes that models favour.
+"""
 
 
 class Nearest(NamedTuple):
@@ -194,13 +200,12 @@ def _boxes(extents: NDArray[np.float32]) -> NDArray[np.float32]:
     """The nodes above leaves with these bounds. A child that does not exist has an empty box."""
     depth = max(1, -(-(len(extents) - 1).bit_length() // 4))
     boxes = _aligned((_WIDTH**depth - 1) // (_WIDTH - 1), 6)
-    children = np.empty((_WIDTH**depth, 6), np.float32)
-    children[: len(extents)] = extents + np.repeat([-_MARGIN, _MARGIN], 3)
-    children[len(extents) :] = np.repeat([np.inf, -np.inf], 3)
-    end = len(boxes)
-    while end:
-        level = boxes[end - len(children) // _WIDTH : end]
-        level[:] = children.reshape(-1, _WIDTH, 6).transpose(0, 2, 1)
-        children = np.hstack([level[:, :3].min(axis=2), level[:, 3:].max(axis=2)])
-        end -= len(level)
+    children = extents + np.repeat([-_MARGIN, _MARGIN], 3).astype(np.float32)
+    for level in reversed(range(depth)):
+        empty = np.tile(np.repeat([np.inf, -np.inf], 3), (-len(children) % _WIDTH, 1))
+        nodes = np.vstack([children, empty], dtype=np.float32).reshape(-1, _WIDTH, 6)
+        # The other nodes of this level stay unwritten, since no search enters an empty box.
+        first = (_WIDTH**level - 1) // (_WIDTH - 1)
+        boxes[first : first + len(nodes)] = nodes.transpose(0, 2, 1)
+        children = np.hstack([nodes[..., :3].min(axis=1), nodes[..., 3:].max(axis=1)])
     return boxes

@@ -17,6 +17,8 @@ from shardwright.geometry.kernels.compiler import (
 )
 from shardwright.geometry.kernels.vectors import Vector, cross, dot, minus, row_of, times
 
+Range = tuple[float, float]
+
 _SLAB_VALUES = 50
 """Ten slabs, each an axis and two limits. The other three are the triangle's bounds."""
 
@@ -32,6 +34,8 @@ def main(vertices: Floats, faces: Indices, placement: Doubles, shape: Counts, ce
         c = times(minus(row_of(vertices, faces[3 * face + 2]), origin), scale)
         xs, ys = _extent(a[0], b[0], c[0], half, shape[0]), _extent(a[1], b[1], c[1], half, shape[1])
         zs = _extent(a[2], b[2], c[2], half, shape[2])
+        if _all_marked(cells, shape, xs, ys, zs):
+            continue
         for edge, (x, y, z) in enumerate((minus(b, a), minus(c, b), minus(a, c))):
             _set_slab(slabs, edge, (-y, x, 0.0), a, b, c, half)
             _set_slab(slabs, edge + 3, (z, 0.0, -x), a, b, c, half)
@@ -51,7 +55,18 @@ def main(vertices: Floats, faces: Indices, placement: Doubles, shape: Counts, ce
 
 
 @routine
-def _extent(a: float, b: float, c: float, half: float, count: int) -> tuple[float, float]:
+def _all_marked(cells: Bytes, shape: Counts, xs: Range, ys: Range, zs: Range) -> bool:
+    """In a fine mesh, most triangles find their few cells marked by their neighbours."""
+    for i in _whole_numbers(xs[0], xs[1]):
+        for j in _whole_numbers(ys[0], ys[1]):
+            for k in _whole_numbers(zs[0], zs[1]):
+                if not cells[np.uint64((i * shape[1] + j) * shape[2] + k)]:
+                    return False
+    return True
+
+
+@routine
+def _extent(a: float, b: float, c: float, half: float, count: int) -> Range:
     return max(min(a, b, c) - half, 0.0), min(max(a, b, c) + half, count - 1.0)
 
 
@@ -67,7 +82,7 @@ def _set_slab(
 
 
 @routine
-def _cut(low: float, high: float, slabs: Doubles, at: int, start: float, slope: float) -> tuple[float, float]:
+def _cut(low: float, high: float, slabs: Doubles, at: int, start: float, slope: float) -> Range:
     """The part of a range in which `start + slope * t` lies in a slab."""
     below, above = slabs[at + 3] - start, slabs[at + 4] - start
     if slope == 0:
