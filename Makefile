@@ -81,9 +81,10 @@ bench: $(VENV)/.group-bench ## Time shardwright beside its peers: [BENCH=convert
 docs: $(BASE) ## Write docs/findings.md from the codes in the source
 	$(BIN)/python -m scripts.findings_page > docs/findings.md
 
-screenshot: $(VENV)/.group-slow ## Draw the pictures of the browser and the dashboard
+screenshot: $(VENV)/.group-test $(VENV)/.group-slow ## Draw the pictures in docs/images
 	$(BIN)/python -m scripts.screenshot
 	$(BIN)/python -m scripts.dashboard_picture
+	$(BIN)/python -m scripts.targets_picture
 
 constraints: | $(BIN)/uv ## Pin the dependencies again: [ARGS=--upgrade]
 	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --no-header --no-annotate \

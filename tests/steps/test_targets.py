@@ -16,7 +16,7 @@ from shardwright.steps import mesh_step
 from shardwright.steps.pipeline.parsing import step_from
 from shardwright.steps.pipeline.pipeline import Pipeline
 from tests.support.known_meshes import known_meshes
-from tests.support.peers import run_with
+from tests.support.peers import CHECKOUT, run_with
 from tests.support.shapes import ball, box, joined, write_objs
 
 HALF, AT = np.array([5, 3, 4]), np.array([20, -10, 0])
@@ -247,6 +247,14 @@ def test_what_cannot_fit_in_memory_is_refused_before_the_run(convert, out, step,
     assert not list(out.rglob("*.tar"))
 
 
+def test_the_bytes_do_not_depend_on_the_workers(source, tmp_path, client):
+    steps, shards = ["close(resolution=12, fill=True)", *ALL], []
+    for name, options in {"one": {"workers": 1}, "two": {"cluster": client}, "seeded": {"seed": 1}}.items():
+        shardwright.convert(source, tmp_path / name, steps=steps, shuffle=False, **options)
+        shards.append([file.read_bytes() for file in sorted((tmp_path / name).rglob("*.tar"))])
+    assert shards[0] == shards[1] != shards[2]
+
+
 def test_a_running_cluster_is_asked_for_its_memory(convert):
     with pytest.raises(shardwright.UsageError, match="a worker has"):
         convert(steps=["views(count=1000, size=8192)"])
@@ -272,6 +280,7 @@ def test_flags_override_a_preset_and_steps_add_to_it(convert, out, refusal):
         ("deepsdf", {"sdf.npy": (500_000, 4)}, 5 / 50**0.5 / 1.03),
         ("occupancy-networks", {"occupancy.npy": (100_000,), "normals.npy": (100_000, 3)}, 0.504),
         ("3dshape2vecset", {"sdf.npy": (500_000, 4), "pcd.npy": (125_000, 3)}, 0.998),
+        ("openshape", {"pcd.npy": (10_000, 3), "colors.npy": (10_000, 3)}, 5 / 50**0.5),
         ("dora", {"sharp.npy": (32_768, 6), "pcd.npy": (32_768, 3), "sdf.npy": (731_072, 4)}, 1.004),
     ],
 )
@@ -313,6 +322,13 @@ def test_the_check_passes_distances_that_were_cut_off_or_moved():
     sample = derive(BOX, 'sdf(near=300, uniform=300, grid=5, dtype="float16")', *ALL[1:4], "normalize")
     sample.array("sdf.npy")[:, 3] = sample.array("sdf.npy")[:, 3].clip(-0.05, 0.1)
     assert not list(Targets().sample(sample))
+
+
+@pytest.mark.slow
+def test_the_example_learns_the_shapes(convert, out):
+    convert(normalize="sphere", steps=["sdf(near=20000, uniform=5000)"])
+    last = run_with("torch", CHECKOUT / "examples/fit_sdf.py", out, "--epochs", 300).splitlines()[-1]
+    assert float(last.split()[-1]) > 0.8
 
 
 @pytest.mark.slow
