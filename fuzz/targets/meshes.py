@@ -1,14 +1,17 @@
 """Mesh files, and the compiled kernels on any arrays."""
 
+import io
 import json
 import struct
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
 from fuzz.target import Target
 from shardwright.codecs.meshes import ReadOptions, read_mesh
+from shardwright.codecs.png import decode_plain_png
 from shardwright.geometry.boxes import overlap_from_above, points_in_boxes
 from shardwright.geometry.describe import describe
 from shardwright.geometry.points import farthest_rows
@@ -51,6 +54,14 @@ def mesh_file(extension, data, _, materials=MATERIALS):
 
 def material_library(data, folder):
     mesh_file("obj", TEXTURED_OBJ, folder, data)
+
+
+def png_rows(data, _):
+    """A width, then filtered rows. They are compressed here, or hardly any change would get past zlib."""
+    width, channels = 1 + sum(data[:1]) % 8, 3 + sum(data[1:2]) % 2
+    file = meshes.filtered_png(data[2:], width, channels)
+    if (pixels := decode_plain_png(file)) is not None:
+        assert np.array_equal(pixels, Image.open(io.BytesIO(file)))
 
 
 def rich_glbs():
@@ -133,6 +144,9 @@ FILES = {
 TARGETS = [
     *(Target(extension, partial(mesh_file, extension), seeds) for extension, seeds in FILES.items()),
     Target("glb-json", glb_document, glb_documents),
+    Target(
+        "png-rows", png_rows, lambda: [bytes([1, 0]) + b"".join(bytes([n]) + b"abcxyz" for n in range(5))]
+    ),
     Target("mtl", material_library, lambda: [MATERIALS]),
     Target("kernels", kernels, shapes),
 ]

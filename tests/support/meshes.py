@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+import zlib
 
 import DracoPy
 import meshopt
@@ -168,6 +169,16 @@ def with_meshopt(glb):
 def png(pixels, dtype=np.uint8):
     Image.fromarray(np.asarray(pixels, dtype)).save(file := io.BytesIO(), "png")
     return file.getvalue()
+
+
+def filtered_png(rows, width, channels):
+    """Of as many rows as these bytes hold, each with its filter first. The data is in two chunks."""
+    size = 1 + width * channels
+    header = struct.pack(">2I5B", width, len(rows) // size, 8, {3: 2, 4: 6}[channels], 0, 0, 0)
+    packed = zlib.compress(rows[: len(rows) // size * size])
+    chunks = [b"IHDR" + header, b"IDAT" + packed[:5], b"IDAT" + packed[5:], b"IEND"]
+    framed = (struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def with_texture(glb, image, uvs, sampler=None, factor=(1, 1, 1, 1), **reference):

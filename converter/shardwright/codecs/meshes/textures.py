@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH
 from shardwright.codecs.meshes.side_files import MISSING_SIDE_FILE, OUTSIDE_SOURCE
+from shardwright.codecs.png import decode_plain_png
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 
 MAX_IMAGE_PIXELS = 8192 * 8192
@@ -69,6 +71,12 @@ class Textures:
         try:
             with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
                 self._count(name, *image.size)
+                # A damaged file may have two headers, and only the size that Pillow took was counted.
+                if (
+                    data[16:24] == struct.pack(">II", *image.size)
+                    and (pixels := decode_plain_png(data)) is not None
+                ):
+                    return pixels
                 if image.mode.startswith("I"):  # Grey of 16 bits, which `convert` would cut off at 255.
                     return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
                 return np.asarray(image if image.mode in ("RGB", "RGBA") else image.convert("RGBA"))

@@ -8,14 +8,13 @@ from shardwright.geometry.kernels.compiler import (
     Doubles,
     Floats,
     Indices,
-    Masks,
     local_array,
     routine,
 )
 
 _MIRROR, _CLAMP = 1, 2
 _BATCH = 64
-_VALUES, _CORNERS = 3 * _BATCH, 4 * _BATCH
+_PAIRS, _VALUES, _TEXELS = 2 * _BATCH, 3 * _BATCH, 12 * _BATCH
 
 
 @routine
@@ -40,88 +39,91 @@ def main(
     `levels` is the value of each byte, and `steps` the value above which the next byte is nearer.
     `guesses` has the byte for each of many evenly spaced values, which is at most one too low.
     """
-    places, shares = local_array(_CORNERS, np.uint64), local_array(_CORNERS, np.float32)
-    values = local_array(_VALUES, np.float32)
+    rows, under = local_array(_BATCH, np.uint32), local_array(_BATCH, np.uint32)
+    blended, values = local_array(_VALUES, np.float64), local_array(_VALUES, np.float32)
+    # Each stage is a short loop over a batch, so that it vectorises or its cache misses overlap.
     for first in range(0, len(points), _BATCH):
         batch = points[first : first + _BATCH]
+        for lane in range(len(batch)):
+            rows[lane], under[lane] = batch[lane], faces[np.uint64(batch[lane])]
         for at in range(_VALUES):
             values[at] = 1
         if len(pixels):
-            _find_pixels(batch, faces, weights, uvs, layout, transform, places, shares)
-            _blend_pixels(pixels, levels, places[: 4 * len(batch)], shares, values)
-        for lane in range(len(batch)):
-            row, face = 3 * batch[lane], int(np.int64(faces[np.uint64(batch[lane])]))
-            for channel in range(3):
-                value = factor[channel] * values[3 * lane + channel]
-                if len(corner_colors):
-                    value *= _blend(corner_colors, 9 * face + channel, 3, weights, row)
+            _blend(uvs, 2, rows[: len(batch)], under, weights, blended)
+            _look_up(pixels, layout, transform, levels, blended, len(batch), values)
+        if len(corner_colors):
+            _blend(corner_colors, 3, rows[: len(batch)], under, weights, blended)
+            for at in range(_VALUES):
+                values[at] *= blended[at]
+        for channel in range(3):
+            for lane in range(len(batch)):
+                value = factor[channel] * values[channel * _BATCH + lane]
                 value = min(value, 1.0) if value > 0 else 0.0
                 guess = guesses[np.uint32(value * (len(guesses) - 1))]
-                colors[np.uint64(row + channel)] = guess + (value > steps[guess])
+                colors[np.uint64(3 * rows[lane] + channel)] = guess + (value > steps[guess])
     return 0
 
 
 @routine
-def _blend(corners: Floats, first: int, step: int, weights: Doubles, row: int) -> float:
-    total = 0.0
-    for corner in range(3):
-        total += corners[np.uint64(first + corner * step)] * weights[np.uint64(row + corner)]
-    return total
+def _blend(
+    corners: Floats, width: int, rows: Indices, under: Indices, weights: Doubles, blended: Doubles
+) -> None:
+    """Mix the `width` values of each face's corners. `blended` gets a batch of each value in turn."""
+    for part in range(width):
+        for lane in range(len(rows)):
+            total = 0.0
+            for corner in range(3):
+                value = corners[np.uint64((3 * under[lane] + corner) * width + part)]
+                total += value * weights[np.uint64(3 * rows[lane] + corner)]
+            blended[np.uint64(part * _BATCH + lane)] = total
 
 
 @routine
-def _find_pixels(
-    batch: Counts,
-    faces: Indices,
-    weights: Doubles,
-    uvs: Floats,
+def _look_up(
+    pixels: Bytes,
     layout: Counts,
     transform: Doubles,
-    places: Masks,
-    shares: Floats,
+    levels: Floats,
+    uvs: Doubles,
+    count: int,
+    values: Floats,
 ) -> None:
-    """The four pixels around each point, and their shares in its colour."""
+    """Mix the four pixels around each point."""
     height, width, channels, nearest = layout[0], layout[1], layout[2], layout[5] != 0
-    for lane in range(len(batch)):
-        row, first = 3 * batch[lane], 6 * int(np.int64(faces[np.uint64(batch[lane])]))
-        u, v = _blend(uvs, first, 2, weights, row), _blend(uvs, first + 1, 2, weights, row)
-        x, y = (
-            u * transform[0] + v * transform[1] + transform[2],
-            u * transform[3] + v * transform[4] + transform[5],
+    columns, across = local_array(_PAIRS, np.int64), local_array(_BATCH, np.float32)
+    lines, down = local_array(_PAIRS, np.int64), local_array(_BATCH, np.float32)
+    _neighbours(uvs, transform[:3], width, layout[3], nearest, columns, across[:count])
+    _neighbours(uvs, transform[3:], height, layout[4], nearest, lines, down[:count])
+    found = local_array(_TEXELS, np.uint8)
+    for corner in range(4):
+        for lane in range(count):
+            pixel = lines[corner // 2 * _BATCH + lane] * width + columns[corner % 2 * _BATCH + lane]
+            for channel in range(3):
+                found[(4 * channel + corner) * _BATCH + lane] = pixels[np.uint64(pixel * channels + channel)]
+    for channel in range(3):
+        for lane in range(count):
+            at = 4 * channel * _BATCH + lane
+            a, b = levels[found[at]], levels[found[at + _BATCH]]
+            c, d = levels[found[at + 2 * _BATCH]], levels[found[at + 3 * _BATCH]]
+            upper, lower = a + (b - a) * across[lane], c + (d - c) * across[lane]
+            values[channel * _BATCH + lane] = upper + (lower - upper) * down[lane]
+
+
+@routine
+def _neighbours(
+    uvs: Doubles, row: Doubles, size: int, wrap: int, nearest: bool, pair: Counts, shares: Floats
+) -> None:
+    """Along one axis of an image: the pixels before and after each point, and the share of the second."""
+    for lane in range(len(shares)):
+        at = (uvs[lane] * row[0] + uvs[_BATCH + lane] * row[1] + row[2]) * size
+        at = at if abs(at) < 2.0**52 else 0.5
+        at = np.floor(at) if nearest else at - 0.5
+        pair[lane], shares[lane] = np.floor(at), at - np.floor(at)
+    for lane in range(len(shares)):
+        pair[lane], pair[_BATCH + lane] = (
+            _wrapped(pair[lane], size, wrap),
+            _wrapped(pair[lane] + 1, size, wrap),
         )
-        left, right, across = _neighbours(x, width, layout[3], nearest)
-        top, bottom, down = _neighbours(y, height, layout[4], nearest)
-        for corner in range(4):
-            is_right, is_lower = corner & 1, corner & 2
-            pixel = (bottom if is_lower else top) * width + (right if is_right else left)
-            places[4 * lane + corner] = pixel * channels
-            shares[4 * lane + corner] = (across if is_right else 1 - across) * (
-                down if is_lower else 1 - down
-            )
-
-
-@routine
-def _blend_pixels(pixels: Bytes, levels: Floats, places: Masks, shares: Floats, values: Floats) -> None:
-    """The pixels are fetched in a short loop of their own, so that their cache misses overlap."""
-    reds = local_array(_CORNERS, np.uint8)
-    for at in range(len(places)):
-        reds[at] = pixels[places[at]]
-    for lane in range(len(places) // 4):
-        red = green = blue = np.float32(0)
-        for at in range(4 * lane, 4 * lane + 4):
-            red += levels[reds[at]] * shares[at]
-            green += levels[pixels[places[at] + np.uint64(1)]] * shares[at]
-            blue += levels[pixels[places[at] + np.uint64(2)]] * shares[at]
-        values[3 * lane], values[3 * lane + 1], values[3 * lane + 2] = red, green, blue
-
-
-@routine
-def _neighbours(place: float, size: int, wrap: int, nearest: bool) -> tuple[int, int, float]:
-    """Along one axis of an image: the pixels before and after a place, and the share of the second."""
-    at = place * size if abs(place * size) < 2.0**52 else 0.5
-    at = np.floor(at) if nearest else at - 0.5
-    before = int(np.floor(at))
-    return _wrapped(before, size, wrap), _wrapped(before + 1, size, wrap), at - before
 
 
 @routine

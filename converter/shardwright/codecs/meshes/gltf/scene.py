@@ -123,10 +123,11 @@ def _local_transforms(nodes: list[Fields]) -> NDArray[np.float64]:
 def moved(positions: NDArray[Any], transforms: NDArray[np.float64]) -> NDArray[np.float64]:
     """Positions of shape (..., 3) under matrices of shape (..., 4, 4), which are broadcast together."""
     # Not a matrix product: BLAS may round equal rows differently, and then they would not weld.
-    result: NDArray[np.float64] = transforms[..., :3, 3] + positions[..., :1] * transforms[..., :3, 0]
-    for axis in (1, 2):
-        result += positions[..., axis, None] * transforms[..., :3, axis]
-    return result
+    x, y, z = (positions[..., axis].astype(np.float64) for axis in range(3))
+    rows = (transforms[..., axis, :] for axis in range(3))
+    return np.stack(
+        [row[..., 3] + x * row[..., 0] + y * row[..., 1] + z * row[..., 2] for row in rows], axis=-1
+    )
 
 
 def _compose(
