@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from xxhash import xxh3_64_intdigest
 
+from shardwright.codecs.npy import MAX_ARRAY_BYTES, MAX_HEADER_BYTES, check_array_size
 from shardwright.model.findings import DataError, FindingKind, Severity
 from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import format_size
@@ -157,6 +158,8 @@ class ShardReader:
             if self.waits_on_network and len(members) > 1:
                 self._fetch_together(members)
             for suffix, offset, size, checksum in members:
+                if size > MAX_ARRAY_BYTES:
+                    _check_array(suffix, size)
                 data[suffix] = file = self._archive.read(offset, size)
                 if checksum is None:
                     unproven = True
@@ -286,9 +289,16 @@ def _samples(
 def _load(archive: Archive, entry: Entry, suffix: str, loaded: int) -> bytearray:
     try:
         _check_size(loaded)
+        _check_array(suffix, entry.size)
         return archive.read(entry.offset, entry.size)
     except DataError as error:
         raise error.located(member=suffix) from error.__cause__
+
+
+def _check_array(suffix: str, size: int) -> None:
+    """Refuse an array that is past the limit before it is read, whatever the length of its header."""
+    if suffix.lower().endswith("npy"):
+        check_array_size(size - MAX_HEADER_BYTES)
 
 
 def _check_size(size: int) -> None:

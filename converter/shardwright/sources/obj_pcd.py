@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,9 +39,9 @@ from shardwright.sources.attributes import add_attributes, add_file, attribute_s
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.options import TABLE_OPTIONS
-from shardwright.sources.sample_files import SampleFiles, read_copies
+from shardwright.sources.sample_files import LARGE_FILE, SampleFiles, read_copies
 from shardwright.sources.source import Fit, Listing, Request, Source
-from shardwright.storage import Location
+from shardwright.storage import Location, io_finding
 
 MISSING_ARRAY = FindingKind(
     "missing-array",
@@ -159,9 +159,13 @@ class ObjPcdReader(CloudsApart):
         return self.read_around(entry, None)
 
     def read_cloud(self, entry: Entry) -> NDArray[np.float32]:
-        return self._cloud(Address.of(entry).paths[-1]).vertices
+        return self._cloud(Address.of(entry).paths[-1], entry.size).vertices
 
     def read_around(self, entry: Entry, cloud: NDArray[np.float32] | None) -> Sample:
+        with ExitStack() as files:
+            return self._read(entry, cloud, files)
+
+    def _read(self, entry: Entry, cloud: NDArray[np.float32] | None, files: ExitStack) -> Sample:
         text, paths = Address.of(entry)
         labels = json.loads(text)
         del labels["id"]
@@ -169,11 +173,15 @@ class ObjPcdReader(CloudsApart):
         problems, archive, points = _Problems(entry.id), None, None
         if self.meshes:
             with problems.noted(self.meshes, paths[0]):
-                archive = Npz(read_copies(self.meshes, paths[0]))
+                # Of a large file only the arrays that are needed are read, each after a look at its header.
+                if entry.size > LARGE_FILE and len(paths[0]) == 1:
+                    archive = Npz(files.enter_context((self.meshes / paths[0][0]).open()))
+                else:
+                    archive = Npz(read_copies(self.meshes, paths[0]))
                 sample.members[VERTICES], sample.members[FACES], sample.origin = _mesh(archive, self.options)
         if self.clouds and cloud is None:
             with problems.noted(self.clouds, paths[-1]):
-                points = self._cloud(paths[-1])
+                points = self._cloud(paths[-1], entry.size)
                 sample.origin = (
                     sample.origin if self.meshes and len(sample.members.get(VERTICES, ())) else points.origin
                 )
@@ -188,9 +196,9 @@ class ObjPcdReader(CloudsApart):
             problems.raise_any()
         return sample
 
-    def _cloud(self, paths: Sequence[str]) -> Mesh:
+    def _cloud(self, paths: Sequence[str], size: int) -> Mesh:
         assert self.clouds
-        table, options = decode_npy(read_copies(self.clouds, paths)), self.options
+        table, options = decode_npy(read_copies(self.clouds, paths, size)), self.options
         has_more = table.ndim == 2 and 3 < table.shape[1] <= MAX_COLUMNS and len(table) != 3
         if has_more and options.attributes is None:
             remedy = "To keep the other columns, add --attributes all. To leave them out, --attributes none."
@@ -237,6 +245,8 @@ class _Problems:
     def noted(self, folder: Location, paths: Sequence[str]) -> Iterator[None]:
         try:
             yield
+        except OSError as error:
+            self._findings.append(io_finding(error, folder / paths[0], sample=self._id))
         except DataError as error:
             self._findings += error.located(sample=self._id, file=folder / paths[0]).findings
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from shardwright.codecs.meshes.decode import check_start
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.names import Spellings, file_stem
 from shardwright.storage import Location, io_finding, lost_folders
@@ -17,6 +18,8 @@ CONFLICTING_FILES = FindingKind(
     "Delete or rename the wrong one.",
     skippable=True,
 )
+
+LARGE_FILE = 64 << 20
 
 
 class File(NamedTuple):
@@ -98,10 +101,16 @@ def conflict(folder: Location, paths: Sequence[str], sample_id: str | None = Non
     return CONFLICTING_FILES.finding(cause, sample=sample_id, file=folder / paths[0])
 
 
-def read_copies(folder: Location, paths: Sequence[str]) -> bytes:
-    """The bytes of a sample's file. Where several have its name, they must all be the same."""
+def read_copies(folder: Location, paths: Sequence[str], size: int = 0) -> bytes:
+    """The bytes of a sample's file. Where several have its name, they must all be the same.
+
+    `size` is the most that it may have, if the listing tells. A large file's header is checked first.
+    """
     file = folder / paths[0]
     try:
+        if size > LARGE_FILE:
+            with file.open() as reader:
+                check_start(reader, file.name.rpartition(".")[2])
         data = file.read_bytes()
         for path in paths[1:]:
             file = folder / path

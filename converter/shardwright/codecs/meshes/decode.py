@@ -10,7 +10,9 @@ import numpy as np
 
 from shardwright.codecs.meshes import gltf, gzipped, las, npy, obj, off, pcd, ply, pts, raw_scan, stl, xyz
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, WHEN_FAR, Mesh, ReadOptions
+from shardwright.codecs.npy import MAX_HEADER_BYTES, parse_header
 from shardwright.model.findings import UsageError
+from shardwright.storage import Reader
 
 _READERS = {
     "obj": obj.read,
@@ -37,6 +39,14 @@ EXTENSIONS = (*_READERS, *_SCAN_READERS)
 CLOUD_EXTENSIONS = ("xyz", "npy", *_SCAN_READERS)
 _DEFAULTS = ReadOptions()
 _LFS_POINTER = b"version https://git-lfs"
+
+
+def check_start(file: Reader, extension: str) -> None:
+    """Raise `DataError` if its first bytes already show that a file is past a limit."""
+    if extension.lower() == "npy":
+        parse_header(file.read_at(0, MAX_HEADER_BYTES), file.size)
+    elif extension.lower() in ("las", "laz"):
+        las.check_size(file.read_at(0, MAX_HEADER_BYTES))
 
 
 def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> Mesh:

@@ -72,6 +72,14 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     return mesh.having(to_attributes(shapes | columns, options.attributes))
 
 
+def check_size(start: bytes) -> None:
+    """Refuse a cloud past the limit, from the first 255 bytes of its file."""
+    if start.startswith(b"LASF"):
+        check_array_size(
+            12 * int.from_bytes(start[247:255] if start[25:26] >= b"\4" else start[107:111], "little")
+        )
+
+
 def _check_start(data: bytes) -> None:
     """laspy trusts these numbers, and would loop over billions of records that are not there."""
     signature, start, records = _START.unpack(data[: _START.size].ljust(_START.size))

@@ -83,8 +83,8 @@ class MeshReader(SampleReader):
         return stamp_of(self.root, path)
 
     def read_noting(self, entry: Entry, side_files: Stamps) -> Sample:
-        text, paths = entry.address
-        shape, cloud = self._shape_and_cloud(paths, entry.id, side_files)
+        text = entry.address.labels
+        shape, cloud = self._shape_and_cloud(entry, side_files)
         labels, mesh, file = json.loads(text), shape.content, self.root / shape.path
         del labels["id"]
         members: dict[str, Member] = {VERTICES: mesh.vertices, FACES: mesh.faces} if self.has_meshes else {}
@@ -102,19 +102,17 @@ class MeshReader(SampleReader):
             add_file(sample, with_painted_vertices(mesh, self.options), VERTICES, file)
         return sample
 
-    def _shape_and_cloud(
-        self, paths: Sequence[str], sample_id: str, side_files: Stamps
-    ) -> tuple[_File, _File | None]:
+    def _shape_and_cloud(self, entry: Entry, side_files: Stamps) -> tuple[_File, _File | None]:
         """The file that gives vertices and faces, and the one that gives the points. They may be the same."""
         meshes, clouds = list[_File](), list[_File]()
-        for path in paths:
-            with self._blaming(path, sample_id):
+        for path in entry.address.paths:
+            with self._blaming(path, entry.id):
                 options = replace(self.options, open_file=SideFiles(self.root, path, side_files))
-                content = read_mesh(read_copies(self.root, [path]), extension(path), options)
+                content = read_mesh(read_copies(self.root, [path], entry.size), extension(path), options)
             (meshes if len(content.faces) else clouds).append(_File(path, content))
         for kind, files in (("meshes", meshes), ("clouds", clouds)):
             if len(files) > 1:
-                raise DataError([two_of_a_kind(kind, self.root, [file.path for file in files], sample_id)])
+                raise DataError([two_of_a_kind(kind, self.root, [file.path for file in files], entry.id)])
         return (meshes or clouds)[0], clouds[0] if clouds else None
 
     @contextmanager
