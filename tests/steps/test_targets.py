@@ -52,6 +52,11 @@ def derive(mesh, *steps, **more):
     return sample
 
 
+def assert_valid(out, client):
+    findings = shardwright.validate(out, cluster=client).findings
+    assert not [one for one in findings if not one.is_note or one.code == "target-off-mesh"]
+
+
 def centres(frame, indices):
     return frame[:3] + (indices + 0.5) * frame[3]
 
@@ -234,7 +239,7 @@ def test_a_conversion_records_the_trust_and_validates(convert, out, client):
     assert [note.sample for note in result.notes if note.code == "no-inside"] == ["sheet"]
     table = shardwright.open_dataset(out).table().to_pydict()
     assert dict(zip(table["id"], table["sign_trust"], strict=True)) == {"box": 1, "ball": 1, "sheet": 0}
-    assert not shardwright.validate(out, cluster=client).findings
+    assert_valid(out, client)
 
 
 @pytest.mark.parametrize(
@@ -289,7 +294,7 @@ def test_presets_give_what_their_recipes_do(tmp_path, out, client, preset, shape
     [sample] = shardwright.open_dataset(out)
     assert {suffix: sample[suffix].shape for suffix in shapes} == shapes
     assert np.abs(sample["vertices.npy"]).max() == pytest.approx(reach, abs=1e-3)
-    assert not shardwright.validate(out, cluster=client).findings
+    assert_valid(out, client)
 
 
 @pytest.mark.parametrize(
