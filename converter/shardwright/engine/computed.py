@@ -177,6 +177,7 @@ def _decoded(
             yield from again[number:]
             return
         offset += at
-        fields["members"], fields["schema"] = members, Schema.from_json(fields["schema"])
-        fields["findings"] = list(map(Finding.from_json, fields["findings"]))
-        yield Prepared(Sample(**fields), checksums)
+        sample = Sample(**fields)
+        sample.members, sample.schema = members, Schema.from_json(fields["schema"])
+        sample.findings = list(map(Finding.from_json, fields["findings"]))
+        yield Prepared(sample, checksums)
