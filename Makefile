@@ -21,7 +21,7 @@ ALL_EXTRAS := $(addprefix --extra ,http jobqueue s3 sftp tokenizers)
 BASE := $(VENV)/.base $(NEEDED_EXTRAS:%=$(VENV)/.extra-%)
 WHERE := $${CLUSTER:+--cluster "$$CLUSTER"} $${JOBS:+--jobs "$$JOBS"}
 
-.PHONY: help env convert validate browse test test-slow test-lowest test-newest fuzz lint format bench \
+.PHONY: help env convert validate browse test test-slow test-lowest test-newest fuzz soak lint format bench \
 	docs screenshot constraints
 .PRECIOUS: $(VENV)/.extra-% $(VENV)/.group-%
 
@@ -64,6 +64,10 @@ test-newest: ## Run the quick tests on the newest Python, which micromamba insta
 
 fuzz: $(VENV)/.group-test $(VENV)/.group-fuzz ## Fuzz the parsers and kernels: [ARGS="tar csv --seconds 600"]
 	$(BIN)/python -m fuzz $(ARGS)
+
+soak: $(VENV)/.group-test ## Kill the writing commands 1,000 times, and fail each read and write in every way
+	$(BIN)/python -m tests.soak $(ARGS)
+	EVERY_FAULT=1 $(BIN)/pytest -m slow --timeout 0 tests/test_io_faults.py
 
 lint: $(VENV)/.group-test $(VENV)/.group-lint ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

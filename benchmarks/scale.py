@@ -71,9 +71,9 @@ def compare(label: str, small: tuple[float, float], large: tuple[float, float]) 
 
 
 def many() -> None:
-    print("300,000 small samples against 30,000")
+    print("A million small samples against 100,000")
     costs: dict[str, list[tuple[float, float]]] = {}
-    for samples in (30_000, 300_000):
+    for samples in (100_000, 1_000_000):
         with scratch() as folder:
             source, out = make_source(folder / "source", samples, torus(4, 4)), folder / "out"
             convert = [*SHARDWRIGHT, "convert", source, out]

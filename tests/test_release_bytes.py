@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import shardwright
-from shardwright.storage import FileInfo, local
+from shardwright.storage import FileInfo, local_listing
 
 DATA = Path(__file__).parent / "data"
 PYRAMID = "v 0 0 0\nv {0} 0 0\nv {0} 1 0\nv 0 1 0\nv 0.5 0.5 2\nv 0.5 0.5 2.001\n"
@@ -47,7 +47,9 @@ def written(case, folder, cluster=None):
     out = folder / "out"
     with pytest.MonkeyPatch.context() as patch:
         # Real stamps hold the files' times, which differ in every checkout.
-        patch.setattr(local, "_info", lambda status: FileInfo(status.st_size, str(status.st_size)))
+        patch.setattr(
+            local_listing, "file_info", lambda status: FileInfo(status.st_size, str(status.st_size))
+        )
         shardwright.convert(make_source(kind, folder / "source"), out, cluster=cluster, **limit, **options)
     manifest = json.loads((out / ".shardwright/manifest.json").read_text())
     return {

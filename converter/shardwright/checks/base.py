@@ -65,10 +65,16 @@ class CheckList:
         return tuple(sorted(name for name, check in self.checks.items() if check.costly))
 
     def of_sample(self, sample: Sample) -> list[Finding]:
-        return [one for name, check in self.checks.items() for one in self._run(name, check.sample, sample)]
+        return [one for name, look in self._sample_checks for one in self._run(name, look, sample)]
 
     def of_table(self, table: pa.Table) -> list[Finding]:
         return [one for name, check in self.checks.items() for one in self._run(name, check.table, table)]
+
+    @cached_property
+    def _sample_checks(self) -> list[tuple[str, Callable[[Sample], Iterable[Finding]]]]:
+        return [
+            (name, one.sample) for name, one in self.checks.items() if type(one).sample is not Check.sample
+        ]
 
     def _run(self, name: str, look: Callable[[Any], Iterable[Finding]], subject: Any) -> list[Finding]:
         try:

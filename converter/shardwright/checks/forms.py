@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from shardwright.checks.facts import ArrayKind, ShardCheck
 from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.inference import MOST_COLUMNS
 
 ODD_DTYPE = FindingKind(
     "odd-dtype",
@@ -34,8 +35,6 @@ ARRAY_ABSENT = FindingKind(
     "Save the member again with the array, unless it is meant to be optional.",
 )
 
-MOST_COLUMNS = 16
-"""A last axis up to this long holds coordinates or channels. A longer one may be a width or a duration."""
 _RARE = 10
 """A length is an exception, rather than variety, if at most one sample in so many differs."""
 _FEWEST_ALIKE = 4

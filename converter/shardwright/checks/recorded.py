@@ -61,8 +61,11 @@ class RecordedRows(NamedTuple):
             writer.write_table(rows)
         return cls(output.getvalue().to_pybytes())
 
+    def table(self) -> pa.Table:
+        return pa.ipc.open_stream(self.packed).read_all()
+
     def members(self) -> RecordedMembers:
-        rows = pa.ipc.open_stream(self.packed).read_all()
+        rows = self.table()
         return {
             key: {member["suffix"]: MemberRecord(**member) for member in members}
             for key, members in zip(rows["key"].to_pylist(), rows["members"].to_pylist(), strict=True)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwright.checks.content import SampleCheck, check_sample
 from shardwright.checks.facts import SampleFacts, ShardCheck
+from shardwright.checks.framing import framed_samples
 from shardwright.checks.indexed import Digests, compressed_findings, size_findings
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.names import skipped_entry, unsafe_name
@@ -73,6 +74,11 @@ def check_shard(
     `on_sample` gets each sample's row of the table, with all geometry columns if `measure` is set.
     `on_findings` gets each finding once, as soon as it is known.
     """
+    if quick and order.rows and not on_sample:
+        with suppress(OSError):  # The scan will meet it again, and word it.
+            if samples := framed_samples(order.shard, order.rows.table()):
+                TaskMeter().advance(samples=len(samples))
+                return ShardCheck(order.shard, samples, recorded=True)
     return _Pass(order, quick, measure or order.measure, on_sample, on_findings).run()
 
 
@@ -161,7 +167,8 @@ class _Pass:
         # Most samples are alike in these, and one shared tuple is pickled and kept only once.
         suffixes, forms = self._shared.setdefault(suffixes, suffixes), self._shared.setdefault(forms, forms)
         json_id = sample_id if content.json_id in (sample_id, sample.key) else content.json_id
-        self._rows.append(Row(sample_id, sample.key, (), content.geometry, content.labels))
+        if not self._quick:
+            self._rows.append(Row(sample_id, sample.key, (), content.geometry, content.labels))
         samples.append(SampleFacts(sample_id, suffixes, forms, content.digest, json_id))
 
     def _conclude_recorded(self, comparison: Comparison) -> None:

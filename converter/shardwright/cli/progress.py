@@ -99,7 +99,9 @@ class _Notes(logging.Handler):
 
 def describe(done: Amount, total: Amount, seconds: float, errors: int = 0) -> str:
     parts = []
-    if total.samples or done.samples:
+    if done.files:
+        parts.append(counted(done.files, "file"))
+    elif total.samples or done.samples:
         parts.append(f"{done.samples:,}" + (f"/{total.samples:,}" if total.samples else "") + " samples")
     else:
         parts.append(f"{done.shards:,}/{total.shards:,} tasks")

@@ -168,6 +168,7 @@ def _not_npy(start: bytes) -> str:
     )
 
 
+@lru_cache(maxsize=64)
 def _parse_fields(text: bytes, version: int) -> tuple[tuple[int, ...], np.dtype[Any], bool]:
     try:
         if usual := _USUAL_HEADER.fullmatch(text):

@@ -5,6 +5,7 @@ the row to blame runs only after the scan has failed.
 """
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,10 @@ _INT32_INDICES = 2**31
 def as_coordinates(array: NDArray[Any], what: str) -> NDArray[np.float32]:
     """Finite, C-ordered float32 rows of x, y, z. `what` is "vertices" or "points", for messages."""
     array = _numeric_triples(array, what)
-    with np.errstate(all="ignore"):
+    with nullcontext() if array.dtype == np.float32 else np.errstate(all="ignore"):
         coordinates: NDArray[np.float32] = packed(array, np.float32)
     finite = np.isfinite(coordinates)
-    if finite.all():
+    if np.count_nonzero(finite) == finite.size:
         return coordinates
     value, where = _first(array, ~finite)
     if np.isfinite(value):
@@ -64,8 +65,9 @@ def as_coordinates(array: NDArray[Any], what: str) -> NDArray[np.float32]:
 
 def packed(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """The array in C order and of this type, which is a copy only if it must be."""
-    if array.flags.c_contiguous or array.shape[1:] != (3,):
-        return np.require(array, dtype, ["C", "A"])
+    flags = array.flags
+    if flags.c_contiguous or array.shape[1:] != (3,):
+        return array.astype(dtype, "C", copy=not flags.aligned)
     # NumPy is many times faster along three long columns than along many short rows.
     triples = np.empty(array.shape, dtype)
     for column in range(3):

@@ -13,6 +13,8 @@ class Amount:
     shards: int = 0
     samples: int = 0
     bytes: int = 0
+    files: int = 0
+    """Counted while a source is listed."""
 
     def fraction_of(self, total: "Amount") -> float:
         """By the finest measure that the total has."""

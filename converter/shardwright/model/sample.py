@@ -121,12 +121,11 @@ class Sample:
 
     def row_mismatches(self) -> list[Finding]:
         findings = []
-        for suffix in self.members:
-            spec = self.schema.get(suffix)
-            if spec and spec.rows in self.members:
-                own, other = (getattr(self.members[name], "shape", None) for name in (suffix, spec.rows))
+        for suffix, rows in self.schema.shared_rows:
+            if suffix in self.members and rows in self.members:
+                own, other = (_shape(self.members[name]) for name in (suffix, rows))
                 if own is not None and other and own[:1] != other[:1]:
-                    cause = f"it has {counted(own[0] if own else 0, 'row')}, and {spec.rows} has {other[0]:,}"
+                    cause = f"it has {counted(own[0] if own else 0, 'row')}, and {rows} has {other[0]:,}"
                     findings.append(ROW_MISMATCH.finding(cause, member=suffix))
         return findings
 
@@ -144,6 +143,11 @@ class Sample:
             new_labels=self.new_labels | {"id": part_id},
             cache={},
         )
+
+
+def _shape(member: Any) -> tuple[int, ...] | None:
+    """A memoryview has a shape too, but that is of the file's bytes."""
+    return member.shape if hasattr(member, "dtype") else None
 
 
 class MemberSize(NamedTuple):

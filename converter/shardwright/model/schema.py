@@ -120,6 +120,7 @@ class Schema(Mapping[str, MemberSpec]):
         self._members = dict(members or {})
         self.is_open = is_open
         """Whether samples may have further members, which only reading them or running a function shows."""
+        self.shared_rows = [(suffix, spec.rows) for suffix, spec in self._members.items() if spec.rows]
         self._hash: int | None = None
 
     def __getitem__(self, suffix: str) -> MemberSpec:

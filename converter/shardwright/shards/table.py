@@ -223,7 +223,9 @@ def _common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 def _label_array(values: Sequence[Any]) -> pa.Array:
     type_ = pa.null()
-    for kind in set(map(_label_type, values)):
+    # One value stands for its type, but for integers, which may be too large.
+    examples = {type(value) if type(value) is not int else value in _INT64: value for value in values}
+    for kind in map(_label_type, examples.values()):
         type_ = _common_type(type_, kind)
     return _as_type(values, type_)
 

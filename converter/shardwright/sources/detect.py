@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from itertools import chain
 from typing import NamedTuple
@@ -82,7 +85,8 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     if idle := sorted(given - source.takes - _TAKEN_BY_ALL):
         raise UsageError(f"{flag(idle[0])} does not apply to {request.root}, which is {source.title}.")
     ratio = None if options.split_ratio is None else parse_split_ratio(options.split_ratio)
-    catalog = source.catalog(request)
+    with _without_collections():
+        catalog = source.catalog(request)
     if ratio:
         if len(catalog.splits) > 1:
             catalog.findings.append(overridden(f"splits {', '.join(catalog.splits)}"))
@@ -91,3 +95,14 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     if options.exclude is not None:
         exclude(catalog, locate(options.exclude), options.encoding)
     return catalog
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A large catalog is millions of objects in no cycle, which the collector would keep searching."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -98,7 +98,10 @@ def _catalog(request: Request) -> Catalog:
     folders = _folders(root)
     if not folders:
         raise UsageError(f"{root} has no obj/ and no pcd/ folder.")
-    kinds = [SampleFiles(folder, [_SUFFIXES[name]]) for name, folder in folders.items()]
+    kinds = [
+        SampleFiles(folder, [_SUFFIXES[name]], request.listing.walk(folder))
+        for name, folder in folders.items()
+    ]
     gathered = gather(
         root, kinds, splits=request.splits, encoding=request.options.encoding, table=request.table
     )

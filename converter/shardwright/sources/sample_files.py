@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from bisect import insort
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from shardwright.codecs.meshes.decode import check_start
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.names import Spellings, file_stem
-from shardwright.storage import Location, io_finding, lost_folders
+from shardwright.storage import FileInfo, Location, io_finding, lost_folders
 
 CONFLICTING_FILES = FindingKind(
     "conflicting-files",
@@ -36,18 +37,20 @@ def stem(path: str) -> str:
 class SampleFiles:
     """Ids are only ever looked up in the folder's listing, so none can name a path outside it."""
 
-    def __init__(self, folder: Location, suffixes: Iterable[str], name: Callable[[str], str] = stem) -> None:
-        """`suffixes` are lower case, with their dot. `name` gives the sample's name for a relative path."""
+    def __init__(
+        self, folder: Location, suffixes: Iterable[str], files: Iterable[tuple[str, FileInfo]]
+    ) -> None:
+        """`suffixes` are lower case, with their dot. `files` is the folder's listing."""
         self.folder, self.suffixes = folder, tuple(suffixes)
         self.by_name: dict[str, list[File]] = {}
         self.findings: list[Finding] = []
-        for path, info in folder.walk():
-            if path.lower().endswith(self.suffixes):
-                self.by_name.setdefault(name(path), []).append(File(path, *info))
-            else:
+        for path, info in files:
+            if not path.lower().endswith(self.suffixes):
                 self.findings += lost_folders(folder, [(path, info)])
-        for copies in self.by_name.values():
-            copies.sort()
+            elif (copies := self.by_name.get(name := stem(path))) is None:
+                self.by_name[name] = [File(path, *info)]
+            else:
+                insort(copies, File(path, *info))
         self.spellings = Spellings(self.by_name)
 
     def find(self, sample_id: str) -> list[File]:

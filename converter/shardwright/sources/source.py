@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
 
 from shardwright.model.options import names
-from shardwright.model.progress import Reporter
+from shardwright.model.progress import Amount, Reporter
 from shardwright.model.registry import Registry
 from shardwright.sources.base import Catalog
 from shardwright.sources.labels.join import TableOptions
@@ -20,17 +22,28 @@ if TYPE_CHECKING:
     from shardwright.cluster import ClusterLike
     from shardwright.codecs.meshes.mesh import ReadOptions
 
+_FILES_A_REPORT = 2000
+
 
 class Listing:
     """A source's files. The folder is walked once, however many sources ask."""
 
-    def __init__(self, root: Location) -> None:
-        self.root = root
+    def __init__(self, root: Location, reporter: Reporter | None = None) -> None:
+        self.root, self._reporter, self._seen = root, reporter or Reporter(), 0
+
+    def walk(self, folder: Location) -> Iterator[tuple[str, FileInfo]]:
+        """`folder.walk`, which tells the user how far it has come."""
+        files = folder.walk()
+        while batch := list(islice(files, _FILES_A_REPORT)):
+            if len(batch) == _FILES_A_REPORT:
+                self._reporter.progress("list", Amount(files=self._seen), Amount())
+            self._seen += len(batch)
+            yield from batch
 
     @cached_property
     def files(self) -> dict[str, FileInfo]:
         """By relative path, sorted. Hidden folders and desktop litter are left out."""
-        return dict(sorted(self.root.walk()))
+        return dict(sorted(self.walk(self.root)))
 
     def with_suffix(self, *suffixes: str) -> list[str]:
         return [path for path in self.files if path.lower().endswith(suffixes)]

@@ -12,11 +12,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 
-from shardwright.storage.base import BROKEN, Buffer, FileInfo, Location, Reader, Sink, is_litter
-from shardwright.storage.errors import broken_link_in
+from shardwright.storage.base import Buffer, FileInfo, Location, Reader, Sink
+from shardwright.storage.local_listing import NOT_THERE, Lister, file_info
 
 _MOST_BUFFERS_A_CALL = 1024
-_NOT_THERE = (errno.ENOENT, errno.ELOOP, errno.ENOTDIR)
 
 
 class LocalLocation(Location):
@@ -65,52 +64,27 @@ class LocalLocation(Location):
             status = os.stat(self._path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return _info(status) if stat.S_ISREG(status.st_mode) else None
+        return file_info(status) if stat.S_ISREG(status.st_mode) else None
 
     def is_dir(self) -> bool:
         # `os.path.isdir` takes a failing disk for a missing folder, whose samples would then be left out.
         try:
             return stat.S_ISDIR(os.stat(self._path).st_mode)
         except OSError as error:
-            if error.errno in (*_NOT_THERE, errno.ENAMETOOLONG):
+            if error.errno in (*NOT_THERE, errno.ENAMETOOLONG):
                 return False
             raise
 
     def children(self) -> dict[str, FileInfo | None]:
-        return {
-            name: None if status and stat.S_ISDIR(status.st_mode) else _info(status)
-            for name, status in sorted(_scan(self._path))
-        }
+        with Lister() as lister:
+            return {
+                name: one if isinstance(one, FileInfo) else None for name, one in lister.children(self._path)
+            }
 
     def walk(self) -> Iterator[tuple[str, FileInfo]]:
-        if not self.is_dir():
-            return
-        top = os.stat(self._path)
-        seen = {(top.st_dev, top.st_ino)}
-        folders, linked = [""], deque[tuple[str, os.stat_result]]()
-
-        def enter(relative: str, status: os.stat_result) -> None:
-            if (status.st_dev, status.st_ino) not in seen:
-                seen.add((status.st_dev, status.st_ino))
-                folders.append(relative + "/")
-
-        while folders or linked:
-            # Links come last, so that a folder which also has a link is listed under its real name.
-            if not folders:
-                enter(*linked.popleft())
-                continue
-            prefix = folders.pop()
-            for name, status in sorted(_scan(f"{self._path}/{prefix}")):
-                if is_litter(name):
-                    continue
-                if not status or not stat.S_ISDIR(status.st_mode):
-                    yield prefix + name, _info(status)
-                elif name.startswith("."):
-                    continue
-                elif os.path.islink(f"{self._path}/{prefix}{name}"):
-                    linked.append((prefix + name, status))
-                else:
-                    enter(prefix + name, status)
+        if self.is_dir():
+            with Lister() as lister:
+                yield from lister.walk(self._path)
 
     def read_bytes(self) -> bytes:
         with open(self._path, "rb", buffering=0) as file:
@@ -157,7 +131,7 @@ class OpenedFile(LocalLocation):
         self._descriptor = descriptor
 
     def info(self) -> FileInfo:
-        return _info(os.fstat(self._descriptor))
+        return file_info(os.fstat(self._descriptor))
 
     def open(self) -> Reader:
         return _LocalReader(os.dup(self._descriptor))
@@ -196,9 +170,11 @@ class _LocalSink(Sink):
         self._file = open(self._partial, "xb", buffering=0)  # noqa: SIM115
 
     def write(self, buffers: Sequence[Buffer]) -> None:
-        left = deque(buffer for buffer in buffers if len(buffer))
+        left = deque(filter(len, buffers))
         while left:
             written = os.writev(self._file.fileno(), list(islice(left, _MOST_BUFFERS_A_CALL)))
+            if len(left) <= _MOST_BUFFERS_A_CALL and written == sum(map(len, left)):
+                return
             while left and written >= len(left[0]):
                 written -= len(left.popleft())
             if written:
@@ -214,36 +190,6 @@ class _LocalSink(Sink):
             self._file.close()
         with suppress(FileNotFoundError):
             os.unlink(self._partial)
-
-
-def _info(status: os.stat_result | None) -> FileInfo:
-    if status is None:
-        return BROKEN
-    # The change time catches edits by tools that put the modification time back.
-    return FileInfo(status.st_size, f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}")
-
-
-def _scan(folder: str) -> Iterator[tuple[str, os.stat_result | None]]:
-    """A folder's files and folders, through links, and None for a broken link. No pipes or devices."""
-    try:
-        entries = os.scandir(folder)
-    except (FileNotFoundError, NotADirectoryError):
-        if broken_link_in(folder):
-            raise
-        return
-    with entries:
-        for entry in entries:
-            try:
-                status = entry.stat()
-            except OSError as error:
-                if error.errno not in _NOT_THERE:
-                    raise
-                # Editors lock files with hidden links to nothing.
-                if entry.is_symlink() and not entry.name.startswith("."):
-                    yield entry.name, None
-                continue
-            if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
-                yield entry.name, status
 
 
 def _partial_name(folder: str) -> str:

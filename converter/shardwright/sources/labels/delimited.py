@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -100,8 +101,18 @@ def records(text: str, separator: str) -> Iterator[TableRow]:
     # A cell such as `"big" chair` is plain text. One that opens a quote and never closes it is not.
     plain = rf'((?!{padding}"[^"\r\n]*+(?:[\r\n]|\Z))[^{mark}\r\n]*+)'
     match_cell = re.compile(rf"(?:{quoted}|{plain})(?:({mark})|\r\n?|\n|\Z)").match
+    # Runs of lines on which `csv` agrees with the above, and is several times faster.
+    simple = rf'(?:"[^"\r\n]*+"|[^"{mark}\r\n]*+)'
+    match_simple_lines = re.compile(rf"(?:{simple}(?:{mark}{simple})*+\r?\n)++").match
     at, line = 0, 1
     while at < len(text):
+        if run := match_simple_lines(text, at, at + MAX_COLUMNS):
+            for cells in csv.reader(run[0].split("\n")[:-1], delimiter=separator):
+                if any(map(str.strip, cells)):
+                    yield TableRow(line, cells)
+                line += 1
+            at = run.end()
+            continue
         start, first_line, cells = at, line, list[str]()
         while True:
             if (cell := match_cell(text, at)) is None:
