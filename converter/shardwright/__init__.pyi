@@ -10,7 +10,6 @@ from .commands.duplicates.search import duplicates as duplicates
 from .commands.duplicates.search import similar as similar
 from .commands.extraction.extract import extract as extract
 from .commands.extraction.result import Extraction as Extraction
-from .commands.inspection.arrays import SampleArrays as SampleArrays
 from .commands.inspection.contents import MemberSummary as MemberSummary
 from .commands.inspection.inspection import Inspection as Inspection
 from .commands.inspection.marks import Marks as Marks
@@ -50,6 +49,7 @@ from .model.schema import Schema as Schema
 from .model.wording import counted as counted
 from .model.wording import format_size as format_size
 from .model.wording import printable as printable
+from .reading.arrays import SampleArrays as SampleArrays
 from .reading.collate import collate_packed as collate_packed
 from .reading.collate import collate_padded as collate_padded
 from .reading.expressions import parse_filter as parse_filter

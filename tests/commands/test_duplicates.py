@@ -101,6 +101,20 @@ def test_clouds_match_their_copies_their_meshes_and_other_draws(tmp_path):
     assert groups(frame) == [["c0", "turned"], ["c1", "drawn"], ["c2", "mesh"], ["few-turned", "few0"]]
 
 
+def test_clouds_of_alike_chairs_and_points_that_fill_a_box_are_no_match(tmp_path):
+    rng, none = np.random.default_rng(0), np.empty((0, 3), int)
+    chairs = {f"chair{n}": cloud(chair(back), 1024, n) for n, back in enumerate([1, 1.15, 1.3])}
+    boxes = {f"box{n}": (rng.random((2000, 3)), none) for n in range(2)}
+    root = write_shapes(tmp_path / "a", train=chairs | boxes, test={"same": disguised(boxes["box0"])})
+    assert groups(shardwright.duplicates(root)) == [["box0", "same"]]
+    queries = rng.random((600, 3))
+    fields = {
+        f"s{n}": {"near_points.npy": queries, "surface_points.npy": cloud(lump(n))[0]} for n in range(2)
+    }
+    write_tar(tmp_path / "b/train-0.tar", fields)
+    assert shardwright.duplicates(tmp_path / "b").empty
+
+
 def test_between_two_datasets_only_what_they_share_counts(tmp_path):
     ours = write_shapes(tmp_path / "ours", train={"a": lump(0), "a2": lump(0), "b": lump(1), "c": lump(2)})
     file = trimesh.Trimesh(*disguised(lump(1))).export(file_type="stl")

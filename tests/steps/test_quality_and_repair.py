@@ -133,3 +133,14 @@ def test_repair_leaves_sound_meshes_and_loose_triangles_alone(tmp_path, out, cli
 def test_a_copy_keeps_the_measures(measured, out, client):
     shardwright.split(measured, out, ratio="all=1", cluster=client)
     assert list(shardwright.stats(out, where="self_intersecting_faces > 0")["id"]) == ["crossing"]
+
+
+def test_colours_stay_on_their_corners(tmp_path, out, client):
+    vertices, faces = inverted(ball(2))
+    mesh = trimesh.Trimesh(vertices, np.vstack([faces[:9], faces]), process=False)
+    mesh.visual.vertex_colors = (127.5 + 127.5 * vertices).astype("u1")
+    (tmp_path / "in").mkdir()
+    mesh.export(tmp_path / "in/ball.ply")
+    shardwright.convert(tmp_path / "in", out, attributes="colors", steps=["repair"], cluster=client)
+    sample = shardwright.open_dataset(out)[0]
+    assert abs(sample["colors.npy"] - (127.5 + 127.5 * sample["pcd.npy"])).max() < 3

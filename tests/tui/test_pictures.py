@@ -9,7 +9,8 @@ from rich.style import Style
 
 import shardwright
 from scripts.headless import browsing, press, screen_text
-from shardwright import InspectedMember, Inspection, MemberSpec, SampleArrays, Schema
+from shardwright import InspectedMember, Inspection, MemberSpec, Schema
+from shardwright.commands.inspection.members import arrays_of
 from shardwright_tui.drawing import palette
 from shardwright_tui.drawing.camera import Camera
 from shardwright_tui.drawing.volumes import voxel_mesh
@@ -29,7 +30,7 @@ def to_ball(points):
 def pictures(**described):
     members = [InspectedMember(name, 0, "", "array", array) for name, (array, _) in described.items()]
     schema = Schema({name: spec for name, (_, spec) in described.items()})
-    return {title: make() for title, make in array_pictures(SampleArrays(members, schema), lambda: None)}
+    return {title: make() for title, make in array_pictures(arrays_of(members, schema), lambda: None)}
 
 
 def rgb(subject, **camera):

@@ -97,9 +97,7 @@ class _Pass:
         self._check = ShardCheck(order.shard, recorded=order.rows is not None)
         self._digests = None if quick else Digests(order.shard.indexed_file)
         self._meter = TaskMeter()
-        self._schema = (
-            order.shard.record.schema if order.shard.record and order.shard.matches_record else None
-        )
+        self._schema = order.shard.schema
         self._damage: Sequence[Finding] = ()
         self._rows: list[Row] = []
         self._told: set[Finding] = set()

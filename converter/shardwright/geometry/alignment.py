@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +24,19 @@ FEWEST_POINTS = 512
 EXACT = 1e-4
 """A gap that rounding to float32 can explain."""
 
-_PROBES = 1024
+_PROBES, _FITTING_PROBES = 1024, 192
 _COVERED = 0.99
 _MOST_MISSED = 0.04
 """A fit sees few probes, so by chance more than a hundredth of them may miss."""
-_SPACING_MARGIN = 1.05
+_FILLS_A_VOLUME = 1.68
 _FLIPS = np.array([np.diag(signs) for signs in product((1.0, -1.0), repeat=3)])
+
+
+class Spacing(NamedTuple):
+    """How far the surface's points may lie from a cloud that was drawn from it. It is 0 for a mesh."""
+
+    most: float = 0.0
+    mean_square: float = 0.0
 
 
 class UnitShape:
@@ -51,13 +58,19 @@ class UnitShape:
         return self.vertices[rng.permutation(len(self.vertices))[:_PROBES]]
 
     @cached_property
-    def spacing(self) -> float:
-        """How far a point of the surface may lie from a cloud that was drawn from it."""
+    def spacing(self) -> Spacing:
         if not self.noise:
-            return 0.0
+            return Spacing()
         # Padded clouds repeat points, which would make their spacing look like zero.
         rows = np.unique(self.vertices.view("V12")).view(np.float32).reshape(-1, 3)
-        return _SPACING_MARGIN * _most(KDTree(rows, balanced_tree=False).query(self.probes, [2])[0][:, 0])
+        first, eighth, far = KDTree(rows, balanced_tree=False).query(self.probes, [2, 9, 33])[0].T
+        # On a surface, four times the neighbours take twice the distance. In a volume they take 1.6 times.
+        if len(rows) < FEWEST_POINTS or np.median(far / eighth) < _FILLS_A_VOLUME:
+            return Spacing()
+        square, by_density = float(np.mean(first**2)), float(np.mean(eighth**2)) / 8
+        # Evenly spread points, such as the farthest ones, keep apart and yet leave smaller gaps.
+        is_even = square > 1.5 * by_density
+        return Spacing(1.05 * _most(first), 0.75 * by_density if is_even else 1.1 * square)
 
     @cached_property
     def tree(self) -> TriangleTree:
@@ -95,8 +108,11 @@ def shape_distance(one: UnitShape, other: UnitShape, tolerance: float) -> float 
     if len(one.faces) and not len(other.faces):
         one, other = other, one  # A surface is the better target.
     for turns in _first_guesses(one, other, 0.02 + 3 * noise):
-        for fit in other.tree.fit(one.probes, turns, tolerance + other.spacing):
-            if fit.missed <= _MOST_MISSED and (gap := _gap(one, other, fit, tolerance)) <= tolerance:
+        for fit in other.tree.fit(one.probes[:_FITTING_PROBES], turns, tolerance + other.spacing.most):
+            gap = _gap(one, other, fit, tolerance) if fit.missed <= _MOST_MISSED else np.inf
+            if noise and tolerance < gap < tolerance + noise:
+                gap = _gap(one, other, _refined(one, other, fit), tolerance)
+            if gap <= tolerance:
                 return gap
     return None
 
@@ -141,14 +157,27 @@ def _all_turns(count: int = 500) -> Array:
     return np.concatenate([turns, -turns])
 
 
+def _refined(one: UnitShape, other: UnitShape, fit: Fit) -> Fit:
+    """Fitted again with all probes, since a few of them find a cloud's pose only roughly."""
+    posed = (one.probes @ fit.matrix.T + fit.shift).astype(np.float32)
+    step = other.tree.fit(posed, np.eye(3)[None], 1.0)[0]
+    return Fit(step.matrix @ fit.matrix, step.matrix @ fit.shift + step.shift, 0.0)
+
+
 def _gap(one: UnitShape, other: UnitShape, fit: Fit, tolerance: float) -> float:
-    there = _most(other.tree.nearest(one.probes @ fit.matrix.T + fit.shift).distances)
-    if there - other.spacing > tolerance:
-        return np.inf
-    back = _most(one.tree.nearest((other.probes - fit.shift) @ np.linalg.inv(fit.matrix).T).distances)
-    if max(there, back) <= EXACT:
-        return max(there, back)
-    return max(there - other.spacing, back - one.spacing, 2 * EXACT)
+    there = _beyond_spacing(other, one.probes @ fit.matrix.T + fit.shift)
+    if there > tolerance:
+        return there
+    return max(there, _beyond_spacing(one, (other.probes - fit.shift) @ np.linalg.inv(fit.matrix).T))
+
+
+def _beyond_spacing(target: UnitShape, points: Array) -> float:
+    gaps = target.tree.nearest(points).distances
+    if (most := _most(gaps)) <= EXACT or not target.spacing.most:
+        return most
+    # A slight offset everywhere hides within the spacing, but shows in the mean of many points.
+    offset = max(float(np.mean(gaps**2)) - target.spacing.mean_square, 0) ** 0.5
+    return max(most - target.spacing.most, 2 * offset, 2 * EXACT)
 
 
 def _most(gaps: Array) -> float:

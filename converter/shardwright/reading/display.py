@@ -54,7 +54,7 @@ def _figures(shard: ShardRef, count: int) -> Iterator[str]:
     # Damage is for those to report who read the samples.
     with suppress(DataError), closing(scan_shard(shard, read=may_hold_shape)) as samples:  # type: ignore[type-var]
         for sample in islice(samples, count):
-            if (shape := shape_in(sample.data)) and (picture := thumbnail(shape)):
+            if (shape := shape_in(sample.data, shard.schema)) and (picture := thumbnail(shape)):
                 yield (
                     '<figure style="margin:0;width:112px;font-size:11px;overflow-wrap:anywhere">'
                     f'<img src="{picture}" width="112" alt="">'

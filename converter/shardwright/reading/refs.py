@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from shardwright.model.findings import DataError, Finding, fails
+from shardwright.model.schema import Schema
 from shardwright.shards.formats import WEBDATASET as WEBDATASET
 from shardwright.shards.formats import IndexedFile, IndexEntry, stem_of, stored_format
 from shardwright.shards.formats import format_of as format_of
@@ -64,6 +65,11 @@ class ShardRef:
     def matches_record(self) -> bool:
         """Whether it has the recorded size. Its stamp says little, since every copy has another."""
         return self.record is not None and not self.missing and self.size == self.record.size
+
+    @property
+    def schema(self) -> Schema | None:
+        """What the manifest says of its members, while that holds."""
+        return self.record.schema if self.record and self.matches_record else None
 
     @property
     def indexed_file(self) -> IndexedFile | None:

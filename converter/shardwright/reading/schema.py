@@ -19,7 +19,7 @@ _SHARDS, _SAMPLES_A_SHARD = 3, 5
 
 def recorded_schema(shards: Iterable[ShardRef]) -> Schema:
     """Empty for other people's shards, and for those from before schemas were recorded."""
-    schemas = dict.fromkeys(shard.record.schema for shard in shards if shard.record and shard.matches_record)
+    schemas = dict.fromkeys(shard.schema for shard in shards)
     return reduce(Schema.merged, filter(None, schemas), Schema())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,12 +76,15 @@ class Repair(Step):
                 if is_wanted and (dropped := drops[name](mesh)).any():
                     if dropped.all():
                         raise NOTHING_LEFT.error("all its faces are degenerate", member=FACES)
-                    sample.take_rows(FACES, np.flatnonzero(~dropped))
+                    sample.take_rows(FACES, rows := np.flatnonzero(~dropped))
+                    sample.paint = sample.paint and sample.paint.of_faces(rows)
                     counts[name], mesh = int(dropped.sum()), _mesh_of(sample)
             if self.orient and (flipped := orientation_of(mesh).flipped).any():
                 counts["flipped_faces"] = _flip(sample, mesh, flipped)
             if self.unreferenced:
                 counts["unreferenced_vertices"] = _drop_unreferenced(sample)
+            # A new object tells the pipeline that the paint has followed the faces.
+            sample.paint = sample.paint and sample.paint._replace()
         sample.columns |= {f"repaired_{name}": count for name, count in counts.items()}
         return sample
 
@@ -105,13 +108,22 @@ def _flip(sample: Sample, mesh: Connectivity, flipped: NDArray[np.bool_]) -> int
             continue
         is_by_corner = array.shape[1:2] == (3,) and (array.ndim > 2 or spec.has(Role.INDEX))
         if suffix == FACES or (spec.rows == FACES and is_by_corner):
-            array = array.copy()
-            array[flipped] = array[flipped][:, [0, 2, 1]]
-            sample.put({suffix: array})
+            sample.put({suffix: (array := _turned(array, flipped))})
         if "normal" in suffix and spec.rows in facing and array.shape[-1] == 3 and array.dtype.kind in "if":
             wanted = facing[spec.rows].reshape(len(array), *[1] * (array.ndim - 2), 3)
             sample.put({suffix: np.where((array * wanted).sum(axis=-1, keepdims=True) < 0, -array, array)})
+    if paint := sample.paint:
+        uvs, colors = (
+            None if one is None else _turned(one, flipped) for one in (paint.uvs, paint.corner_colors)
+        )
+        sample.paint = paint._replace(uvs=uvs, corner_colors=colors)
     return int(flipped.sum())
+
+
+def _turned(corners: NDArray[Any], flipped: NDArray[np.bool_]) -> NDArray[Any]:
+    turned = corners.copy()
+    turned[flipped] = corners[flipped][:, [0, 2, 1]]
+    return turned
 
 
 def _drop_unreferenced(sample: Sample) -> int:

@@ -31,7 +31,7 @@ NOT_COMPARED = FindingKind(
     "If it should have one, `shardwright validate` tells what is wrong with it.",
 )
 
-_CACHE_KIND = "signatures1"
+_CACHE_KIND = "signatures2"
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -102,7 +102,7 @@ def _scan(shard: ShardRef) -> _Scan:
             meter.working_on(sample.key)
             meter.advance(samples=1, bytes=sum(member.size for member in sample.members))
             try:
-                if (shape := shape_in(sample.data)) is None:
+                if (shape := shape_in(sample.data, shard.schema)) is None:
                     raise NOT_COMPARED.error("it has no mesh and no cloud")
                 if (measured := moments_of(shape)) is None:
                     raise NOT_COMPARED.error("its shape has no size")

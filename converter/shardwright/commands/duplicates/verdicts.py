@@ -29,7 +29,7 @@ from shardwright.reading.shards import ShardReader
 
 Pair = tuple[int, int]
 
-_CACHE_KIND = "verdicts1"
+_CACHE_KIND = "verdicts2"
 _PAIRS_A_TASK = 1000
 _BYTES_A_TASK = 16_000_000
 """Of the shapes as they are stored. With their trees they take about eight times as much memory."""
@@ -125,7 +125,7 @@ def _align(task: _Task) -> _Outcome:
 
     @cached
     def ready(row: int) -> UnitShape:
-        shape = shape_in(files[row])
+        shape = shape_in(files[row], task.samples[row].shard.schema)
         moments = shape and moments_of(shape)
         assert shape is not None  # These very bytes had a signature.
         assert moments is not None

@@ -6,12 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from shardwright.codecs.arrow import plain_array
-from shardwright.commands.inspection.arrays import SampleArrays
-from shardwright.commands.inspection.members import decoded
 from shardwright.model.findings import DataError
 from shardwright.model.schema import Schema
 
@@ -34,16 +31,10 @@ def search(samples: Iterable[tuple[str, dict[str, bytearray]]], schema: Schema) 
 
 
 def _measure(files: dict[str, bytearray], schema: Schema) -> dict[str, Any]:
-    from shardwright.geometry.checks import as_coordinates, as_faces
     from shardwright.geometry.quality import measure_quality
-    from shardwright.geometry.signature import Shape
+    from shardwright.reading.shapes import shape_in
 
     with suppress(DataError):
-        arrays = SampleArrays([decoded(suffix, data) for suffix, data in files.items()], schema)
-        if (mesh := arrays.mesh) is None and arrays.points is not None:
-            mesh = arrays.points, np.empty((0, 3), np.int32)
-        if mesh is not None:
-            return measure_quality(
-                Shape(as_coordinates(mesh[0], "vertices"), as_faces(mesh[1], len(mesh[0])))
-            )
+        if shape := shape_in(files, schema):
+            return measure_quality(shape)
     return {}

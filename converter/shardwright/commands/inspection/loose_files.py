@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from shardwright.codecs.extensions import READABLE_SHAPES
 from shardwright.codecs.members import extension_of
-from shardwright.commands.inspection.arrays import SampleArrays
-from shardwright.commands.inspection.members import SHOWN_FILES, decoded
+from shardwright.commands.inspection.members import arrays_of, decoded
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading.index import Detail, ShardIndex
@@ -20,7 +20,7 @@ from shardwright.storage import Location, io_finding
 FILES = "files"
 """The format of a folder that stands for a shard."""
 
-_EXTENSIONS = (*SHOWN_FILES, "npy", "npz")
+_EXTENSIONS = (*READABLE_SHAPES, "npy", "npz")
 
 
 def is_shape_file(path: str) -> bool:
@@ -92,7 +92,7 @@ class LooseFiles:
         from shardwright.geometry.describe import describe
 
         ((suffix, data),) = self.read(row.key, row.members).items()
-        arrays = SampleArrays([decoded(suffix, data, strict=True)])
+        arrays = arrays_of([decoded(suffix, data, strict=True)])
         mesh, points = arrays.mesh, arrays.points
         if mesh:
             return describe(as_coordinates(mesh[0], "vertices"), as_faces(mesh[1], len(mesh[0])), None)

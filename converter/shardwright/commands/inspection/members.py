@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.extensions import OTHER_IMAGES, SHAPE_FILES
+from shardwright.codecs.extensions import OTHER_IMAGES, READABLE_SHAPES
 from shardwright.codecs.members import IMAGE_FORMATS, PICKLES, decode_member, extension_of
 from shardwright.model.findings import DataError
-from shardwright.model.schema import FACES, POINTS, VERTICES
+from shardwright.model.schema import FACES, POINTS, VERTICES, Schema
+from shardwright.reading.arrays import SampleArrays
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 
 _CLOUD_WORDS = ("pcd", "point", "cloud", "xyz", "vert", "pos", "coord", "lidar")
-SHOWN_FILES = (*SHAPE_FILES, "pcd", "pts", "las", "laz", "xyzn", "xyzrgb")
 
 _LARGEST_PICTURE = (1024, 1024)
 _SNIFFED_BYTES = 1 << 16
@@ -53,7 +53,7 @@ def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedM
         return _picture(
             member, decode_member(suffix if extension in IMAGE_FORMATS else "png", data, images="pil")
         )
-    if extension in SHOWN_FILES:
+    if extension in READABLE_SHAPES:
         with nullcontext() if strict else suppress(DataError):
             return replace(member, kind="arrays", value=_mesh_arrays(data, extension), dtype=extension)
     value = decode_member(suffix, data)
@@ -63,6 +63,10 @@ def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedM
         return undecoded(suffix, data)
     kind = "arrays" if extension == "npz" else "json" if extension in ("json", "mp") else "text"
     return replace(member, kind=kind, value=str(value) if kind == "text" else value)
+
+
+def arrays_of(members: Iterable[InspectedMember], schema: Schema | None = None) -> SampleArrays:
+    return SampleArrays({one.suffix: one.value for one in members if one.kind in ("array", "arrays")}, schema)
 
 
 def undecoded(suffix: str, data: bytearray) -> InspectedMember:

@@ -12,12 +12,12 @@ from shardwright.checks.content import check_sample
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.recorded import CHECKSUM_MISMATCH
 from shardwright.checks.shared.labels import MEASURED_LABELS, label_disagreement
-from shardwright.commands.inspection.arrays import SampleArrays
-from shardwright.commands.inspection.members import InspectedMember, decoded, undecoded
+from shardwright.commands.inspection.members import InspectedMember, arrays_of, decoded, undecoded
 from shardwright.commands.inspection.saving import save_under_free_name
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.sample import MemberRecord
 from shardwright.model.schema import Schema
+from shardwright.reading.arrays import SampleArrays
 from shardwright.reading.shards import MEMBER_CHANGED
 from shardwright.storage import io_finding, locate
 
@@ -66,7 +66,7 @@ class InspectedSample:
 
     @cached_property
     def arrays(self) -> SampleArrays:
-        return SampleArrays(self._stored, self._schema)
+        return arrays_of(self._stored, self._schema)
 
     @property
     def mesh(self) -> tuple[NDArray[Any], NDArray[Any]] | None:

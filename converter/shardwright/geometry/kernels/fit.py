@@ -12,7 +12,7 @@ from shardwright.geometry.kernels.lanes import WIDTH
 from shardwright.geometry.kernels.nearest import main as search
 from shardwright.geometry.kernels.vectors import Vector, cross, dot, minus, row_of, times
 
-_MOST_PROBES = 192
+_MOST_PROBES = 1024
 _COORDINATES = 3 * _MOST_PROBES
 _SCORING_PROBES, _AT_ONCE = 24, 4
 _TRIED = 3

@@ -117,7 +117,8 @@ class Pipeline:
         step, schema, paint = self.steps[number], sample.schema, sample.paint
         derived = {*_of_mesh(schema), *(schema.sharing_rows(POINTS) if _is_drawn(schema) else ())}
         # Holding on to the other members would keep a large scene in memory beside its tiles.
-        before = {s: sample.members[s] for s in (VERTICES, FACES, *derived) if s in sample.members}
+        watched = SHAPE_MEMBERS if quality.is_measured(sample) else (VERTICES, FACES)
+        before = {s: sample.members[s] for s in (*watched, *derived) if s in sample.members}
         for after in self._applied(number, sample):
             is_changed = {suffix: after.members.get(suffix, old) is not old for suffix, old in before.items()}
             if is_changed.get(VERTICES) or is_changed.get(FACES):
@@ -129,7 +130,8 @@ class Pipeline:
                     self._renew(number, after, stale)
             elif is_changed.get(POINTS) and _is_drawn(schema) and not step.makes_cloud:
                 after.cloud_edited_by = step.title
-            if not step.moves_shape and any(map(is_changed.get, SHAPE_MEMBERS)):
+            measured = (VERTICES, FACES) if FACES in after.members else SHAPE_MEMBERS
+            if not step.moves_shape and any(map(is_changed.get, measured)) and quality.is_measured(after):
                 quality.measure(after)
             yield after
 

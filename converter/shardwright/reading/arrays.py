@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shardwright.commands.inspection.members import Array, InspectedMember
 from shardwright.model.inference import infer_member, types_of
 from shardwright.model.schema import FACES, POINTS, UNDESCRIBED, VERTICES, MemberSpec, Role, Schema
+
+Array = NDArray[Any]
+Decoded = Mapping[str, Array | Mapping[str, Array]]
+"""By suffix: an array, or the arrays inside a member by name."""
 
 _MOST_CORNERS = 8
 
@@ -17,8 +22,8 @@ _MOST_CORNERS = 8
 class SampleArrays:
     """An array inside a member is named `suffix/name`. What `recorded` does not describe is inferred."""
 
-    def __init__(self, members: Sequence[InspectedMember], recorded: Schema | None = None) -> None:
-        self.values = {member.suffix: member.value for member in members if member.kind == "array"}
+    def __init__(self, members: Decoded, recorded: Schema | None = None) -> None:
+        self.values = {suffix: one for suffix, one in members.items() if isinstance(one, np.ndarray)}
         # An array with no name of its own is described as the sample's cloud would be.
         specs = _inferred(self.values, {name: POINTS if name == "npy" else name for name in self.values})
         specs |= {
@@ -26,9 +31,9 @@ class SampleArrays:
             for name, spec in (recorded or {}).items()
             if name in specs and spec != UNDESCRIBED and spec.roles != (Role.UNKNOWN,)
         }
-        for member in members:
-            if member.kind == "arrays":
-                inner = {f"{member.suffix}/{name}": array for name, array in member.value.items()}
+        for suffix, member in members.items():
+            if isinstance(member, Mapping):
+                inner = {f"{suffix}/{name}": array for name, array in member.items()}
                 self.values |= inner
                 specs |= _inferred(inner, {name: f"{name.partition('/')[2]}.npy" for name in inner})
         self.schema = Schema(specs)
