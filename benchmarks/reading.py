@@ -22,6 +22,7 @@ from shardwright.sources.demo import make_dataset
 CLOUDS = ["pcd.npy", "json"]
 BATCH = 16
 ROUNDS = 5
+SDF, SDF_ROWS, DRAWN = "sdf.npy", 250_000, 4096
 
 
 def theirs(shards: list[str], members: list[str] | None = None, shuffle: int = 0) -> webdataset.WebDataset:
@@ -54,6 +55,22 @@ def race(label: str, count: int, **readers: Callable[[], Iterable[object]]) -> N
     show_ratio(f"{label}, {rates} samples/s", seconds["ours"], seconds["peer"])
 
 
+def race_drawn_rows(out: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    shardwright.write_dataset(({SDF: rng.random((SDF_ROWS, 4), "f4")} for _ in range(count)), out)
+    shards = [str(shard.location) for shard in shardwright.open_dataset(out).shards]
+
+    def draw(sample: dict[str, np.ndarray]) -> tuple[np.ndarray]:
+        return (sample[SDF][rng.integers(SDF_ROWS, size=DRAWN)],)
+
+    race(
+        f"Batches of {DRAWN:,} rows out of {SDF_ROWS:,}",
+        count,
+        ours=lambda: shardwright.Loader(shardwright.open_dataset(out), BATCH, rows={SDF: DRAWN}),
+        peer=lambda: theirs(shards, shuffle=100).map(draw).batched(BATCH),
+    )
+
+
 def main(samples: int = 600) -> None:
     with scratch() as folder:
         make_dataset(folder / "source", samples=samples, vertices=45_000, points=8192, compressed=False)
@@ -69,12 +86,13 @@ def main(samples: int = 600) -> None:
 
         whole, clouds = partial(theirs, shards), partial(theirs, shards, CLOUDS)
         read = shardwright.open_dataset
-        race("Whole samples (target 5x)", count, ours=partial(read, out), peer=whole)
-        race("Clouds and labels (target 20x)", count, ours=partial(read, out, members=CLOUDS), peer=clouds)
+        race("Whole samples (target 7x)", count, ours=partial(read, out), peer=whole)
+        race("Clouds and labels (target 25x)", count, ours=partial(read, out, members=CLOUDS), peer=clouds)
         race("Whole samples, no manifest", count, ours=partial(read, bare), peer=whole)
         race("Clouds and labels, no manifest", count, ours=partial(read, bare, members=CLOUDS), peer=clouds)
         batches = {"ours": partial(our_batches, out), "peer": partial(their_batches, shards)}
-        race("Shuffled batches of clouds and labels", count, **batches)
+        race("Shuffled batches of clouds and labels (target 20x)", count, **batches)
+        race_drawn_rows(folder / "rows", max(BATCH, samples // 5))
 
 
 if __name__ == "__main__":
