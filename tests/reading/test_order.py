@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.reading.loader.order import Order
+from shardwright.reading.loader.order import EpochOrder
 
 SIZES = st.lists(st.integers(0, 40), min_size=1, max_size=12).filter(sum)
 
 
 def order_of(sizes, *, classes=None, seed=0, shuffle=True, streams=16, pad=True):
-    return Order(np.arange(sum(sizes)), np.cumsum([0, *sizes]), classes, seed, shuffle, streams, pad)
+    return EpochOrder(np.arange(sum(sizes)), np.cumsum([0, *sizes]), classes, seed, shuffle, streams, pad)
 
 
 @settings(max_examples=300)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from shardwright import UsageError
-from shardwright.reading.loader.ranks import Ranks, Seat, generator, whole_number
+from shardwright.reading.loader.ranks import Ranks, ReaderId, generator, whole_number
 
 STEP = {"SLURM_PROCID": "3", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_TASKS": "4"}
 
@@ -33,8 +33,8 @@ def alone(monkeypatch):
 def test_rank_from_the_environment(monkeypatch, environment, expected):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    assert Ranks().seat() == Seat(*expected)
-    assert Ranks(1, 2).seat() == Seat(1, 2)
+    assert Ranks().reader_id() == ReaderId(*expected)
+    assert Ranks(1, 2).reader_id() == ReaderId(1, 2)
 
 
 @pytest.mark.parametrize(("has_terminal", "expected"), [(True, (0, 1)), (False, (0, 4))])
@@ -49,7 +49,7 @@ def test_the_first_task_is_alone_only_if_it_is_the_interactive_shell(monkeypatch
         inherited = {"SLURM_PROCID": "0", "SLURM_PTY_PORT": "4000", "SLURM_TASK_PID": str(task.pid)}
         for name, value in (STEP | inherited).items():
             monkeypatch.setenv(name, value)
-        assert Ranks().seat() == Seat(*expected)
+        assert Ranks().reader_id() == ReaderId(*expected)
     finally:
         task.kill()
         task.wait()
@@ -65,7 +65,7 @@ def test_a_copy_remembers_the_process_group_that_it_cannot_see(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "torch.distributed", group)
         sent = pickle.dumps(ranks)
-    assert pickle.loads(sent).seat() == Seat(5, 6)
+    assert pickle.loads(sent).reader_id() == ReaderId(5, 6)
 
 
 @pytest.mark.parametrize("arguments", [(1, None), (None, 2), (2, 2), (-1, 2), (0.5, 2)])
@@ -78,12 +78,12 @@ def test_a_garbled_environment_is_named(monkeypatch):
     monkeypatch.setenv("RANK", "first")
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(UsageError, match="RANK and WORLD_SIZE"):
-        Ranks().seat()
+        Ranks().reader_id()
 
 
 def test_every_seed_epoch_rank_and_worker_has_its_own_stream():
     def first(seed, epoch, rank, worker):
-        return Seat(rank, 2, worker, 2).generator(seed, epoch).integers(2**62)
+        return ReaderId(rank, 2, worker, 2).generator(seed, epoch).integers(2**62)
 
     combinations = [(n >> 3, n >> 2 & 1, n >> 1 & 1, n & 1) for n in range(16)]
     assert len({first(*numbers) for numbers in combinations}) == 16

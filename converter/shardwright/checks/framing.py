@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from shardwright.checks.facts import SampleFacts
 from shardwright.codecs.arrow import as_numpy
-from shardwright.reading.refs import WEBDATASET, ShardRef
+from shardwright.reading.refs import ShardRef
 from shardwright.reading.rows import id_of
+from shardwright.shards.formats import WEBDATASET
 from shardwright.shards.tar.writer import BLOCK, member_header
 
 _PLAIN_KEY = re.compile(r"(?!__)[\w%-]+")

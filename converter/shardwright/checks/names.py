@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from shardwright.model.findings import Finding, FindingKind, Severity
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.shards import Skipped
 from shardwright.shards.formats import format_of, stem_of

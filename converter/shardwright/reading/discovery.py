@@ -10,7 +10,7 @@ from functools import cache
 from typing import Protocol, runtime_checkable
 
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
-from shardwright.reading.listing import Folder, can_list, file_infos, shard_ref
+from shardwright.reading.folder import Folder, can_list, file_infos, shard_ref
 from shardwright.reading.patterns import expand_braces, expand_glob, has_braces, has_wildcards
 from shardwright.reading.refs import ShardRef, ShardSet, guess_split
 from shardwright.shards.archive import CUT_SHARD, SHARD_CHANGED

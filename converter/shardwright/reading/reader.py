@@ -14,16 +14,16 @@ from shardwright.model.findings import Finding, FindingKind, Severity, UsageErro
 from shardwright.model.sample import key_for
 from shardwright.model.schema import Schema
 from shardwright.model.wording import counted, parse_size, printable
-from shardwright.reading.catalog import Catalog
 from shardwright.reading.classes import distinct_values
 from shardwright.reading.decoding import Decode, Decoding, SampleDict
 from shardwright.reading.discovery import Paths, ShardRef, ShardSet, find_shards, path_list
 from shardwright.reading.display import as_html, described
 from shardwright.reading.reading import OnError, Reading
+from shardwright.reading.sample_index import SampleIndex
 from shardwright.reading.schema import schema_of
 from shardwright.reading.selectors import Renamer, Selector, as_predicate, as_rename
 from shardwright.reading.shard_cache import ShardCache
-from shardwright.reading.visit import Visit
+from shardwright.reading.shard_pass import ShardPass
 from shardwright.storage import PathLike, locate
 from shardwright.storage.cache_folder import cache_folder
 
@@ -128,7 +128,7 @@ class Dataset:
 
     def __init__(self, found: ShardSet, reading: Reading, paths: Sequence[PathLike] = ()) -> None:
         self._found, self._reading, self._paths = found, reading, list(paths) or [found.root]
-        self._catalog = Catalog(found, reading)
+        self._index = SampleIndex(found, reading)
 
     @property
     def shards(self) -> list[ShardRef]:
@@ -146,7 +146,7 @@ class Dataset:
     @property
     def shard_starts(self) -> list[int]:
         """The position of each shard's first sample, and then the length."""
-        return self._catalog.starts
+        return self._index.starts
 
     @property
     def skipped(self) -> list[Finding]:
@@ -163,7 +163,7 @@ class Dataset:
         return distinct_values(self._found, self._paths, label)
 
     def keys(self) -> list[str]:
-        keys: list[str] = self._catalog.places.keys.to_pylist()
+        keys: list[str] = self._index.members.keys.to_pylist()
         return keys
 
     def index(self, key: str) -> int:
@@ -172,7 +172,7 @@ class Dataset:
         if not positions:
             raise KeyError(key)
         if len(positions) > 1:
-            shards = ", ".join(self._catalog.place(position).shard.name for position in positions[:3])
+            shards = ", ".join(self._index.sample(position).shard.name for position in positions[:3])
             raise UsageError(
                 f"{counted(len(positions), 'sample')} have the key {key!r}, in {shards}."
                 " Open one split or shard, or ask by position."
@@ -184,12 +184,12 @@ class Dataset:
 
         They are fetched in stored order, and several at once over a network.
         """
-        fetched = self._catalog.fetch(list(map(self._position, positions)))
+        fetched = self._index.fetch(list(map(self._position, positions)))
         return list(map(self._reading.decode, fetched))
 
     def table(self, *, geometry: bool = False) -> pa.Table:
         """A row for each position, with its labels. `geometry` has meshes measured that are not yet."""
-        table, unreadable = self._catalog.table(geometry=geometry)
+        table, unreadable = self._index.table(geometry=geometry)
         for finding in unreadable:
             _log.warning("%s", printable(str(finding)))
         return table
@@ -198,26 +198,26 @@ class Dataset:
         """The samples as a Dask bag, in order. A partition is a shard, or a part of a large one."""
         from shardwright.reading.to_dask import to_bag
 
-        return to_bag(self._reading, self._catalog.parts())
+        return to_bag(self._reading, self._index.parts())
 
     def to_dataframe(self, meta: Mapping[str, Any] | None = None) -> dask.dataframe.DataFrame:
         """The same as a Dask DataFrame. `meta` gives columns and dtypes; by default the first samples do."""
         from shardwright.reading.to_dask import to_dataframe
 
-        return to_dataframe(self._reading, self._catalog.parts(), meta)
+        return to_dataframe(self._reading, self._index.parts(), meta)
 
     def close(self) -> None:
         """Close the shards that are open. A later read opens them again."""
         self._reading.close()
 
     def __len__(self) -> int:
-        return self._catalog.starts[-1]
+        return self._index.starts[-1]
 
     def __iter__(self) -> Iterator[SampleDict]:
-        with closing(Visit(self._reading)) as visit:
-            for number, (shard, places) in enumerate(self._catalog.parts(), 1):
-                visit.move_to([shard], self.shards[number : number + _SHARDS_AHEAD])
-                yield from visit.reading.shard(shard, places)
+        with closing(ShardPass(self._reading)) as shard_pass:
+            for number, (shard, places) in enumerate(self._index.parts(), 1):
+                shard_pass.move_to([shard], self.shards[number : number + _SHARDS_AHEAD])
+                yield from shard_pass.reading.shard(shard, places)
 
     @overload
     def __getitem__(self, which: SupportsIndex | str) -> SampleDict: ...
@@ -226,7 +226,7 @@ class Dataset:
     def __getitem__(self, which: SupportsIndex | str | slice) -> SampleDict | list[SampleDict]:
         if isinstance(which, slice):
             return self.__getitems__(range(len(self))[which])
-        place = self._catalog.place(self.index(which) if isinstance(which, str) else self._position(which))
+        place = self._index.sample(self.index(which) if isinstance(which, str) else self._position(which))
         if (sample := self._reading.one(place)) is None:
             raise SAMPLE_DROPPED.error("a decoder dropped it", sample=place.key, file=place.shard.location)
         return sample
@@ -258,12 +258,12 @@ class Dataset:
 
     def _positions_of(self, key: str) -> list[int]:
         spellings = (key, key_for(key), "./" + key_for(key))
-        return next(filter(None, map(self._catalog.places.positions_of, spellings)), [])
+        return next(filter(None, map(self._index.members.positions_of, spellings)), [])
 
 
-def catalog_of(dataset: Dataset) -> Catalog:
+def index_of(dataset: Dataset) -> SampleIndex:
     """The inside of a dataset, for the loader."""
-    return dataset._catalog
+    return dataset._index
 
 
 def part_of(dataset: Dataset, split: str) -> Dataset:

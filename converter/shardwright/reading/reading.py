@@ -53,7 +53,7 @@ DECODER_FAILED = FindingKind(
 _log = logging.getLogger("shardwright")
 
 
-class Place(NamedTuple):
+class IndexedSample(NamedTuple):
     """A sample as the index knows it."""
 
     shard: ShardRef
@@ -62,7 +62,7 @@ class Place(NamedTuple):
     read: Read = ShardReader.read
 
 
-Fetched = tuple[Place, dict[str, bytearray] | DataError]
+Fetched = tuple[IndexedSample, dict[str, bytearray] | DataError]
 """A sample's files, or what is wrong with this sample and need not be with the rest of its shard."""
 
 
@@ -104,11 +104,11 @@ class Reading:
             self._wanted[suffix] = self.members is None or bool(self.members(suffix))
         return self._wanted[suffix]
 
-    def one(self, place: Place) -> SampleDict | None:
+    def one(self, place: IndexedSample) -> SampleDict | None:
         """A sample, or None if a decoder drops it. A bad one raises, whatever `on_error` says."""
         return self._decoded(self._files(self._reader(place.shard), place, self._wanted_of(place)))
 
-    def shard(self, shard: ShardRef, places: Iterable[Place] | None) -> Iterator[SampleDict]:
+    def shard(self, shard: ShardRef, places: Iterable[IndexedSample] | None) -> Iterator[SampleDict]:
         """A shard's samples from its index, or else in one pass that needs none."""
         _log.info("opening %s", printable(str(shard.location)))
         count = 0
@@ -118,7 +118,7 @@ class Reading:
                 yield sample
         _log.info("finished %s: %s", printable(str(shard.location)), counted(count, "sample"))
 
-    def fetch(self, places: Iterable[Place]) -> Iterator[Fetched]:
+    def fetch(self, places: Iterable[IndexedSample]) -> Iterator[Fetched]:
         """Each sample's files in order, with several reads in flight where that pays."""
         flying = deque[Future[Fetched]]()
         pool = shard = None
@@ -127,7 +127,7 @@ class Reading:
                 if place.shard is not shard:
                     shard, reader = place.shard, self._reader(place.shard)
                 members = self._wanted_of(place)
-                ahead = _reads_ahead(reader, members)
+                ahead = _reads_ahead(reader, members if place.read is ShardReader.read else ())
                 while len(flying) > ahead:
                     yield flying.popleft().result()
                 if ahead:
@@ -170,7 +170,7 @@ class Reading:
         ):
             if seen:
                 seen.add(stored.key, stored.members)
-            yield Place(shard, stored.key, stored.members), stored.data
+            yield IndexedSample(shard, stored.key, stored.members), stored.data
 
     def _opened(self) -> _OpenShards:
         if self._open is None or self._open.process != os.getpid():
@@ -188,10 +188,10 @@ class Reading:
                 del opened.readers[next(iter(opened.readers))]
         return reader
 
-    def _wanted_of(self, place: Place) -> Sequence[MemberRecord]:
+    def _wanted_of(self, place: IndexedSample) -> Sequence[MemberRecord]:
         return place.members if self.members is None else [m for m in place.members if self.wants(m[0])]
 
-    def _files(self, reader: ShardReader, place: Place, members: Sequence[MemberRecord]) -> Fetched:
+    def _files(self, reader: ShardReader, place: IndexedSample, members: Sequence[MemberRecord]) -> Fetched:
         try:
             return place, place.read(reader, place.key, members)
         except DataError as error:
@@ -226,7 +226,7 @@ def _reads_ahead(reader: ShardReader, members: Sequence[MemberRecord]) -> int:
     return 2 if is_large and not reader.is_compressed else 0
 
 
-def _fault_of_sample(error: Exception, place: Place) -> Finding | None:
+def _fault_of_sample(error: Exception, place: IndexedSample) -> Finding | None:
     """None where the call, the storage or the machine is at fault, which skipping would hide."""
     if isinstance(error, DataError):
         findings = error.findings

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 
 from shardwright.model.findings import DataError, Finding, fails
 from shardwright.model.schema import Schema
-from shardwright.shards.formats import WEBDATASET as WEBDATASET
-from shardwright.shards.formats import IndexedFile, IndexEntry, stem_of, stored_format
-from shardwright.shards.formats import format_of as format_of
+from shardwright.shards.formats import IndexedFile, IndexEntry, format_of, stem_of, stored_format
 from shardwright.shards.manifest import Journal, Manifest, ShardRecord
 from shardwright.shards.stored_format import StoredFormat
 from shardwright.storage import Location

@@ -12,7 +12,7 @@ import dask.bag
 
 from shardwright.model.findings import UsageError
 from shardwright.reading.decoding import KEY, URL, SampleDict
-from shardwright.reading.reading import Place, Reading
+from shardwright.reading.reading import IndexedSample, Reading
 from shardwright.reading.refs import ShardRef
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ _DTYPES: dict[frozenset[type], str] = {
 }
 _TYPES = {"boolean": (bool,), "Int64": (int,), "float64": (int, float), "string": (str,)}
 
-Parts = Iterable[tuple[ShardRef, Iterable[Place] | None]]
+Parts = Iterable[tuple[ShardRef, Iterable[IndexedSample] | None]]
 
 
 class _Partition:
     """What one task reads. Not a tuple, which Dask would search for keys and tasks."""
 
-    def __init__(self, reading: Reading, shard: ShardRef, places: list[Place] | None) -> None:
+    def __init__(self, reading: Reading, shard: ShardRef, places: list[IndexedSample] | None) -> None:
         self.reading, self.shard, self.places = reading, shard, places
 
     def samples(self) -> Iterator[SampleDict]:
@@ -72,7 +72,7 @@ def _partitions(reading: Reading, parts: Parts) -> list[_Partition]:
         if places is None or not shard.has_plain_name:
             partitions.append(_Partition(reading, shard, None if places is None else list(places)))
             continue
-        run: list[Place] = []
+        run: list[IndexedSample] = []
         size = 0
         for place in places:
             if size >= PARTITION_BYTES:

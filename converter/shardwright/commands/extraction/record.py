@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 
 from shardwright.model.findings import Finding
-from shardwright.reading.listing import file_infos
+from shardwright.reading.folder import file_infos
 from shardwright.shards.manifest import FORMAT_VERSION, RECORDS, SCRATCH
 from shardwright.storage import Location, stays_inside
 

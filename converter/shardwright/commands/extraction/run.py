@@ -23,7 +23,7 @@ from shardwright.engine.guards import NO_SAMPLES
 from shardwright.model.findings import DataError, Finding, fails
 from shardwright.model.progress import Amount
 from shardwright.model.schema import LABELS
-from shardwright.reading.listing import file_infos
+from shardwright.reading.folder import file_infos
 from shardwright.shards.manifest import SCRATCH
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.stored.reader import StoredReader

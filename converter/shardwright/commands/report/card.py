@@ -14,7 +14,8 @@ import yaml
 
 from shardwright.model.findings import UsageError
 from shardwright.model.wording import counted, format_size, printable
-from shardwright.reading.refs import WEBDATASET, ShardSet
+from shardwright.reading.refs import ShardSet
+from shardwright.shards.formats import WEBDATASET
 from shardwright.shards.table import label_kinds
 from shardwright.storage import Location
 

@@ -131,7 +131,7 @@ class Selection:
         table, findings = table_with(found, context, columns=columns, labels=labels)
         total, is_chosen = len(table), np.ones(len(table), bool)
         if self.ids is not None or self.exclude is not None:
-            known, unknown = KnownIds(table), []
+            known, unknown = KnownIds(table), list[Finding]()
             if self.ids is not None:
                 is_chosen &= _listed(self.ids, known, UNKNOWN_ID, unknown)
             if self.exclude is not None:

@@ -16,10 +16,10 @@ from shardwright.reading.decoding import SampleDict
 from shardwright.reading.loader import order
 from shardwright.reading.loader.cursor import Cursor
 from shardwright.reading.loader.feed import feed
-from shardwright.reading.loader.ranks import Ranks, Seat, generator, loader_worker, whole_number
+from shardwright.reading.loader.ranks import Ranks, ReaderId, generator, loader_worker, whole_number
 from shardwright.reading.loader.rows import Draw, row_groups
 from shardwright.reading.loader.selection import class_of_each, select
-from shardwright.reading.reader import Dataset, catalog_of
+from shardwright.reading.reader import Dataset, index_of
 from shardwright.reading.reading import Fetched, Read
 from shardwright.reading.schema import recorded_schema
 
@@ -105,7 +105,7 @@ class Loader(_Base):
         positions, classes = select(dataset, where, balance)
         self._class_ids = None if class_ids is None else class_of_each(dataset, class_ids)
         starts = np.array(dataset.shard_starts)
-        self._order = order.Order(
+        self._order = order.EpochOrder(
             positions, starts, classes, seed, bool(shuffle), streams, remainder == "pad"
         )
 
@@ -178,36 +178,36 @@ class Loader(_Base):
         return self._order.steps(self._width())
 
     def __iter__(self) -> Iterator[Any]:
-        seat = self._ranks.seat()
+        reader = self._ranks.reader_id()
         if not len(self):
             raise UsageError(
                 f"{counted(len(self._order.positions), 'sample')} cannot fill one global batch of"
                 f" {self._width():,}. Use a smaller batch_size, or remainder='pad'."
             )
         if loader_worker():
-            return self._in_worker(seat)
+            return self._in_worker(reader)
         return self._cursor.counting(
-            lambda: self._batches(seat, *self._cursor.beginning(len(self))), len(self)
+            lambda: self._batches(reader, *self._cursor.beginning(len(self))), len(self)
         )
 
-    def _in_worker(self, seat: Seat) -> Iterator[Any]:
+    def _in_worker(self, reader: ReaderId) -> Iterator[Any]:
         """A DataLoader asks its workers in turn, so each makes every n-th batch."""
         epoch, start = self._cursor.beginning(len(self))
         resumes, self._worker_resumes = self._worker_resumes, False
         if not (resumes and self._worker_at):
-            self._worker_at = epoch, start + seat.worker
+            self._worker_at = epoch, start + reader.worker
         elif self._worker_at[0] < epoch:
             # `set_epoch` has moved past the state. The turn is still that of the state's next worker.
-            self._worker_at = epoch, (self._worker_at[1] - len(self)) % seat.workers
-        if seat.worker == 0 and not resumes:
+            self._worker_at = epoch, (self._worker_at[1] - len(self)) % reader.workers
+        if reader.worker == 0 and not resumes:
             try:
                 self._cursor.begin_in_first_worker(len(self), shuffled=self._order.shuffle)
             except UsageError as error:
                 return _failing(error)
-        return self._batches(seat, *self._worker_at)
+        return self._batches(reader, *self._worker_at)
 
     def _width(self) -> int:
-        return self.batch_size * self._ranks.seat().world_size
+        return self.batch_size * self._ranks.reader_id().world_size
 
     def _checked_step(self, step: int) -> int:
         if step > len(self):
@@ -227,18 +227,18 @@ class Loader(_Base):
 
     @cached_property
     def _selection_digest(self) -> str:
-        digest = xxhash.xxh3_64(catalog_of(self.dataset).places.digest_of_keys())
+        digest = xxhash.xxh3_64(index_of(self.dataset).members.digest_of_keys())
         for numbers in (self._order.shard_starts, self._order.positions, self._order.classes):
             digest.update(b"" if numbers is None else numbers.astype("<i8").tobytes())
         return digest.hexdigest()
 
-    def _batches(self, seat: Seat, epoch: int, start: int) -> Iterator[Any]:
-        width, first_slot = self.batch_size * seat.world_size, self.batch_size * seat.rank
+    def _batches(self, reader: ReaderId, epoch: int, start: int) -> Iterator[Any]:
+        width, first_slot = self.batch_size * reader.world_size, self.batch_size * reader.rank
         plan = self._order.plan(epoch, width, slice(first_slot, first_slot + self.batch_size))
-        steps = range(start, len(plan.positions), seat.workers)
-        catalog = catalog_of(self.dataset)
+        steps = range(start, len(plan.positions), reader.workers)
+        index = index_of(self.dataset)
         reads_of = partial(self._draws, epoch, first_slot)
-        for step, fetched in feed(catalog, plan, self._order.window(width), steps, reads_of):
+        for step, fetched in feed(index, plan, self._order.window(width), steps, reads_of):
             decoded = list(map(self._decoded, fetched, plan.positions[step]))
             fetched.clear()
             samples = self._filled(decoded, plan, step, reads_of)
@@ -248,7 +248,7 @@ class Loader(_Base):
                     for slot, sample in enumerate(samples, first_slot)
                 ]
             if self._worker_at:
-                self._worker_at = epoch, step + seat.workers
+                self._worker_at = epoch, step + reader.workers
             yield self._collate(samples)
 
     def _draws(self, epoch: int, first_slot: int, step: int) -> list[Read]:
@@ -257,7 +257,7 @@ class Loader(_Base):
         return [Draw(self._row_groups, partial(stream, slot)) for slot in slots]
 
     def _decoded(self, fetched: Fetched, position: int, *, tell: bool = True) -> SampleDict | None:
-        sample = catalog_of(self.dataset).reading.decode(fetched, tell=tell)
+        sample = index_of(self.dataset).reading.decode(fetched, tell=tell)
         if sample is None or self._class_ids is None:
             return sample
         return sample | {CLASS_ID: int(self._class_ids[position])}
@@ -265,7 +265,7 @@ class Loader(_Base):
     def _filled(
         self,
         decoded: list[SampleDict | None],
-        plan: order.Plan,
+        plan: order.EpochPlan,
         step: int,
         reads_of: Callable[[int], list[Read]],
     ) -> list[SampleDict]:
@@ -281,12 +281,12 @@ class Loader(_Base):
             for slot, sample in enumerate(decoded)
         ]
 
-    def _stand_in(self, plan: order.Plan, step: int, slot: int, reads: list[Read]) -> SampleDict:
+    def _stand_in(self, plan: order.EpochPlan, step: int, slot: int, reads: list[Read]) -> SampleDict:
         """The rank's first sound sample from this slot on. It is read anew, so as to share no array."""
-        catalog, positions = catalog_of(self.dataset), plan.positions.ravel()
+        index, positions = index_of(self.dataset), plan.positions.ravel()
         for ahead in range(len(positions)):
             position = positions[(step * self.batch_size + slot + ahead) % len(positions)]
-            (fetched,) = catalog.fetch([int(position)], reads=reads)
+            (fetched,) = index.fetch([int(position)], reads=reads)
             if (sample := self._decoded(fetched, position, tell=False)) is not None:
                 return sample
         raise NOTHING_TO_LOAD.error(f"none of this rank's {counted(len(positions), 'sample')} can be used")

@@ -26,18 +26,18 @@ _SHARDS, _CLASSES, _REPEATS, _STREAM = range(4)
 Integers = NDArray[np.int64]
 
 
-class Plan(NamedTuple):
+class EpochPlan(NamedTuple):
     """Each array has a row for each step and a column for each slot."""
 
     positions: Integers
     padding: NDArray[np.bool_]
     """Repeats that fill the last step."""
-    astray: NDArray[np.bool_]
+    repeated: NDArray[np.bool_]
     """Repeats that balance the classes. They lie outside the streams."""
 
 
 @dataclass(frozen=True)
-class Order:
+class EpochOrder:
     positions: Integers
     """The positions of the selected samples, ascending. There is at least one."""
     shard_starts: Integers
@@ -56,21 +56,21 @@ class Order:
         """The number of steps among which a stream is shuffled."""
         return max(_FEWEST_WINDOW_STEPS, -(-_WINDOW_SAMPLES // width))
 
-    def plan(self, epoch: int, width: int, slots: slice = slice(None)) -> Plan:
+    def plan(self, epoch: int, width: int, slots: slice = slice(None)) -> EpochPlan:
         """These slots of every step."""
         count = len(self.positions)
         if self.shuffle:
-            line, astray = self._line(epoch)
+            line, repeated = self._line(epoch)
             grid = self._streamed(epoch, width)
         else:
-            line, astray = self.positions, np.zeros(count, bool)
+            line, repeated = self.positions, np.zeros(count, bool)
             grid = np.concatenate([np.arange(count), np.full(-count % width, -1)]).reshape(-1, width)
         padding = grid < 0
         # Padding repeats the step before, whose shards are still open.
         spare = grid[-2] if len(grid) > 1 else np.arange(width) % count
         grid[-1] = np.where(padding[-1], spare, grid[-1])
         chosen = slice(self.steps(width)), slots
-        return Plan(line[grid[chosen]], padding[chosen].copy(), astray[grid[chosen]])
+        return EpochPlan(line[grid[chosen]], padding[chosen].copy(), repeated[grid[chosen]])
 
     def _line(self, epoch: int) -> tuple[Integers, NDArray[np.bool_]]:
         """The epoch's samples with the shards end to end, from a random starting point."""

@@ -15,7 +15,7 @@ import numpy as np
 from shardwright.model.findings import UsageError
 
 
-class Seat(NamedTuple):
+class ReaderId(NamedTuple):
     """One reader among all: a rank, and one of that rank's DataLoader workers."""
 
     rank: int = 0
@@ -24,12 +24,12 @@ class Seat(NamedTuple):
     workers: int = 1
 
     def generator(self, seed: int, epoch: int, *stream: int) -> np.random.Generator:
-        """Random numbers that no other seat or epoch has."""
+        """Random numbers that no other reader or epoch has."""
         return generator(seed, epoch, self.rank, self.worker, *stream)
 
 
 class Ranks:
-    """Finds the seat. Keep one in a sampler and ask it when drawing starts, inside the worker.
+    """Finds which reader this is. Keep one in a sampler and ask it when drawing starts, inside the worker.
 
     The rank comes from the arguments, else torch.distributed, else torchrun's or srun's environment.
     """
@@ -40,10 +40,10 @@ class Ranks:
         self._given = None if rank is None else _checked(rank, world_size, "rank and world_size")
         self._inherited: tuple[int, int] | None = None
 
-    def seat(self) -> Seat:
+    def reader_id(self) -> ReaderId:
         ranks = self._given or _from_torch() or self._inherited or _from_environment() or (0, 1)
         worker = loader_worker()
-        return Seat(*ranks, worker.id, worker.num_workers) if worker else Seat(*ranks)
+        return ReaderId(*ranks, worker.id, worker.num_workers) if worker else ReaderId(*ranks)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned DataLoader worker has no process group, so it is told what its parent knew.

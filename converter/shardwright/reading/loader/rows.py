@@ -15,7 +15,7 @@ from shardwright.model.sample import ROW_MISMATCH, MemberRecord
 from shardwright.model.schema import Schema, choose_members
 from shardwright.model.wording import counted
 from shardwright.reading.loader.ranks import whole_number
-from shardwright.reading.reader import Dataset, catalog_of
+from shardwright.reading.reader import Dataset, index_of
 from shardwright.reading.shards import ShardReader
 
 RUNS = 32
@@ -36,7 +36,7 @@ class Group(NamedTuple):
 def row_groups(dataset: Dataset, rows: Mapping[str, int]) -> list[Group]:
     if not isinstance(rows, Mapping) or not all(isinstance(name, str) for name in rows):
         raise UsageError(f"rows= takes a count for each member, such as {{'sdf.npy': 4096}}, not {rows!r}.")
-    read = catalog_of(dataset).reading.wants
+    read = index_of(dataset).reading.wants
     schema, groups = dataset.schema, dict[tuple[str, ...], int]()
     for name, count in rows.items():
         for suffix in choose_members([name], filter(read, schema)):

@@ -13,17 +13,17 @@ from shardwright.model.wording import counted
 from shardwright.reading.classes import class_ids
 from shardwright.reading.expressions import parse_filter
 from shardwright.reading.loader.order import Integers
-from shardwright.reading.reader import Dataset, catalog_of
+from shardwright.reading.reader import Dataset, index_of
 from shardwright.reading.sizes import MEASURED
 from shardwright.shards.table import LABEL_PREFIX, label_names
 
 
-class Selection(NamedTuple):
+class ChosenSamples(NamedTuple):
     positions: Integers
     classes: Integers | None
 
 
-def select(dataset: Dataset, where: str | None, balance: str | None) -> Selection:
+def select(dataset: Dataset, where: str | None, balance: str | None) -> ChosenSamples:
     for name, value in {"where": where, "balance": balance}.items():
         if not isinstance(value, str | None):
             raise UsageError(f"{name}= takes text, not {value!r}.")
@@ -31,27 +31,27 @@ def select(dataset: Dataset, where: str | None, balance: str | None) -> Selectio
     if not len(dataset):
         raise UsageError("The dataset has no samples.")
     if condition is None and balance is None:
-        return Selection(np.arange(len(dataset)), None)
+        return ChosenSamples(np.arange(len(dataset)), None)
 
-    catalog = catalog_of(dataset)
-    table, unreadable = catalog.table(geometry=False)
+    index = index_of(dataset)
+    table, unreadable = index.table(geometry=False)
     names = {balance, *(condition.names if condition else ())}
     if (names & MEASURED) - set(label_names(table)):
-        table, unreadable = catalog.table(geometry=True)
+        table, unreadable = index.table(geometry=True)
     positions = np.flatnonzero(condition.mask(table)) if condition else np.arange(len(table))
     if unreadable:
         # A bad sample fails every filter, and would vanish unseen. Those that pass are met when read.
         passed = set(table["key"].take(positions).to_pylist())
         for finding in unreadable:
             if finding.sample not in passed:
-                catalog.reading.leave_out(finding)
+                index.reading.leave_out(finding)
     if not len(positions):
         raise UsageError(f"None of the {counted(len(table), 'sample')} meets where={where!r}.")
-    return Selection(positions, None if balance is None else _classes(table, balance, positions))
+    return ChosenSamples(positions, None if balance is None else _classes(table, balance, positions))
 
 
 def class_of_each(dataset: Dataset, label: str) -> Integers:
-    table, _ = catalog_of(dataset).table(geometry=False)
+    table, _ = index_of(dataset).table(geometry=False)
     return np.array(class_ids(table, label, dataset.classes_of(label)), np.int64)
 
 

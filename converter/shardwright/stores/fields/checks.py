@@ -10,7 +10,7 @@ from shardwright.cluster import ClusterLike, connect, in_order
 from shardwright.cluster.task import TaskMeter
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.progress import Amount, Reporter
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.storage import Location
 from shardwright.stores.fields.format.chunks import ChunkPosition, ChunkReader
 from shardwright.stores.fields.format.problems import DAMAGED_FIELD_STORE

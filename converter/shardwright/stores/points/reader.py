@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.model.findings import UsageError
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.shards.manifest import UNFINISHED, read_manifest
 from shardwright.storage import Location, PathLike, locate
 from shardwright.stores.points import format as store

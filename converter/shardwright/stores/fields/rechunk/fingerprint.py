@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_128_hexdigest, xxh3_128_intdigest
 
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.storage import FileInfo, Location
 from shardwright.stores.fields.format.store import FieldStore
 from shardwright.stores.fields.rechunk.copying import ArrayCopy

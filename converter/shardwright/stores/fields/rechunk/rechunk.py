@@ -18,7 +18,7 @@ from shardwright.engine.claim import claim
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Amount, Reporter
 from shardwright.model.wording import format_size, parse_size
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.shards.manifest import SCRATCH
 from shardwright.storage import Location, PathLike, locate
 from shardwright.storage.zarr_store import zarr_store

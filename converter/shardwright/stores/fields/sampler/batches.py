@@ -62,9 +62,9 @@ class Batches(ABC):
         return self._make(epoch, numbers[index])
 
     def __iter__(self) -> Iterator[FieldBatch]:
-        epoch, seat = self._epoch.value, self._setup.ranks.seat()
+        epoch, reader = self._epoch.value, self._setup.ranks.reader_id()
         self._reached = epoch, self._start(epoch)
-        return self._pass(epoch, self._numbers(epoch)[seat.worker :: seat.workers])
+        return self._pass(epoch, self._numbers(epoch)[reader.worker :: reader.workers])
 
     def set_epoch(self, epoch: int) -> None:
         """Call it before each epoch. It reaches persistent DataLoader workers too."""
@@ -96,13 +96,13 @@ class Batches(ABC):
         return self._resumed[1] if self._resumed[0] == epoch else 0
 
     def _numbers(self, epoch: int) -> range:
-        seat, start = self._setup.ranks.seat(), self._start(epoch)
-        spare = (self._total - start) % seat.world_size if self._drop_uneven else 0
-        return range(start + seat.rank, self._total - spare, seat.world_size)
+        reader, start = self._setup.ranks.reader_id(), self._start(epoch)
+        spare = (self._total - start) % reader.world_size if self._drop_uneven else 0
+        return range(start + reader.rank, self._total - spare, reader.world_size)
 
     def _done_after(self, batch: FieldBatch) -> int:
-        seat = self._setup.ranks.seat()
-        return min(batch.number - seat.rank + seat.world_size, self._total)
+        reader = self._setup.ranks.reader_id()
+        return min(batch.number - reader.rank + reader.world_size, self._total)
 
     def _pass(self, epoch: int, numbers: range) -> Iterator[FieldBatch]:
         for number in numbers:

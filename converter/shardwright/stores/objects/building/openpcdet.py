@@ -11,7 +11,7 @@ from shardwright.cluster import ClusterLike
 from shardwright.cluster.task import TaskMeter, prefetch_map
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.progress import Reporter
-from shardwright.reading.listing import can_list
+from shardwright.reading.folder import can_list
 from shardwright.storage import Location, PathLike, locate
 from shardwright.stores.objects.building.pack import Packed, Part, pack
 from shardwright.stores.objects.format import decode_table, encode_table

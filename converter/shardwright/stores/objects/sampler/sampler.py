@@ -143,14 +143,14 @@ class ObjectSampler:
 
     def _stream(self) -> list[int]:
         """The numbers that this process's shuffles follow from. Empty where `rng` shuffles."""
-        seat, worker = self._ranks.seat(), loader_worker()
+        reader, worker = self._ranks.reader_id(), loader_worker()
         if self._rng and not worker:
             return []
-        stream = [self._seed or 0, self._epoch.value, seat.rank, seat.worker]
+        stream = [self._seed or 0, self._epoch.value, reader.rank, reader.worker]
         if worker and (self._rng or self._seed is None) and not self._epoch.is_set:
             # An unchanged OpenPCDet pipeline tells us of no epoch, but its DataLoader seeds each one anew.
             stream.append(worker.seed)
-        elif not worker and seat.world_size == 1 and os.getpid() != self._maker:
+        elif not worker and reader.world_size == 1 and os.getpid() != self._maker:
             stream += multiprocessing.current_process()._identity or [os.getpid()]
         return stream
 

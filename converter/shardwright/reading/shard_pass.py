@@ -14,7 +14,7 @@ from shardwright.reading.shard_cache import Copy
 DOWNLOADS_AT_ONCE = 4
 
 
-class Visit:
+class ShardPass:
     """`revisits` says that it also takes samples from shards other than those it is at."""
 
     def __init__(self, reading: Reading, *, revisits: bool = False) -> None:

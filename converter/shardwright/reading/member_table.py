@@ -20,7 +20,7 @@ _MEMBER = np.dtype([("suffix", "u4"), ("offset", "i8"), ("size", "i8"), ("xxh3",
 _record = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
-class Places:
+class MemberTable:
     def __init__(self, table: pa.Table, shard_names: Sequence[str]) -> None:
         """`table` has the rows of these shards, in this order."""
         counts = dict(zip(*pc.value_counts(table["shard"]).flatten(), strict=True))
