@@ -6,12 +6,14 @@ One run has a built-in step and three shards. The other has one shard, and a ste
 import argparse
 import resource
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
+import trimesh
 
 from benchmarks.harness import SHARDWRIGHT, run, scratch
 from shardwright.cluster.resources import usable_cores
@@ -30,7 +32,8 @@ def save_torus(file: Path, faces: int) -> None:
     radius = 3 + np.cos(across)
     vertices = np.stack([radius * np.cos(around), radius * np.sin(around), np.sin(across)], axis=1)
     a, b, c, d = ((row + i) % side * side + (column + j) % side for i, j in [(0, 0), (1, 0), (1, 1), (0, 1)])
-    np.savez(file, vertices=vertices.astype("float32"), faces=np.stack([a, b, c, a, c, d], 1).reshape(-1, 3))
+    triangles = np.stack([a, b, c, a, c, d], axis=1).reshape(-1, 3)
+    trimesh.Trimesh(vertices, triangles, process=False).export(file)
 
 
 def ready_threads(process: psutil.Process) -> int:
@@ -61,12 +64,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--meshes", type=int, default=400)
     count = parser.parse_args().meshes
-    run(*SHARDWRIGHT[:2], "shardwright.geometry.precompile")
+    run(sys.executable, "-m", "shardwright.geometry.precompile")
     with scratch() as folder:
         (source := folder / "source").mkdir()
         sizes = [1_000_000, 300_000, 300_000, *np.geomspace(100, 50_000, count - 3)]
         for number, faces in enumerate(sizes):
-            save_torus(source / f"{number}.npz", faces)
+            save_torus(source / f"{number}.ply", faces)
         (folder / "steps.py").write_text(STEPS)
         measure("sdf", source, folder / "a", "--step", "sdf", "--samples-per-shard", -(-count // 3))
         measure(
