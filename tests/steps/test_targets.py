@@ -12,6 +12,7 @@ from shardwright.checks.shared.targets import Targets
 from shardwright.cluster.task import TaskMeter
 from shardwright.model.sample import Sample
 from shardwright.model.schema import MESH, MemberSpec, Schema
+from shardwright.sources.demo import make_dataset
 from shardwright.steps import mesh_step
 from shardwright.steps.pipeline.parsing import step_from
 from shardwright.steps.pipeline.pipeline import Pipeline
@@ -258,6 +259,15 @@ def test_the_bytes_do_not_depend_on_the_workers(source, tmp_path, client):
         shardwright.convert(source, tmp_path / name, steps=steps, shuffle=False, **options)
         shards.append([file.read_bytes() for file in sorted((tmp_path / name).rglob("*.tar"))])
     assert shards[0] == shards[1] != shards[2]
+
+
+@pytest.mark.slow
+def test_a_preset_draws_its_own_cloud_where_the_source_has_one(tmp_path, out, client):
+    make_dataset(tmp_path / "data", samples=2, vertices=100, points=16)
+    shardwright.convert(tmp_path / "data", out, preset="occupancy-networks", points=500, cluster=client)
+    sample = shardwright.open_dataset(out)[0]
+    assert len(np.unique(sample["pcd.npy"], axis=0)) == len(sample["normals.npy"]) == 500
+    assert_valid(out, client)
 
 
 def test_a_running_cluster_is_asked_for_its_memory(convert):

@@ -21,6 +21,7 @@ from shardwright.model.options import Kind, flag, names, options_of
 from shardwright.shards.manifest import SETTINGS, Manifest
 from shardwright.steps.base import Step
 from shardwright.steps.pipeline.parsing import relative_to, step_text
+from shardwright.steps.resample import Resample
 from shardwright.storage import Location, PathLike, locate, without_secrets
 
 MAX_SETTINGS_BYTES = 1_000_000
@@ -54,7 +55,12 @@ def _with_preset(keywords: dict[str, Any]) -> dict[str, Any]:
     preset = read_settings(locate(PRESETS / f"{name}.toml"))
     if keywords.get("normalize") and "normalize" not in preset:
         raise UsageError(f"The preset {name} scales each shape in its own way. Leave out --normalize.")
-    return preset | keywords | {"preset": None, "steps": [*preset.get("steps", ()), *steps]}
+    own = preset.get("steps", [])
+    if keywords.get("points") and any(step.startswith("draw(") for step in own):
+        # --points runs before the steps, where the preset's own cloud would replace its result.
+        own.append(Resample(keywords["points"], keywords.get("sampling", "random")))
+        keywords = keywords | {"points": None, "sampling": "random"}
+    return preset | keywords | {"preset": None, "steps": [*own, *steps]}
 
 
 def read_settings(file: Location) -> dict[str, Any]:
