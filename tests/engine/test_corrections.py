@@ -1,14 +1,17 @@
 """A rerun mends what an earlier version got wrong, and leaves the rest alone."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 import shardwright
+from shardwright.codecs.meshes.gltf import reader as gltf_reader
 from shardwright.engine import task
 from shardwright.steps import normalize
 from tests.support import SAMPLES, codes, digests
+from tests.support.meshes import Glb, with_skin
 from tests.support.sources import change_cloud, identities, listed, mesh_file
 
 
@@ -16,7 +19,7 @@ def as_released(out, change=lambda shard: None):
     """Strip the manifest of all that version 1 lacked."""
     manifest = json.loads((file := out / ".shardwright/manifest.json").read_text())
     for shard in manifest["shards"]:
-        for name in ("findings", "checks", "revision", "schema"):
+        for name in ("findings", "checks", "revision", "schema", "side_files"):
             shard.pop(name, None)
         change(shard)
     del manifest["schema"]
@@ -58,6 +61,28 @@ def test_only_the_shard_that_a_stray_vertex_spoiled_is_replaced(convert, source,
     assert [path for path in before if before[path] != identities(out)[path]] == ["test/test-00000.tar"]
     assert len(opened) == 1
     assert np.abs(shardwright.open_dataset(out)[far]["vertices.npy"][:-1]).max() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("pose", ["skin", "morph"])
+def test_only_the_shard_of_a_gltf_file_that_was_not_posed_is_replaced(tmp_path, monkeypatch, pose):
+    plain, posed, source, out = Glb(), Glb(), tmp_path / "meshes", tmp_path / "shards"
+    if pose == "skin":
+        with_skin(posed, [{"scale": [2, 2, 2]}], [np.eye(4)], np.float32([[1, 0, 0, 0]] * 5))
+    else:
+        posed.primitive["targets"], posed.root["meshes"][0]["weights"] = [{"POSITION": 0}], [1]
+    source.mkdir()
+    (source / "plain.glb").write_bytes(bytes(plain))
+    (source / "posed.glb").write_bytes(bytes(posed))
+    convert = partial(shardwright.convert, source, out, samples_per_shard=1, shuffle=False, points=4)
+    with monkeypatch.context() as patch:
+        patch.setattr(gltf_reader, "_skins", lambda *_: {})
+        patch.setattr(gltf_reader, "_weights", lambda _: ())
+        convert()
+    as_released(out)
+    before = identities(out)
+    assert [shard.action for shard in convert().shards] == ["keep", "write"]
+    assert [path for path in before if before[path] != identities(out)[path]] == ["train/train-00001.tar"]
+    assert [sample["vertices.npy"].max() for sample in shardwright.open_dataset(out)] == [3, 6]
 
 
 def counting(calls, function):

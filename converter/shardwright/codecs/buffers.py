@@ -1,4 +1,4 @@
-"""Memory to read into, without the costs that rival the copy itself: zeroing it, and faulting it in."""
+"""Buffers to read into. Zeroing new memory and its page faults would take as long as the read."""
 
 import ctypes
 from functools import cache
@@ -22,7 +22,7 @@ def unfilled(size: int) -> bytearray:
 
 @cache
 def _have_memory_reused() -> None:
-    """glibc unmaps each freed block that is larger than any freed before, up to 32 MiB, so free a large one.
+    """Free one large block. From then on glibc keeps smaller blocks for reuse, and does not unmap them.
 
     Unlike `mallopt`, this overrides nothing that the program has set.
     """

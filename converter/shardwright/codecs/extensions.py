@@ -2,8 +2,8 @@
 
 MESH_FILES = ("obj", "off", "ply", "stl", "glb")
 SHAPE_FILES = (*MESH_FILES, "xyz")
-"""With XYZ, a name that unrelated formats have too."""
+"""XYZ is not among the mesh files, because unrelated formats use that extension too."""
 READABLE_SHAPES = (*SHAPE_FILES, "pcd", "pts", "las", "laz", "xyzn", "xyzrgb")
 """All members from which a mesh or a cloud can be read, to show or compare it."""
 OTHER_IMAGES = ("webp", "gif", "bmp")
-"""The reader leaves these as bytes, but its image decoder knows them."""
+"""`open_dataset` returns these as bytes, although our image decoder can read them."""

@@ -67,10 +67,10 @@ IMAGE_TOO_LARGE = FindingKind(
     skippable=True,
 )
 
-# Scraped images often have the wrong extension. Formats that start other programs stay out.
+# Scraped images often have the wrong extension. Formats for which Pillow runs a program are left out.
 _FORMATS_TRIED = ("JPEG", "PNG", "PPM", "WEBP", "GIF", "BMP")
 
-# Version 1.0 with a header of 128 bytes. Arrays of one shape share it, and parsing costs as much as reading.
+# Most .npy headers are version 1.0 and 128 bytes long. Parsing one is slow, so the results are cached.
 _USUAL_NPY_HEADER, _USUAL_NPY_MARK = 128, b"\1\0\x76\0"
 _parse_usual_header = lru_cache(maxsize=64)(parse_header)
 
@@ -81,7 +81,7 @@ def extension_of(suffix: str) -> str:
 
 
 def is_member_name(suffix: object) -> bool:
-    """Whether it can be the end of a file's name."""
+    """Whether this can be a member's suffix."""
     return isinstance(suffix, str) and suffix.isprintable() and bool(suffix) and not {"/", "\\"} & set(suffix)
 
 
@@ -120,7 +120,7 @@ def decode_member(
         raise error.located(member=suffix) from None
     except (ShardwrightError, MemoryError):
         raise
-    except Exception as error:  # Each library has its own ways to reject bytes.
+    except Exception as error:  # The decoding libraries share no error class.
         cause = f"it cannot be decoded as {extension}: {str(error)[:200] or type(error).__name__}"
         raise UNDECODABLE.error(cause, member=suffix) from error
 
@@ -211,7 +211,7 @@ def _encode_array(value: Any) -> NDArray[Any]:
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise TypeError("its mask would be lost: store `.filled()` and `.mask` as two members")
     array = np.asarray(value, order="C")
-    npy_header(array)  # It refuses what could only be pickled.
+    npy_header(array)  # Raises for arrays that would need a pickle.
     check_array_size(array.nbytes)
     return array
 

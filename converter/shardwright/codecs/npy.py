@@ -176,18 +176,18 @@ def _parse_fields(text: bytes, version: int) -> tuple[tuple[int, ...], np.dtype[
             dtype, fortran_order = np.dtype(usual[1].decode()), usual[2] == b"True"
         else:
             shape, dtype, fortran_order = _parse_unusual(text.decode("utf-8" if version == 3 else "latin-1"))
-    except Exception:  # Python's parser and NumPy's each have many ways to reject text.
+    except Exception:  # Python's parser and NumPy's share no error class.
         raise DAMAGED_ARRAY.error("the .npy header cannot be read") from None
     if dtype.hasobject:
         raise PICKLED_ARRAY.error("the array holds pickled Python objects, not numbers")
-    # An empty array needs no bytes, however absurd its other dimensions.
+    # The file's size does not limit the other dimensions of an empty array.
     if len(shape) > _MAX_DIMENSIONS or math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
         raise DAMAGED_ARRAY.error("the header's shape is larger than any file")
     return shape, dtype, fortran_order
 
 
 def _parse_unusual(text: str) -> tuple[tuple[int, ...], np.dtype[Any], bool]:
-    """Other writers' spacing, Python 2's `3L`, text and record dtypes. Only literals are read."""
+    """Parses unusual headers: other spacing, Python 2's `3L`, text and record dtypes. No code is run."""
     with warnings.catch_warnings(action="ignore"):
         fields = ast.literal_eval(re.sub(r"(?<=\d)L(?=\s*[,)])", "", text).strip())
         dtype = np.lib.format.descr_to_dtype(fields["descr"])

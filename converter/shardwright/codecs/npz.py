@@ -1,4 +1,4 @@
-"""The .npz format. `zipfile` reads it with zlib, copies and much Python; this reads it with none of them."""
+"""The .npz format. It is read here because `zipfile` is slow: it uses zlib and copies the data."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _LONGEST_COMMENT = 0xFFFF
 _ENCRYPTED = 1
 _BEST_DEFLATE_RATIO = 1032
 _TRUSTED_SIZE = 1 << 26
-"""A member that claims more has its .npy header checked before memory is set aside for it."""
+"""For a larger member, the .npy header is checked before its memory is allocated."""
 
 
 class _Member(NamedTuple):

@@ -1,6 +1,6 @@
 """Walks a pickle's instructions without running them, for what would exhaust Python's unpickler.
 
-That believes any length and any memo index, and hashes nested tuples by unchecked recursion, so a few
+The unpickler trusts any length and any memo index, and hashes nested tuples by unchecked recursion, so a few
 damaged bytes can take all memory or crash the process.
 """
 
@@ -25,12 +25,12 @@ _PROBLEMS = (
 
 
 def overreach(data: bytes) -> str | None:
-    """Why this must not be given to an unpickler, if there is a reason."""
+    """Why these bytes are unsafe to unpickle, or None."""
     return _PROBLEMS[_walk(np.frombuffer(data, np.uint8), _INSTRUCTIONS)]
 
 
 def _describe(opcode: pickletools.OpcodeInfo) -> tuple[int, ...]:
-    """Its kind; its argument's bytes, bytes of length and lines; whether it takes a mark; pops; pushes."""
+    """An instruction's table row: its kind, how its argument is stored, and its effect on the stack."""
     name, before = opcode.name, opcode.stack_before
     kinds = {"MARK": _MARK, "MEMOIZE": _MEMOIZE, "FRAME": _FRAME, "STOP": _STOP}
     kind = kinds.get(name) or {"PUT": _PUT, "GET": _GET}.get(name[-3:], _OTHER)
@@ -67,7 +67,7 @@ def _walk(data: NDArray[np.uint8], instructions: NDArray[np.int64]) -> int:
         if kind == _MARK:
             marks.append(len(stack))
         elif kind in (_PUT, _MEMOIZE):
-            # Picklers number the memo in order, from 0 or 1. Holding them to it keeps this copy exact.
+            # Picklers number the memo in order, from 0 or 1. Requiring that keeps our memo exact.
             slot = stored if kind == _MEMOIZE else number
             if slot != stored and (stored, slot) != (0, 1):
                 return _MALFORMED
@@ -88,7 +88,7 @@ def _walk(data: NDArray[np.uint8], instructions: NDArray[np.int64]) -> int:
             if kind == _TUPLE and items > LARGEST_TUPLE:
                 return _TOO_NESTED
             if pushes:
-                # An instruction that changes a value in place may leave a tuple as it was.
+                # Other instructions may push their first operand back, and it may be a tuple.
                 stack.append(items if kind == _TUPLE else first)
     return _CUT_SHORT
 

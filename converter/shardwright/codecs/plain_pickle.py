@@ -44,7 +44,7 @@ def load_plain(data: bytes) -> Any:
         return _Unpickler(io.BytesIO(data), encoding="latin1").load()
     except DataError:
         raise
-    except Exception as error:  # The pickle module documents no limit to what damage may raise.
+    except Exception as error:  # A damaged pickle can raise any type of error.
         raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {type(error).__name__}") from None
 
 
@@ -62,7 +62,7 @@ class _Dtype:
 
 
 class _Array(np.ndarray[Any, Any]):
-    """A pickle makes an array empty and fills it afterwards, so the check has to sit in the array."""
+    """A pickle makes an array empty and fills it afterwards, so `__setstate__` must do the checking."""
 
     __slots__ = ()
 

@@ -137,14 +137,14 @@ def saved_text(data: bytes, encoding: str | None, file: object) -> tuple[str, li
         example = text[max(0, at - 12) : at + 12]
         cause = f"the file is not UTF-8, and was read as Windows-1252, as in {example!r}"
         findings.append(GUESSED_ENCODING.finding(cause, file=file))
-    # Joined files keep a mark at each seam, and DOS tools end a file with Ctrl-Z.
+    # Concatenated files have a byte order mark at each join, and DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a"), findings
 
 
 def refuse_wrong_guess(findings: Iterable[Finding], unknown_ids: Iterable[str], names: Iterable[str]) -> None:
     """Raise if a guessed encoding gives ids that match none of the samples' `names`.
 
-    The labels in that file would be garbled too, and a rerun would put them over right ones.
+    The labels in that file would be garbled too, and a rerun would replace correct labels with them.
     """
     guess = next((finding for finding in findings if finding.code == GUESSED_ENCODING.name), None)
     odd = guess and next(filterfalse(str.isascii, unknown_ids), None)
@@ -160,7 +160,7 @@ def true_encoding(guessed: str, known: str) -> str | None:
 
 
 def _split_mark(data: bytes) -> tuple[bytes, str | None]:
-    if data[:4].isascii():  # Most files never pay for the import.
+    if data[:4].isascii():  # Most files have no mark, and the import is slow.
         return data, None
     from bs4.dammit import EncodingDetector
 

@@ -103,7 +103,7 @@ def _refuse_missing_vertex(text: bytes, total: int) -> None:
 
 
 def _check_others(lines: Lines, is_other: NDArray[np.bool_]) -> None:
-    """Statements that add no surface are passed over, but a mangled line may have been a vertex."""
+    """Skip statements that add no surface. Refuse a line that is no statement: it may be a damaged vertex."""
     others = np.flatnonzero(is_other)
     for line in np.sort(others[np.unique(lines.keywords[others], return_index=True)[1]]):
         if not _STATEMENT.match(lines.text(line)):

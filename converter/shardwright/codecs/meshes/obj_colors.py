@@ -24,7 +24,7 @@ def has_colors(lines: Lines, vertex_lines: NDArray[np.int64]) -> bool:
 
 
 class ObjColors:
-    """Is shown each block of the file's lines in turn."""
+    """Collects colours, materials and texture coordinates from each block of the file's lines in turn."""
 
     def __init__(self, text: bytes) -> None:
         self._text = np.frombuffer(text, np.uint8)

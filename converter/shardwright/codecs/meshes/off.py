@@ -89,7 +89,7 @@ class _Body:
             return
         self._vertex_count += len(rows)
         width = self._vertex_width = self._vertex_width or lines.widths[rows[0]]
-        # Wrong counts with the right sum would otherwise turn a face into a vertex.
+        # If the header's counts are wrong but add up, a face could be read as a vertex.
         lines.require(lines.widths[rows] == width, rows, "has another count of values than the first vertex")
         has_normals = b"N" in self._letters and width >= 6
         if has_normals and is_cloud:

@@ -169,7 +169,7 @@ class Body:
                 columns[name] = Column(lines.values[runs(at, sizes)], sizes if size_type else None)
             at = at + sizes
         if (is_long := at < ends).any():
-            # Wrong counts with the right sum would otherwise turn a face into a vertex, or the reverse.
+            # If the header's counts are wrong but add up, a face could be read as a vertex, or the reverse.
             if any(size_type for _, _, size_type in element.properties):
                 lines.require(~is_long | (longest_list >= 3), rows, mismatch)
             elif is_long[-1] and rows[-1] + 1 < len(lines):

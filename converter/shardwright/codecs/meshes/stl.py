@@ -54,7 +54,7 @@ def _text_corners(text: bytes) -> NDArray[Any]:
         raise DAMAGED_MESH.error("the file does not end with `endsolid`")
     # Some CAD programs add a `color` line to each solid.
     in_facets = np.flatnonzero(~np.isin(lines.keywords, list(map(keyword, ["solid", "endsolid", "color"]))))
-    # The last line joins in, to be found out of place where the last facet is not whole.
+    # If the last facet is incomplete, `endsolid` is checked too, so that the error names a line.
     checked = np.append(in_facets, len(lines) - 1) if len(in_facets) % len(_FACET) else in_facets
     expected = np.resize(list(map(keyword, _FACET)), len(checked))
     lines.require(

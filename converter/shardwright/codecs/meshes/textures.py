@@ -31,7 +31,7 @@ TEXTURE_TOO_LARGE = FindingKind(
     skippable=True,
 )
 
-# Named, because Pillow's full list has formats that it hands to other programs.
+# Listed, because for some other formats Pillow would run a program.
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF", "GIF", "PPM", "DDS")
 _ABOUT_CONTENT = {MISSING_SIDE_FILE.name, OUTSIDE_SOURCE.name, DAMAGED_MESH.name}
 _MOST_WARNINGS = 20

@@ -126,11 +126,11 @@ def _any_table(original: bytes, options: ReadOptions) -> Table:
 def _cleaned(text: bytes) -> bytes:
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike.encode(), plain.encode())
-    return _SPREADSHEET_ERROR.sub(b"?", text)  # Or its row would pass for a comment.
+    return _SPREADSHEET_ERROR.sub(b"?", text)  # `#N/A` would otherwise start a comment.
 
 
 def _text_columns(values: NDArray[np.float64], columns: list[int], lines: Lines) -> list[int]:
-    """Those that hold words and no number. A word among numbers is a damaged number."""
+    """The columns that hold only words. A word among numbers is a damaged number."""
     words = are_words(values)
     text = [at for at in columns if words[:, at].any() and np.isnan(values[:, at]).all()]
     words[:, text] = False
@@ -158,7 +158,7 @@ def _find_first_point(text: bytes) -> tuple[list[bytes], int, bytes | None]:
         separator = _separator(content)
         fields = [field.strip() for field in content.split(separator)]
         numeric = [bool(_NUMBER.fullmatch(field)) for field in fields]
-        # A mangled first point must not pass for a title. `,0,1,2` is the header that pandas writes.
+        # A damaged first point must not be taken for a title. `,0,1,2` is the header that pandas writes.
         mostly_numbers = sum(numeric) >= 2 and (
             any(numeric[:2]) and 2 * sum(numeric) > sum(map(bool, fields))
         )

@@ -55,7 +55,8 @@ class Document:
     def array(self, index: object, width: int, *, zeros: bool = False) -> NDArray[Any]:
         """An accessor's rows, with sparse changes made and normalised integers scaled.
 
-        An accessor without data stands for zeros. Those would collapse a shape, so they must be allowed.
+        An accessor without data stands for zeros. As positions they would collapse the shape, so `zeros`
+        says whether to accept them.
         """
         accessor, count = self.item("accessors", index), self.count(index)
         if accessor.get("type") != _TYPE_OF_WIDTH[width]:
@@ -102,7 +103,7 @@ class Document:
             raise DAMAGED_MESH.error("a data URI is not valid base64") from None
 
     def spend(self, size: int) -> None:
-        """Count bytes that are about to be decoded. Any number of accessors may name the same ones."""
+        """Count bytes against the limit. A small file can ask for the same bytes any number of times."""
         self._decoded_bytes += size
         if self._decoded_bytes > MAX_DECODED_BYTES:
             raise SCENE_TOO_LARGE.error(f"its arrays unpack to more than {MAX_DECODED_BYTES:,} bytes")

@@ -19,7 +19,7 @@ _NEAREST = 9728
 
 
 class Materials:
-    """Those that primitives use, each read once."""
+    """The materials that primitives use, each read once."""
 
     def __init__(self, document: Document) -> None:
         self._document = document

@@ -49,7 +49,7 @@ class Primitive:
         return self._document.count(self._positions)
 
     def width(self, name: str) -> int:
-        """Of an attribute that may have three components or four."""
+        """The number of components of an attribute that may have three or four."""
         return 4 if self._document.item("accessors", self.attributes[name]).get("type") == "VEC4" else 3
 
     def attribute(self, name: str, width: int, weights: Sequence[float] = ()) -> NDArray[Any]:

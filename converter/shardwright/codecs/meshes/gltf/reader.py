@@ -76,7 +76,7 @@ def _read(document: Document, options: ReadOptions) -> Mesh:
 
 
 def _skins(document: Document, scene: Scene, placed: list[Placement]) -> dict[int, Skin]:
-    """By the number of the placement. In the bind pose there are none, as they would only add rounding."""
+    """By the number of the placement. A scene in its bind pose gets none: they would only add rounding."""
     skin = cache(partial(Skin, document, scene))
     skins = {
         at: skin(field(placement.node, "skin", int))
