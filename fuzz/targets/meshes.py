@@ -133,6 +133,8 @@ FILES = {
     "obj": lambda: [
         meshes.obj(),
         TEXTURED_OBJ,
+        # A concave face, so that its kernel is compiled before the clock starts.
+        meshes.obj([[0, 0, 0], [4, 0, 0], [4, 4, 0], [2, 1, 0], [0, 4, 0]], [range(5)]),
         meshes.obj(polygons=[[0, 4, 1, 2, 3]]) + b"vn 0 0 1\nf -1//1 1/2/1 \\\n2\n",
     ],
     "off": lambda: [meshes.off(), meshes.off().replace(b"\n3 0 1 4", b"\n3\n0 1\n4 255 0 0")],

@@ -46,7 +46,10 @@ def assert_ramp(samples, shift=0, slack=0.6):
 
 
 def moved(sample, rng):
-    return sample | {"vertices.npy": sample["vertices.npy"] + 10}
+    return sample | {
+        "vertices.npy": sample["vertices.npy"] + 10,
+        "faces.npy": sample["faces.npy"][:, [1, 0, 2]],
+    }
 
 
 def cropped_and_split(sample, rng):

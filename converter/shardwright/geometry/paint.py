@@ -80,6 +80,14 @@ class Paint(NamedTuple):
         by_face = {name: getattr(self, name) for name in ("face_materials", "uvs", "corner_colors")}
         return self._replace(**{name: array[rows] for name, array in by_face.items() if array is not None})
 
+    def of_corners(self, order: NDArray[Any]) -> Paint:
+        """The paint of the same faces with their corners in another order, which has a row for each face."""
+        uvs, corner_colors = (
+            None if array is None else np.take_along_axis(array, order[..., None], axis=1)
+            for array in (self.uvs, self.corner_colors)
+        )
+        return self._replace(uvs=uvs, corner_colors=corner_colors)
+
 
 def to_srgb(colors: NDArray[Any], *, linear: bool) -> NDArray[np.uint8]:
     """Colours from 0 to 1 as bytes."""

@@ -62,9 +62,14 @@ def follow_new_faces(sample: Sample, vertices: Any, faces: Any, step: str) -> No
     new_vertices, new_faces = (np.asarray(sample.members.get(name, ())) for name in (VERTICES, FACES))
     if sample.paint is None or not len(new_vertices) or not len(new_faces):
         sample.paint = None
-    elif not np.array_equal(new_faces, faces):
+    elif np.array_equal(np.sort(new_faces), np.sort(faces)):
+        sample.paint = sample.paint.of_corners((new_faces[..., None] == faces[:, None]).argmax(axis=2))
+    else:
         old = TriangleTree(vertices, faces)
-        if old.nearest(new_vertices).distances.mean() > _FARTHEST_MEAN * (old.high - old.low).max():
+        if (
+            old.nearest(new_vertices).distances[new_faces].mean()
+            > _FARTHEST_MEAN * (old.high - old.low).max()
+        ):
             raise COLORS_LOST.error(f"{step} both moved the mesh and changed its faces")
         sample.paint = repainted(sample.paint, old, new_vertices, new_faces)
         sample.findings.append(COLORS_CARRIED_OVER.finding(f"{step} replaced faces that had colours"))
