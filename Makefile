@@ -82,8 +82,9 @@ format: $(VENV)/.group-lint ## Format the code
 bench: $(VENV)/.group-bench ## Time shardwright beside its peers: [BENCH=convert] names a file in benchmarks/
 	$(BIN)/python -m benchmarks.$(or $(BENCH),convert) $(ARGS)
 
-docs: $(BASE) ## Write docs/findings.md from the codes in the source
+docs: $(BASE) ## Write docs/findings.md and docs/reference.md from the source
 	$(BIN)/python -m scripts.findings_page > docs/findings.md
+	$(BIN)/python -m scripts.reference_page > docs/reference.md
 
 screenshot: $(VENV)/.group-test $(VENV)/.group-slow ## Draw the pictures in docs/images
 	$(BIN)/python -m scripts.screenshot

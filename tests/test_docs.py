@@ -18,10 +18,11 @@ def blocks(page):
     return [(kind, code) for left_out, kind, code in found if kind in ("sh", "python") and not left_out]
 
 
-def test_the_findings_page_is_that_of_the_source():
-    command = [sys.executable, "-m", "scripts.findings_page"]
+@pytest.mark.parametrize("name", ["findings", "reference"])
+def test_a_generated_page_is_that_of_the_source(name):
+    command = [sys.executable, "-m", f"scripts.{name}_page"]
     written = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
-    assert (ROOT / "docs/findings.md").read_text() == written, "run `make docs`"
+    assert (ROOT / f"docs/{name}.md").read_text() == written, "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -20,6 +20,8 @@ from shardwright.reading.shard_jobs import ShardJobs
 
 
 class LabelChange(NamedTuple):
+    """The values of one label in the two datasets."""
+
     before: Any
     after: Any
     """None stands for a label that is not there."""
@@ -27,6 +29,8 @@ class LabelChange(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SampleDiff:
+    """How one sample differs between the two datasets."""
+
     id: str
     split_before: str | None
     """None for a sample that was added."""

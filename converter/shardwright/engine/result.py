@@ -14,6 +14,8 @@ Action = Literal["write", "verify", "keep"]
 
 @dataclass(frozen=True, slots=True)
 class ShardSummary:
+    """One shard of a `Conversion`."""
+
     path: str
     """Relative to the output folder."""
     split: str
@@ -25,6 +27,8 @@ class ShardSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Conversion:
+    """What a run that writes shards did, or with `dry_run` would do."""
+
     out: str
     source: str
     """What the source was recognised as."""

@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 
 class SampleRng:
-    """NumPy keeps the raw bits of PCG64 the same in every version, but not what `Generator` makes of them."""
+    """Random numbers that follow from the seed, a sample's id and a step.
+
+    NumPy keeps the raw bits of PCG64 the same in every version, but not what `Generator` makes of them.
+    """
 
     def __init__(self, seed: int, sample_id: str, purpose: str) -> None:
         name = f"{purpose} {int(seed)} {sample_id}".encode(errors="surrogatepass")

@@ -11,6 +11,8 @@ from shardwright.model.keywords import with_keywords
 
 
 class Severity(StrEnum):
+    """An error fails a command, a warning does so with `--strict`, and a note never does."""
+
     ERROR = "error"
     WARNING = "warning"
     NOTE = "note"

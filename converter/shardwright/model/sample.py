@@ -62,7 +62,10 @@ _NO_SCHEMA = Schema()
 
 @dataclass(slots=True)
 class Sample:
-    """Steps replace members and never write into them, since arrays may be views of a file's bytes."""
+    """A sample between its source and its shard.
+
+    Steps replace members and never write into them, since arrays may be views of a file's bytes.
+    """
 
     id: str
     key: str

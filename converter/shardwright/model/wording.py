@@ -29,6 +29,7 @@ def parse_size(size: str | int) -> int:
 
 
 def format_size(size: float) -> str:
+    """Bytes in decimal units, such as `1.5 GB`."""
     power = 0
     while size >= 999.95 and power < len(_UNITS) - 1:
         size, power = size / 1000, power + 1
@@ -43,4 +44,5 @@ def format_duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, such as `1 shard` or `1,200 samples`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -99,6 +99,8 @@ class Request:
 
 
 class Source(ABC):
+    """A kind of folder that can be converted. It recognises one, and lists its samples."""
+
     title: ClassVar[str]
     """Completes "SRC is ...", such as "a folder of meshes"."""
     takes: ClassVar[frozenset[str]] = frozenset()

@@ -11,6 +11,8 @@ from shardwright.model.wording import counted
 
 @dataclass(frozen=True, kw_only=True)
 class Extraction:
+    """What `extract` did, or with `dry_run` would do."""
+
     out: str
     to: str
     """`layout`, `obj`, `ply` or `files`."""
