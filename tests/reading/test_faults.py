@@ -169,7 +169,9 @@ def test_gzipped_members_decode_as_in_webdataset(tmp_path):
     assert gzip.decompress(open_dataset(shard)[0]["json.gz"]) == files["a.json.gz"]
 
 
-@pytest.mark.parametrize("data", [gzip.compress(b"[1]")[:-3], b"", b"[1]", gzip.compress(b"[1")])
+@pytest.mark.parametrize(
+    "data", [gzip.compress(b"[1]", mtime=0)[:-3], b"", b"[1]", gzip.compress(b"[1", mtime=0)]
+)
 def test_a_cut_gzipped_member_is_found(tmp_path, client, data):
     shard = write_tar(tmp_path / "a.tar", {"a.json.gz": data})
     assert [(one.sample, one.member) for one in validate(shard, cluster=client).errors] == [("a", "json.gz")]

@@ -254,3 +254,11 @@ def test_an_mds_index_spares_scanning_the_other_shards(clean_source, client, tmp
     assert plain(dataset[5]) == recorded[5]
     assert {shard for shard, *_ in reads} == {"shard.00001.mds"}
     assert plain(dataset[:]) == recorded
+
+
+def test_large_samples_that_are_read_in_threads_keep_their_order(tmp_path):
+    sizes = [600_000, 600_001, 5, 600_002, 600_003, 600_004, 6]
+    dataset = open_dataset(
+        write_tar(tmp_path / "a.tar", {f"k{n}.bin": bytes([n]) * size for n, size in enumerate(sizes)})
+    )
+    assert [one["bin"] for one in dataset[:]] == [bytes([n]) * size for n, size in enumerate(sizes)]

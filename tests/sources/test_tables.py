@@ -109,7 +109,7 @@ def test_bad_rows_rule_out_only_their_samples(read):
         ('{"id": ["a", "b"], "n": [1]}', (), "'n' does not have a value for each id"),
         ("a,1,2\nb,3,4\n", ("id", "n"), "do not have the 2 cells"),
         ("a,1\nb,3\n", (), "no row names an id column"),
-        (gzip.compress(b"id\na\n")[:-4], (), "gzip stream"),
+        (gzip.compress(b"id\na\n", mtime=0)[:-4], (), "gzip stream"),
         (b"PAR1\x15 and no more", (), "damaged Parquet"),
     ],
 )

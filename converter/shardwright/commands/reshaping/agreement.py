@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.checks.forms import MOST_COLUMNS
 from shardwright.codecs.npy import parse_header
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
+from shardwright.model.inference import MOST_COLUMNS
 from shardwright.model.sample import MemberRecord
 from shardwright.model.wording import counted
 from shardwright.reading.refs import ShardSet
