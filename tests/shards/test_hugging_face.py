@@ -59,6 +59,7 @@ def test_the_file_follows_the_dataset_unless_it_is_the_user_s(out, client):
     assert features[0] == {"name": "x.npy", "list": {"list": "uint8"}}
     assert write({"json": [1]}) is None
     assert write({"json": {"id": "a"}}) is not None
+    assert write({"json": {"txt": 1}, "txt": "a", "cls": 1}).count('"txt"') == 2
     assert write({"cls": 1}, format="mds") is None
     (out / FILE).write_text("mine")
     assert write({"cls": 1}) == write({"npz": {"a": np.ones(1)}}) == "mine"

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.codecs.members import extension_of
+from shardwright.codecs.members import INTEGERS, extension_of
 from shardwright.model.schema import LABELS, MemberSpec, Schema
 from shardwright.shards.table import LABEL_PREFIX, RARE_LABELS, label_names, nested_value
 
@@ -21,6 +21,8 @@ FEATURES_MARK = b"# Written by shardwright. Remove this line to keep your own ch
 
 _BY_EXTENSION = {"txt": "string", "cls": "int64", "png": "image", "jpg": "image", "jpeg": "image"}
 _SCALARS = {bool: "bool", int: "int64", float: "float64", str: "string", type(None): "null"}
+_CUT_OFF_WIDTHS = (255, 256)
+"""Tables of the first release hold only a JSON's first 256 fields, so they may not describe all of it."""
 _ROWS_AT_ONCE = 65_536
 _TEXTS_PARSED_OF_THOSE = 500
 
@@ -49,7 +51,8 @@ def encode_features(schema: Schema, table: pa.Table) -> bytes | None:
 
 def _member(suffix: str, spec: MemberSpec, schema: Schema, table: pa.Table) -> _Feature:
     if suffix == LABELS:
-        return _labels(table, [name for name in label_names(table) if name not in schema])
+        own_members = {name for name in schema if extension_of(name) in INTEGERS}
+        return _labels(table, [name for name in label_names(table) if name not in own_members])
     if dtype := _BY_EXTENSION.get(extension_of(suffix)):
         return {"dtype": dtype}
     if not spec.shape or not (spec.dtype or "").startswith(("bool", "int", "uint", "float")):
@@ -61,7 +64,9 @@ def _member(suffix: str, spec: MemberSpec, schema: Schema, table: pa.Table) -> _
 
 
 def _labels(table: pa.Table, names: list[str]) -> _Feature:
-    if RARE_LABELS in table.column_names or not (names or _holds_only_the_id(table)):
+    if RARE_LABELS in table.column_names or len(names) in _CUT_OFF_WIDTHS:
+        raise _Unknown
+    if not (names or _holds_only_the_id(table)):
         raise _Unknown
     fields = {"id": "string"} | {name: _label_type(table[LABEL_PREFIX + name]) for name in names}
     return _feature(fields)
