@@ -12,7 +12,7 @@ from shardwright.geometry.jit import kernel
 
 BOX_COLUMNS = 7
 MARGIN = 0.01
-"""How far beside a box a point still counts as inside, as in OpenPCDet. There is none above or below."""
+"""How far beside a box a point still counts as inside, as in OpenPCDet. Height has no margin."""
 
 _CELLS = 64
 
@@ -48,7 +48,7 @@ def _as_boxes(boxes: NDArray[Any]) -> NDArray[np.float32]:
 
 @kernel
 def _pairs(points: NDArray[np.float32], boxes: NDArray[np.float32]) -> NDArray[np.int64]:
-    """Point, box, point, box... A grid over the boxes leaves most points with no box to test."""
+    """Pairs of a point's row and its box's, in one flat list. A grid spares most points any test."""
     cos, sin = np.cos(boxes[:, 6]), np.sin(boxes[:, 6])
     x0, y0, per_x, per_y, newest, links = _grid(boxes)
     near, count = np.empty((len(points), 2), np.int64), 0
@@ -77,7 +77,7 @@ def _pairs(points: NDArray[np.float32], boxes: NDArray[np.float32]) -> NDArray[n
 
 @kernel
 def _grid(boxes: NDArray[np.float32]) -> tuple[float, float, float, float, NDArray[Any], NDArray[Any]]:
-    """Its corner, its cells a metre, and for each cell a linked list of the boxes that may reach it."""
+    """The grid's corner, its cells per metre, and for each cell a linked list of the boxes near it."""
     low, high = np.empty((2, len(boxes))), np.empty((2, len(boxes)))
     for box in range(len(boxes)):
         # The slack covers the margin, and float32 rounding in the exact test.
@@ -87,7 +87,7 @@ def _grid(boxes: NDArray[np.float32]) -> tuple[float, float, float, float, NDArr
             low[axis, box] = boxes[box, axis] - reach - slack
             high[axis, box] = boxes[box, axis] + reach + slack
     x0, y0 = low[0].min(), low[1].min()
-    # The last cell is for the far edge itself, onto which a distant box rounds all the others.
+    # One more cell holds the far edge. If one box is very distant, rounding puts all the others there.
     per_x, per_y = (_CELLS - 1) / (high[0].max() - x0), (_CELLS - 1) / (high[1].max() - y0)
     newest = np.full((_CELLS, _CELLS), -1, np.int64)
     links = []

@@ -25,7 +25,7 @@ def processor() -> tuple[str, str]:
 
 
 def folders() -> Iterator[Path]:
-    """The places to look, best first. Each CPU type has its own, so unlike nodes can share a home."""
+    """The places to look, best first. There is one for each type of CPU, since nodes may differ."""
     name, features = processor()
     digest = xxhash.xxh32_hexdigest(f"{llvm.get_process_triple()} {features}".encode())
     for root in _roots():
@@ -49,11 +49,11 @@ def announce_compiling() -> None:
 
 
 def _roots() -> Iterator[Path]:
-    # Beside the source, it is found by every worker that shares the environment.
+    # A folder beside the source is found by every worker that shares the environment.
     beside_source = Path(__file__).parent / "__pycache__"
     yield from dict.fromkeys(filter(None, [chosen_cache_folder(), beside_source, cache_folder()]))
     with suppress(OSError):
-        # Anyone could have made this name, and what is found in it will be run.
+        # Code in this folder will be run, so it is not used if another user could have written to it.
         private = Path(tempfile.gettempdir(), f"shardwright-kernels-{os.getuid()}")
         private.mkdir(mode=0o700, exist_ok=True)
         status = private.lstat()

@@ -29,7 +29,7 @@ def farthest_rows(points: NDArray[np.float32], count: int, first: int) -> NDArra
     if not 0 <= first < len(points):
         raise IndexError(f"there is no row {first} among {len(points)} points")
     points = _scaled(points)
-    # About as many blocks as points in a block: every step looks at all boxes, and at a few blocks.
+    # Each step looks at every block's box and at a few blocks' points, so the square root is the best size.
     size = _BLOCK_STEP * max(1, round(math.sqrt(len(points)) / _BLOCK_STEP))
     order = np.pad(_neighbours_together(points), (0, -len(points) % size), "edge")
     blocks = len(order) // size
@@ -41,7 +41,7 @@ def farthest_rows(points: NDArray[np.float32], count: int, first: int) -> NDArra
 
 
 def _scaled(points: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Within -1 and 1, where squares stay in range. A power of two rounds nothing."""
+    """Scaled to within -1 and 1, so that squares cannot overflow. Scaling by a power of two is exact."""
     _, exponent = math.frexp(max(points.max(), -points.min()))
     scaled: NDArray[np.float32] = np.ldexp(points, -exponent, dtype=np.float32, order="C")
     return scaled

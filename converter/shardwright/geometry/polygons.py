@@ -34,7 +34,7 @@ def triangulate(
     triangles = np.empty((len(corners) - 2 * len(sizes), 3), np.int32)
     _split(vertices, corners, bounds, np.arange(len(sizes)), triangles)
 
-    # A diagonal that is an edge already would join four faces. Starting a corner later gives another.
+    # A diagonal that is already an edge would have four faces, so such a polygon is cut from another corner.
     clashing = _polygons_with_taken_diagonals(corners, bounds, triangles, len(vertices))
     if len(clashing):
         _split(vertices, _following(corners, bounds), bounds, clashing, triangles)
@@ -85,7 +85,7 @@ def _flatten(
     axes = np.repeat(np.stack([right, np.cross(normals, right)], axis=1), sizes, axis=0)
     offsets = points - np.repeat(points[starts], sizes, axis=0)
     flat = (axes * offsets[:, None]).sum(axis=2)
-    # Scaling by a power of two rounds nothing.
+    # Scaling by a power of two is exact.
     _, exponents = np.frexp(np.maximum.reduceat(np.abs(flat), starts))
     scaled: NDArray[np.float64] = np.ldexp(flat, -np.repeat(exponents, sizes, axis=0), order="C")
     return scaled

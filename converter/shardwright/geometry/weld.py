@@ -51,6 +51,6 @@ def has_three_corners(faces: NDArray[np.int32]) -> NDArray[np.bool_]:
 
 
 def _cells(vertices: NDArray[np.float32], shift: float, size: float) -> NDArray[np.uint32]:
-    """A hash of each coordinate's grid cell. Cells are counted in floats, as no integer holds them all."""
+    """A hash of each coordinate's grid cell. Cell numbers are floats, since they may exceed int64."""
     bits = (np.floor((vertices.astype(np.float64) + shift) / size) + 0.0).view(np.uint64)
     return ((bits ^ (bits >> np.uint64(32))) * _SCRAMBLE >> np.uint64(32)).astype(np.uint32)

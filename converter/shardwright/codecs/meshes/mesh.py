@@ -84,7 +84,7 @@ class ReadOptions:
     open_file: Callable[[str], bytes] | None = None
     """Gives the bytes of a side file, by the relative path with which the file refers to it."""
     normals: bool = True
-    """Whether to look for `Mesh.normals` among columns without names, which takes a pass over them."""
+    """Whether `Mesh.normals` is needed. If not, the readers of tables save a pass over the columns."""
 
     def wants(self, attribute: str) -> bool:
         return self.attributes == "all" or self.names(attribute)

@@ -84,7 +84,7 @@ def table_cloud(table: Table, options: ReadOptions) -> Mesh:
     text = _text_columns(values, others, lines) if lines and options.attributes else []
     numeric = [at for at in others if at not in text]
     if names:
-        normal_axes = _columns(names, _NORMAL_AXES)
+        normal_axes = options.normals and _columns(names, _NORMAL_AXES)
         names = [*names, *[b""] * (values.shape[1] - len(names))]
         # A first column without a name holds row numbers.
         kept = [at for at in numeric if at or names[at]]

@@ -86,7 +86,7 @@ def main(
                 break
             corner = after[corner]
 
-        # A cut changes only its neighbours, unless the outline touches itself: a second lap tests afresh.
+        # A cut affects only its neighbours, unless the outline touches itself. So all are tested again.
         least = np.inf
         for step in range(2 * (size - row) if tip < 0 else 0):
             if state[corner] == _UNTESTED or step >= size - row:

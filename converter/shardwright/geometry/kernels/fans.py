@@ -1,4 +1,4 @@
-"""Polygons as fans of triangles, and which of them that does not suit."""
+"""Cut polygons into fans of triangles, and mark those that need ear clipping instead."""
 
 from shardwright.geometry.kernels.compiler import Bytes, Counts, Doubles, Floats, Indices, routine
 from shardwright.geometry.kernels.triangles import cross
