@@ -220,12 +220,12 @@ def turning(folder, real, key, size, seconds=3):
 
 
 def tiles_drawn(output):
-    """How many tiles of a 6 by 4 gallery have had a block of their picture written."""
+    """The tiles of a 6 by 4 gallery in which this output writes a part of a picture."""
     tiles = set()
     for row, column, text in re.findall(r"\x1b\[(\d+);(\d+)H(.*?)(?=\x1b\[\d+;\d+H|$)", output, re.DOTALL):
-        for block in re.finditer("▀", re.sub(r"\x1b\[[\d;]*m", "", text)):
+        for block in re.finditer("▀+", re.sub(r"\x1b\[[\d;]*m", "", text)):
             tiles.add(((int(column) + block.start() - 2) // 33, (int(row) - 3) * 4 // 51))
-    return len(tiles)
+    return tiles
 
 
 def gallery(folder, rounds):
@@ -237,12 +237,15 @@ def gallery(folder, rounds):
         with Terminal(*SHARDWRIGHT, "browse", data, size=(200, 55), cache=folder) as terminal:
             terminal.until("▀")
             terminal.output(3)
-            output, start, before = b"", time.perf_counter(), terminal.cpu_seconds()
+            output, tiles, start, before = b"", set(), time.perf_counter(), terminal.cpu_seconds()
             terminal.type("4")
-            while tiles_drawn(output.decode(errors="replace")) < TILES:
+            while len(tiles) < TILES:
                 if time.perf_counter() - start > PATIENCE_SECONDS:
                     sys.exit("the gallery was never filled")
-                output += terminal.output(0.05)
+                output = output[max(output.rfind(b"\x1b[", 0, output.rfind(b"H")), 0) :] + terminal.output(
+                    0.03
+                )
+                tiles |= tiles_drawn(output.decode(errors="replace"))
             fills.append(time.perf_counter() - start)
             work.append(terminal.cpu_seconds() - before)
             terminal.type("\x06").until(f" {TILES + 1} / ")

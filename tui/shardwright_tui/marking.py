@@ -65,8 +65,8 @@ class Marking:
             root, paths = self._inspection.name, self._inspection.paths
             # `subset` takes one path, and the marks belong to the whole dataset.
             source = paths[0] if len(paths) == 1 else root
-            out = f"{Path(root).name or 'dataset'}-clean"
-            out = f"{root.rstrip('/')}-clean" if self._inspection.is_local and Path(root).name else out
+            folder = Path(root).resolve() if Path(root).name in ("", "..") else Path(root)
+            out = f"{folder if self._inspection.is_local else folder.name}-clean"
             paths = [f"./{path}" if path.startswith("-") else path for path in (source, out, file)]
             self.command = shlex.join(["shardwright", "subset", *paths[:2], "--exclude", paths[2]])
             self._app.push_screen(CommandScreen(what, self.command))

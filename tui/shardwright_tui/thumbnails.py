@@ -41,7 +41,7 @@ class Thumbnail(NamedTuple):
 class Thumbnails:
     """A page is drawn plain first. Then one thread looks for defects, which takes ten times as long."""
 
-    def __init__(self, owner: DOMNode, arrived: Callable[[], None]) -> None:
+    def __init__(self, owner: DOMNode, arrived: Callable[[Request], None]) -> None:
         self._idle, self._arrived = [Lane(owner) for _ in range(_THREADS)], arrived
         self._drawn: LRUCache[Request, Thumbnail] = LRUCache(_KEPT)
         self._wanted: list[tuple[int, Request]] = []
@@ -76,7 +76,7 @@ class Thumbnails:
         self._begun.discard(request)
         self._idle.append(lane)
         self._start()
-        self._arrived()
+        self._arrived(request)
 
 
 def _has_defects(snapshot: Snapshot, row: int) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from rich.segment import Segment
 from textual.app import ComposeResult
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -23,6 +23,7 @@ class Canvas(Widget):
         super().__init__()
         self._frame: Frame = []
         self._image: Any = None
+        self._blank = Strip.blank(0)
 
     def compose(self) -> ComposeResult:
         if self._pixels:
@@ -44,10 +45,15 @@ class Canvas(Widget):
             self._image.display = not isinstance(frame, list)
         self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._blank = Strip.blank(self.size.width, self.rich_style)  # Too slow to work out for each line.
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        lines = self._frame if isinstance(self._frame, list) else []
-        line = lines[y] if y < len(lines) else Strip([Segment(" ", self.rich_style)])
-        return line.adjust_cell_length(self.size.width, self.rich_style)
+        if not isinstance(self._frame, list) or y >= len(self._frame):
+            return self._blank
+        line, width = self._frame[y], self._blank.cell_length
+        return line if line.cell_length == width else Strip.join([line, self._blank]).crop(0, width)
 
     @property
     def _pixels(self) -> Pixels | None:

@@ -29,6 +29,7 @@ class Tile(Canvas):
         super().__init__()
         self.position: int | None = None
         """Its row of the listing."""
+        self.request: Request | None = None
         self._labels: tuple[str, Content] | None = None
 
     def label(self, title: str, note: Content) -> None:
@@ -74,7 +75,7 @@ class Gallery(Widget, can_focus=True):
         self._tiles: list[Tile] = []
         self._slots: Array = np.arange(0)
         """For each row of the listing, its place when all pages are counted through."""
-        self._thumbnails = Thumbnails(self, self._fill)
+        self._thumbnails = Thumbnails(self, self._arrived)
         self._note = ""
 
     def show(self, listing: Listing, cursor: int, empty_note: str) -> None:
@@ -133,7 +134,8 @@ class Gallery(Widget, can_focus=True):
 
     def on_gallery_tile_resized(self, event: TileResized) -> None:
         event.stop()
-        self._fill()
+        if any(t.position is not None and (not t.request or t.request.size != t.size) for t in self._tiles):
+            self._fill()
 
     def on_click(self, event: events.Click) -> None:
         for tile in self._tiles:
@@ -165,23 +167,30 @@ class Gallery(Widget, can_focus=True):
         first = int(self._slots[self._cursor]) // count * count if listing else 0
         start, stop = np.searchsorted(self._slots, [first, first + count]).tolist()
         positions = {int(self._slots[position]) - first: position for position in range(start, stop)}
-        requests = []
+        requests, look, is_seen = [], self._tiles[0].look, self.is_on_screen
         for index, tile in enumerate(self._tiles):
-            tile.position = positions.get(index)
+            tile.position, tile.request, size = positions.get(index), None, tile.size
             tile.visible = tile.position is not None
-            if tile.position is None or not tile.size.area or not self.is_on_screen:
-                tile.present(_BLANK)
-                continue
-            row = int(listing.order[tile.position])
-            shard = listing.snapshot.shard_of(row)
-            request = Request(
-                (shard.path, shard.size), listing.value(tile.position, "key"), tile.size, tile.look
-            )
-            requests.append((row, request))
-            thumbnail = self._thumbnails.get(request)
-            tile.present(thumbnail.frame if thumbnail else _BLANK)
-            self._label(tile, listing, tile.position, thumbnail.defect if thumbnail else "")
+            if tile.position is not None and size.area and is_seen:
+                row = int(listing.order[tile.position])
+                shard = listing.snapshot.shard_of(row)
+                tile.request = Request(
+                    (shard.path, shard.size), listing.value(tile.position, "key"), size, look
+                )
+                requests.append((row, tile.request))
+            self._show_tile(tile)
         self._thumbnails.want(listing.snapshot, requests)
+
+    def _arrived(self, request: Request) -> None:
+        for tile in self._tiles:
+            if tile.request == request:
+                self._show_tile(tile)
+
+    def _show_tile(self, tile: Tile) -> None:
+        thumbnail = tile.request and self._thumbnails.get(tile.request)
+        tile.present(thumbnail.frame if thumbnail else _BLANK)
+        if self._listing and tile.request and tile.position is not None:
+            self._label(tile, self._listing, tile.position, thumbnail.defect if thumbnail else "")
 
     def _label(self, tile: Tile, listing: Listing, position: int, defect: str) -> None:
         room, is_marked = tile.size.width - 4, listing.is_marked(position)

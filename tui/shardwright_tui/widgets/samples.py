@@ -119,6 +119,7 @@ class Samples(Vertical):
         self._ask(replace(self._query, scope=self.shards.scope, filter="", matches=None))
 
     def show_matches(self, matches: Matches) -> None:
+        self._prompt.close()
         self.shards.go_to(Scope())
         self._ask(Query(matches=matches, columns=self._query.columns))
 
