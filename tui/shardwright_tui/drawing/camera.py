@@ -118,14 +118,16 @@ def _first_view(points: Array) -> Array:
     covariance = centred.T @ centred
     spread = np.sqrt(np.diag(covariance))
     slants = np.sort((np.abs(covariance) / (np.outer(spread, spread) + 1e-30))[np.triu_indices(3, 1)])
-    if slants[2] <= 0.1 or slants[1] <= 0.02:
-        # Modelled along the axes or mirrored in one, so y is most likely up: keep that unless it lies flat.
+    principal = np.linalg.eigh(covariance).eigenvectors
+    box, principal_box = (np.ptp(each, axis=0).prod() for each in (centred, centred @ principal))
+    if slants[2] <= 0.1 or slants[1] <= 0.02 or box < 0.8 * principal_box:
+        # It was modelled along the axes, so y is most likely up. That is kept unless it hides the broad side.
         thin, middle, _ = np.argsort(spread)
         if spread[thin] >= 0.6 * spread[middle]:
             return rotation(-30, 20)
         axes = [rotation(-90, 0), rotation(0, 90), np.eye(3)][thin]
     else:
-        widest = np.linalg.eigh(covariance).eigenvectors.T[:0:-1]
+        widest = principal.T[:0:-1]
         long, middle = (axis * np.sign(axis[np.abs(axis).argmax()]) for axis in widest)
         axes = np.array([long, middle, np.cross(long, middle)])
     view: Array = rotation(-12, -34) @ axes

@@ -49,7 +49,9 @@ class Cloud(Subject):
         # With every dot set, a dense cloud would be a flat blot. Zooming in brings more of its points.
         count = int(_DOTS_PER_CELL * min(columns, rows * 2) ** 2 * max(camera.zoom, 1) ** 2) + 64
         is_coloured = self._coloured(camera.colouring % self.colourings)[0] is not None
-        count *= 8 if is_coloured and colours is not Colours.NONE else 1
+        if is_coloured and colours is not Colours.NONE and self._points.shape[1] > count:
+            # Dots are too faint to tell colours by, and there are enough points to fill blocks.
+            return cells.photograph(self.paint(camera, columns, rows * 2, base), colours, base)
         dots = self._nearest(camera, columns * 2, rows * 4, count, 1)
         blocks = dots.reshape(rows, 4, columns, 2).swapaxes(1, 2)
         return cells.braille(blocks >= 0, self._inks(camera, blocks.max(axis=(2, 3)), colours, base), base)
@@ -60,7 +62,7 @@ class Cloud(Subject):
         return self._inks(camera, dots, Colours.FULL, base)
 
     def _nearest(self, camera: Camera, width: int, height: int, count: int, size: int) -> Array:
-        """For each pixel, its nearest point's number, under that point's nearness in the high bits."""
+        """Each pixel's nearest point's number, with that point's nearness in the high bits. -1 for none."""
         x, y, nearness = self._pose.project(self._points[:, :count], camera, width, height)
         seen = np.flatnonzero((x >= 0) & (x < width) & (y >= 0) & (y < height))
         nearness = nearness.clip(-1, 1)
