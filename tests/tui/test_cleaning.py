@@ -1,6 +1,7 @@
 """From planted defects and copies to a clean dataset."""
 
 import re
+import shlex
 import shutil
 import threading
 from pathlib import Path
@@ -16,6 +17,7 @@ from shardwright_tui import defects
 from shardwright_tui.drawing.camera import Camera
 from shardwright_tui.drawing.mesh import Mesh
 from shardwright_tui.views import views_of
+from tests.support import run
 from tests.support.tars import npy, write_tar
 
 NAMES = {
@@ -108,7 +110,9 @@ async def test_all_that_was_planted_is_found_marked_and_removed(planted, size):
         for pair in copies:
             assert re.search(r"{}.*● \S*{}".format(*(name[-8:] for name in pair)), screen_text(pilot.app))
         await press(pilot, "E", "enter")
-    removed = set(Path("exclude.txt").read_text().split())
+        command = shlex.split(pilot.app.session.marking.command)
+    assert run(*command[1:]).exit_code == 0
+    removed = set(shardwright.stats("shapes")["id"]) - set(shardwright.stats("shapes-clean")["id"])
     assert removed == {*defective.values(), *(copy for _, copy in copies)}
 
 

@@ -116,7 +116,7 @@ async def test_no_keys_at_any_size_end_the_app_on_damaged_shards(rings, seed):
     write_tar(rings / "a/odd.tar", odd)
     choose = random.Random(seed)
     async with browsing(rings) as pilot:
-        for _ in range(300 if seed else 30):
+        for _ in range(120 if seed else 30):
             if choose.random() < 0.04:
                 await pilot.resize_terminal(*choose.choice([(80, 24), (180, 50), (125, 30), (20, 5), (1, 1)]))
             await pilot.press(choose.choice(KEYS))

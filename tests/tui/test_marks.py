@@ -6,11 +6,13 @@ import re
 from pathlib import Path
 
 import pytest
+import trimesh
 
 import shardwright
 from scripts.dirty_shapes import write_dirty_shapes
 from scripts.headless import browsing, enter, press, screen_text
 from shardwright import Inspection, Snapshot
+from shardwright.model.sample import key_for
 from tests.support.browsing import flip_a_byte
 from tests.support.tars import write_tar
 
@@ -154,3 +156,47 @@ async def test_a_mesh_file_and_a_source_folder_are_shown_as_they_are():
         assert "✗ test/ring-000.ply" in screen_text(pilot.app)
         await enter(pilot, "/", "boundary_loops > 0")
         assert re.findall(r"train/(ring-\d+)", screen_text(pilot.app)) == planted["with_hole"]
+
+
+ODD_IDS = [
+    "id",
+    "#1",
+    " a",
+    "a",
+    "a ",
+    "b,c",
+    "b",
+    '"q"',
+    "q",
+    "=1",
+    "007",
+    "7",
+    "x.y",
+    "x%2Ey",
+    "x",
+    "é",
+    "t\tu",
+    "'=1",
+]
+
+
+@pytest.mark.parametrize("chosen", [ODD_IDS[0::2], ODD_IDS[1::2]])
+def test_subset_leaves_out_exactly_the_exported_ids(chosen, client):
+    write_tar(Path("all/a.tar"), {f"{key_for(name)}.txt": b"text" for name in ODD_IDS})
+    with Inspection("all") as inspection:
+        inspection.marks.change(chosen, marked=True)
+        inspection.marks.export("exclude.txt")
+    shardwright.subset("all", "rest", exclude="exclude.txt", cluster=client)
+    assert set(shardwright.stats("rest")["id"]) == set(ODD_IDS) - set(chosen)
+
+
+def test_a_gltf_file_is_read_with_the_files_beside_it():
+    Path("models").mkdir()
+    for name, data in trimesh.creation.icosphere(1).export(file_type="gltf", file_obj=None).items():
+        Path("models", name).write_bytes(data)
+    with Inspection("models") as inspection:
+        inspection.search_defects()
+        snapshot = inspection.snapshot()
+        (row,) = snapshot.table.to_pylist()
+        assert (row["faces"], row["flipped_faces"], len(snapshot.sample(0).mesh[1])) == (80, 0, 80)
+        assert snapshot.findings == []

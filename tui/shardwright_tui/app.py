@@ -45,7 +45,7 @@ class Browser(App[None]):
         mesh_format: str = "ply",
         terminal: Terminal = PLAIN_TERMINAL,
     ) -> None:
-        # With its own colours, Textual would answer NO_COLOR with greys.
+        # Under NO_COLOR, Textual would still draw in greys unless told to use the terminal's own colours.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"
         light = PAPER_16 if self.console.color_system == "standard" else PAPER

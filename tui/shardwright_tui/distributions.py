@@ -100,7 +100,7 @@ def _numbers(term: str, values: Array) -> _Binned:
     is_log = tamed.min() >= 0 and len(positive) >= 0.9 * len(tamed) and _spans_decades(positive)
     levels = np.log(np.maximum(tamed, positive.min())) if is_log else tamed
     low, first, centre, third, high = np.quantile(levels, [0.05, 0.25, 0.5, 0.75, 0.95])
-    # Where half of the values are equal, the quartiles say nothing, and the tails stand out instead.
+    # Equal quartiles would make every other value an outlier, so the 5% tails are used instead.
     fences = (
         (low, high)
         if first == third
@@ -164,7 +164,7 @@ def _categories(term: str, values: pa.Array) -> _Binned:
     bins = [_category(term, encoded.dictionary[int(code)].as_py()) for code in commonest[:MOST_CATEGORIES]]
     if len(counts) > MOST_CATEGORIES:
         bins.append(Bin(f"{len(counts) - MOST_CATEGORIES:,} others", ""))
-    # A value is rare beside what an even spread would give it, so that many small classes are not.
+    # Rarity is relative to an even spread, or a thousand small classes would all be outliers.
     oddness = max(2 * _RARE * len(codes) / max(len(counts), 1), 0) - counts[codes] + 1e-9
     indices = np.minimum(np.argsort(commonest)[codes], MOST_CATEGORIES)
     return _Binned(bins, indices, oddness, f"{len(counts):,} distinct")

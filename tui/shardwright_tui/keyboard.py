@@ -1,4 +1,4 @@
-"""Keys in the order in which they were typed, each after the last has had its effect."""
+"""Delivers keys one at a time, each after the previous one has had its effect."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from textual.app import App
 from textual.events import Event, Key
 
 HOLDS_KEYS = "holds keys"
-"""The group of workers whose result decides where the keys after Enter go."""
+"""Workers in this group can move the focus, so keys that follow an Enter wait for them."""
 
 _LONGEST_HOLD = 2.0
 
@@ -45,7 +45,7 @@ class Keyboard:
             self._waiting.popleft()
 
     async def _effects(self) -> None:
-        """The key bubbles up to the app, and then so does the message that its action has sent."""
+        """Wait until the key, and then any message that its action sent, has bubbled up to the app."""
         for _ in range(2):
             for node in (self._app.focused or self._app.screen).ancestors_with_self:
                 reached = asyncio.Event()

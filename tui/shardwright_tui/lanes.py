@@ -1,4 +1,4 @@
-"""Work that no key should wait for."""
+"""Runs slow work in threads, so that keys are answered meanwhile."""
 
 from __future__ import annotations
 

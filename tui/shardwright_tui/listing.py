@@ -58,7 +58,7 @@ def select(snapshot: Snapshot, marks: Marks, condition: str) -> Array:
 
 
 class Listing:
-    """Making one takes time in proportion to the table, so it is made in a thread. Reading cells does not."""
+    """It is built in a thread, since that takes time in proportion to the table. Reading a cell is quick."""
 
     def __init__(self, snapshot: Snapshot, marks: Marks, query: Query, before: Listing | None = None) -> None:
         self.snapshot, self.query, self._marks = snapshot, query, marks
@@ -111,7 +111,7 @@ class Listing:
         return self.value(position, "id") in self._marks.ids
 
     def note(self, position: int) -> str:
-        """Why a sample is where it is in the list."""
+        """The value by which the row is sorted, or else how it matched a search by shape."""
         if (sort := self.query.sort) and sort != "id" and sort in self.table.column_names:
             return _text(sort, self.value(position, sort))
         match = self._matches.get(int(self.order[position]))
@@ -189,7 +189,7 @@ class Listing:
         if not names:
             return []
         names[1:1] = [MATCH] * bool(self._matches)
-        # Text members are often all that there is to tell samples by, unless they are shapes.
+        # The caption comes after the geometry, so it is near the id when there is none.
         names[names.index("bytes") : names.index("bytes")] = [CAPTION] * self.snapshot.has_captions
         names.insert(names.index("members") + 1, "findings")
         return names
@@ -200,7 +200,7 @@ class Listing:
             return Column(name, max(5, *notes) if name == MATCH else _CAPTION_WIDTH, tone="label")
         arrow = "" if name != self.query.sort else "↓" if self.query.descending else "↑"
         is_label = name.startswith(LABEL_PREFIX)
-        # Beside the measured column of its name, a label needs no more of a title.
+        # A label that stands beside the measured column of the same name is titled just "label".
         is_paired = is_label and name.removeprefix(LABEL_PREFIX) in set(PAIRED) & set(self.names)
         title = "   " * (name == "id") + ("label" if is_paired else printable(name[:_WIDEST_TITLE])) + arrow
         if name == "findings":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,8 @@ import pyarrow as pa
 
 from shardwright import counted
 from shardwright_tui.wording import abridged, shown
+
+_KEPT_FIRST = ("test", "val|dev", "^(?!.*train)")
 
 
 class Match(NamedTuple):
@@ -26,10 +29,10 @@ class Matches:
 
 
 def duplicate_groups(found: pa.Table) -> Matches:
-    """A group begins with the sample to keep: that of `test`, or else of another split than `train`."""
+    """A group begins with the sample that `subset --unique` would keep."""
     rows = found.to_pylist()
     rows.sort(
-        key=lambda row: (row["group"], "test" not in row["split"].lower(), "train" in row["split"].lower())
+        key=lambda row: (row["group"], [not re.search(word, row["split"].lower()) for word in _KEPT_FIRST])
     )
     samples = [
         Match(row["id"], row["split"], f"#{row['group']} {shown(row['split'])} · {row['kind']}", row["group"])

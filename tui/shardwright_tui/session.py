@@ -27,7 +27,7 @@ _TICK_SECONDS = 0.1
 _WATCH_SECONDS = 1.0
 _LONGEST_REST = 30.0
 _IDLE_FACTOR = 10
-"""A look for changes, or a new snapshot, is followed by a rest of this many times its length."""
+"""After checking for new shards or taking a snapshot, wait this many times as long as that took."""
 _FINISHED_IDLE_FACTOR = 100
 
 
@@ -69,7 +69,7 @@ class Session:
 
     @property
     def is_current(self) -> bool:
-        """Whether the snapshot holds all that has been learnt."""
+        """Whether the snapshot is up to date."""
         return self.inspection.revision == (self.snapshot.revision if self.snapshot else 0)
 
     def start(self) -> None:

@@ -13,7 +13,7 @@ MARKED = "●"
 SYMBOLS = {Severity.ERROR: "✗", Severity.WARNING: "!", Severity.NOTE: "i"}
 SEVERITY_COLOURS = {Severity.ERROR: "$error", Severity.WARNING: "$warning", Severity.NOTE: "$secondary"}
 
-# Short of a cell's full height, so that those of neighbouring rows do not run together.
+# No bar fills a cell's height, so that bars in neighbouring rows do not touch.
 _LEVELS = " ▁▂▃▄▅▆"
 _LONGEST = 400
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -24,6 +24,8 @@ from shardwright.reading.refs import ShardRef
 from shardwright.reading.shards import ShardReader
 from shardwright.storage import Buffer
 
+_OpenFile = Callable[[str], bytes] | None
+
 _NO_FACES = np.empty((0, 3), np.int32)
 _OF_THE_SURFACE = re.compile("pcd|cloud|surface")
 _OFF_THE_SURFACE = re.compile("near|sdf|occ|vol|quer|rand")
@@ -33,7 +35,9 @@ def may_hold_shape(suffix: str) -> bool:
     return extension_of(suffix) in ("npy", "npz", *READABLE_SHAPES)
 
 
-def shape_in(files: Mapping[str, Buffer], schema: Schema | None = None) -> Shape | None:
+def shape_in(
+    files: Mapping[str, Buffer], schema: Schema | None = None, open_file: _OpenFile = None
+) -> Shape | None:
     """A sample's mesh, or else its cloud. Raises `DataError` if that is unsound."""
     if VERTICES in files and FACES in files:
         vertices, faces = decode_npy(files[VERTICES]), decode_npy(files[FACES])
@@ -43,7 +47,7 @@ def shape_in(files: Mapping[str, Buffer], schema: Schema | None = None) -> Shape
     members, errors = {}, []
     for suffix in filter(may_hold_shape, files):
         try:
-            members[suffix] = _decoded(suffix, files[suffix])
+            members[suffix] = _decoded(suffix, files[suffix], open_file)
         except DataError as error:
             errors.append(error.located(member=suffix))
     if (shape := shape_among(members, schema)) is None and errors:
@@ -76,12 +80,12 @@ def shapes_at(shards: Sequence[ShardRef], rows: pa.Table) -> Iterator[tuple[int,
                     yield number, shape_in(reader.read(sample["key"], members), by_name[name].schema)
 
 
-def _decoded(suffix: str, data: Buffer) -> Any:
+def _decoded(suffix: str, data: Buffer, open_file: _OpenFile) -> Any:
     if (extension := extension_of(suffix)) in ("npy", "npz"):
         return decode_member(suffix, data)
-    from shardwright.codecs.meshes import read_mesh
+    from shardwright.codecs.meshes import ReadOptions, read_mesh
 
-    mesh = read_mesh(bytes(data), extension)
+    mesh = read_mesh(bytes(data), extension, ReadOptions(open_file=open_file))
     return {"vertices": mesh.vertices, "faces": mesh.faces}
 
 

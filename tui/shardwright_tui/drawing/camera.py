@@ -37,7 +37,7 @@ def facing(direction: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """What the user has done to the first view."""
+    """The user's changes to a picture's first view."""
 
     turn: Array = field(default_factory=lambda: np.eye(3))
     zoom: float = 1.0

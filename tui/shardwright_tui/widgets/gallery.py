@@ -74,7 +74,7 @@ class Gallery(Widget, can_focus=True):
         self._zoom = 0
         self._tiles: list[Tile] = []
         self._slots: Array = np.arange(0)
-        """For each row of the listing, its place when all pages are counted through."""
+        """For each row of the listing, the number of its tile, counted across all pages."""
         self._thumbnails = Thumbnails(self, self._arrived)
         self._note = ""
 

@@ -202,7 +202,7 @@ class Grid(ScrollView, can_focus=True, inherit_bindings=False):
             return Strip([Segment(fitted(note.center(width), width), base + self._style("muted"))], width)
         is_cursor = row == self.cursor
         cursor = self._style("cursor") if is_cursor else Style()
-        # Every change of style costs some 40 bytes on the way to the terminal, so gaps go with their cells.
+        # A gap takes its cell's style, since each change of style sends some 40 bytes to the terminal.
         segments, style = [], base + cursor
         for index, cells in self._layout_columns():
             text, tone = self.rows.cell(row, index)

@@ -60,7 +60,7 @@ class Picture(Canvas, can_focus=True):
         self._grip = Offset()
         self._lane, self._finder = Lane(self), Lane(self)
         self._defect: int | None = None
-        """The one that the camera was last turned to."""
+        """The number of the defect that the camera was last turned to."""
         self._caption = ""
         self._spun_at: float | None = None
 

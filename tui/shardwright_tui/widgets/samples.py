@@ -124,7 +124,7 @@ class Samples(Vertical):
         self._ask(Query(matches=matches, columns=self._query.columns))
 
     def reveal(self, snapshot: Snapshot, row: int | None) -> None:
-        """Put the cursor on a sample, and leave the scope and the filter if they hide it."""
+        """Put the cursor on a sample. If the filter or the scope hides it, they are cleared."""
         if self.listing is None or row is None:
             return
         position = self.listing.position_of(self.listing.snapshot.row_like(snapshot, row))
@@ -269,7 +269,7 @@ class Samples(Vertical):
 
     @on(Input.Changed)
     def _try_filter(self, event: Input.Changed) -> None:
-        """The table follows the typing for as long as it makes sense."""
+        """Apply the filter while it is typed, whenever it is valid."""
         self._prompt.complain("")
         if self._prompt.purpose == _FILTER:
             self._test_filter(event.value.strip(), is_final=False)
@@ -328,7 +328,7 @@ class Samples(Vertical):
             )
 
     def _drop_filter(self, error: Exception) -> None:
-        """Shards that arrive may give a label another type, which the filter no longer fits."""
+        """A new shard can change the type of a label, and so break a filter that worked before."""
         self.notify(explain(error), severity="error", markup=False)
         if self._query.filter:
             self._ask(replace(self._query, filter=""))

@@ -103,7 +103,7 @@ class _ShardRows:
         return Cell(f"{mark} {state}" if self._spells_state else mark, tone)
 
     def _shard_name(self, scope: Scope) -> str:
-        """All names are shortened alike, as far as the longest needs it."""
+        """If the longest name does not fit, all lose their extension, and then their common prefix."""
         name = printable(str(scope.shard).removeprefix(f"{scope.split}/"))
         stem = _EXTENSIONS.sub("", name)
         spare = self._name_width - 1 - self._longest

@@ -63,10 +63,10 @@ def command(paths: tuple[str, ...], output: str, mesh_format: str, theme: str, p
 
 
 def _browse(inspection: Inspection, output: str, mesh_format: str, theme: str, pictures: str) -> int:
-    # Textual would keep to these when the window is resized.
+    # If these are set, Textual ignores a resize of the window.
     for name in ("COLUMNS", "LINES"):
         os.environ.pop(name, None)
-    # Arrow reads the manifest's table while Python imports Textual, with no garbage collection among that.
+    # To start sooner, the sample table is read while Textual is imported, with garbage collection off.
     threading.Thread(target=inspection.load_records, daemon=True).start()
     gc.disable()
     from shardwright_tui.app import Browser

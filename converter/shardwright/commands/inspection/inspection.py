@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from shardwright.commands.inspection import defects
-from shardwright.commands.inspection.catalogue import Catalogue
-from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.known_dataset import KnownDataset
+from shardwright.commands.inspection.known_shard import KnownShard
 from shardwright.commands.inspection.likeness import run_search
 from shardwright.commands.inspection.loose_files import LooseFiles
 from shardwright.commands.inspection.marks import Marks
@@ -22,7 +22,6 @@ from shardwright.reading import cache
 from shardwright.reading.discovery import NO_SHARDS, Paths, find_shards, lone_folder, path_list
 from shardwright.reading.index import Detail, ShardIndex, cached_index, remember, scan_index
 from shardwright.reading.refs import ShardSet
-from shardwright.reading.schema import recorded_schema
 from shardwright.reading.shards import ShardReader, scan_shard
 from shardwright.shards.table import Row, shard_table
 from shardwright.storage import PathLike, locate
@@ -52,7 +51,7 @@ class Inspection:
         self.is_local = found.root.is_local
         self.holds_shards = self._files is None
         """False for mesh and cloud files."""
-        self._catalogue = Catalogue(found, lambda ref: self._files or ShardReader(ref))
+        self._dataset = KnownDataset(found, lambda ref: self._files or ShardReader(ref))
         self._preferred: str | None = None
 
     @property
@@ -62,27 +61,27 @@ class Inspection:
 
     @cached_property
     def marks(self) -> Marks:
-        return Marks(self._catalogue.found.root)
+        return Marks(self._dataset.found.root)
 
     @property
     def revision(self) -> int:
-        """Grows with everything that is learnt."""
-        return self._catalogue.revision
+        """A number that grows whenever a new snapshot would differ from the last."""
+        return self._dataset.revision
 
     def snapshot(self) -> Snapshot:
-        return self._catalogue.snapshot()
+        return self._dataset.snapshot()
 
     def refresh(self) -> bool:
         """Look for shards that have come, gone or changed. If there are any, `load` has more to do."""
-        return self.holds_shards and self._catalogue.update(find_shards(self._paths))
+        return self.holds_shards and self._dataset.update(find_shards(self._paths))
 
     def prefer(self, shard: str | None) -> None:
-        """Let long work turn to this shard next."""
+        """Have a running scan, search or validation take this shard next."""
         self._preferred = shard
 
     def load_records(self) -> None:
         """The first step of `load`: list the samples that the manifest has. No shard is opened."""
-        self._catalogue.read_records()
+        self._dataset.read_records()
 
     def load(
         self,
@@ -97,14 +96,14 @@ class Inspection:
         """
         self.load_records()
         stages = {"listing": Detail.LABELS}
-        if measure and not self._catalogue.found.journal:
+        if measure and not self._dataset.found.journal:
             stages["measuring"] = Detail.GEOMETRY
         for stage, detail in stages.items():
-            shards = [known for known in self._catalogue.shards.values() if known.lacks(detail)]
+            shards = [known for known in self._dataset.shards.values() if known.lacks(detail)]
             Sweep(stage, shards, reporter, cancel, lambda: self._preferred).run(partial(self._scan, detail))
-        for known in list(self._catalogue.shards.values()):
+        for known in list(self._dataset.shards.values()):
             if not known.is_searched and (stored := cache.load(known.ref, defects.CACHE_KIND)):
-                with self._catalogue.changing():
+                with self._dataset.changing():
                     known.take_search(stored[0])
 
     def search_defects(
@@ -115,7 +114,7 @@ class Inspection:
         What is found in a shard is cached, and `load` brings it back.
         """
         self.load_records()
-        shards = [s for s in self._catalogue.shards.values() if not (s.is_searched or s.ref.missing)]
+        shards = [s for s in self._dataset.shards.values() if not (s.is_searched or s.ref.missing)]
         Sweep("searching", shards, reporter, cancel, lambda: self._preferred).run(self._search)
 
     def duplicates(
@@ -153,17 +152,17 @@ class Inspection:
         from shardwright.checks.across import findings_across
         from shardwright.checks.names import numbering_findings
 
-        catalogue = self._catalogue
-        catalogue.read_records()
-        known = catalogue.shards
+        dataset = self._dataset
+        dataset.read_records()
+        known = dataset.shards
         if unknown := [path for path in shards or () if path not in known]:
             raise UsageError(f"{self.name} has no shard {unknown[0]!r}.")
         chosen = [
             known[path] for path in (known if shards is None else shards) if not known[path].ref.missing
         ]
         Sweep("validating", chosen, reporter, cancel, lambda: self._preferred).run(self._check)
-        across = findings_across([each.check for each in catalogue.shards.values() if each.check])
-        found = catalogue.found
+        across = findings_across([each.check for each in dataset.shards.values() if each.check])
+        found = dataset.found
         if not found.journal and self.holds_shards:
             across += numbering_findings(found)
         is_whole = shards is None and not (found.selection or found.journal or (cancel and cancel.is_set()))
@@ -171,14 +170,14 @@ class Inspection:
             from shardwright.stores.points.checks import check_point_store  # Zarr is slow to import.
 
             across += check_point_store(found.root, found.manifest, quick=False)
-        with catalogue.changing():
-            catalogue.across = across
+        with dataset.changing():
+            dataset.across = across
         paths = set(shards or ())
-        findings = catalogue.snapshot(with_last_run=False).findings
+        findings = dataset.snapshot(with_last_run=False).findings
         return [finding for finding in findings if shards is None or finding.file in paths]
 
     def close(self) -> None:
-        self._catalogue.close()
+        self._dataset.close()
 
     def __enter__(self) -> Self:
         return self
@@ -190,10 +189,10 @@ class Inspection:
     def _shard_set(self) -> ShardSet:
         if not self.holds_shards:
             raise UsageError("Only shards can be searched by shape. Make them with `shardwright convert`.")
-        return self._catalogue.found
+        return self._dataset.found
 
     def _search(self, known: KnownShard, advance: Advance) -> None:
-        from shardwright.commands.duplicates.signatures import may_hold_shape
+        from shardwright.reading.shapes import may_hold_shape
 
         def in_shard() -> Iterator[tuple[Row, dict[str, bytearray]]]:
             # Damage is for a validation to report. The samples before it are still searched.
@@ -207,9 +206,9 @@ class Inspection:
                 yield row.key, files
 
         self._scan(Detail.GEOMETRY, known, lambda row: advance(row._replace(members=())))
-        found = defects.search(samples(), recorded_schema([known.ref]))
+        found = defects.search(samples(), known.ref)
         cache.store(known.ref, defects.CACHE_KIND, found)
-        with self._catalogue.changing():
+        with self._dataset.changing():
             known.take_search(found)
 
     def _scan(self, detail: Detail, known: KnownShard, advance: Advance) -> None:
@@ -220,7 +219,7 @@ class Inspection:
             # Show the first rows early. Each table is four times the last, so the cost stays linear.
             if known.detail is None and len(rows) >= max(_FIRST_ROWS, 4 * len(known.rows or ())):
                 table = shard_table(rows, ref.split, ref.name)
-                with self._catalogue.changing():
+                with self._dataset.changing():
                     known.rows = table if known.detail is None else known.rows
 
         if known.lacks(detail):
@@ -228,7 +227,7 @@ class Inspection:
                 index = self._files.scan(ref, detail, advance)
             else:
                 index = cached_index(ref, detail) or remember(scan_index(ref, detail, on_rows=take_first))
-            with self._catalogue.changing():
+            with self._dataset.changing():
                 known.take_scan(index)
 
     def _check(self, known: KnownShard, advance: Advance) -> None:
@@ -238,7 +237,7 @@ class Inspection:
         if self._files:
             # Measuring a file reads all of it, so there is nothing else to check.
             self._scan(Detail.GEOMETRY, known, advance)
-            with self._catalogue.changing():
+            with self._dataset.changing():
                 known.found, known.is_checked = list(known.noticed), True
             return
         ref, measure = known.ref, known.lacks(Detail.GEOMETRY)
@@ -251,9 +250,9 @@ class Inspection:
                 rows.append(row)
 
         def take_findings(findings: Sequence[Finding]) -> None:
-            with self._catalogue.changing():
+            with self._dataset.changing():
                 found.extend(findings)
-                # An earlier result stands until this one is whole.
+                # Keep showing the last validation's findings until this one has found as many.
                 known.found = max(known.found, found, key=len)
 
         recorded = (
@@ -262,7 +261,7 @@ class Inspection:
         order = ShardOrder(ref, recorded)
         check = check_shard(order, measure=measure, on_sample=take_row, on_findings=take_findings)
         index = ShardIndex(ref, Detail.GEOMETRY, shard_table(rows, ref.split, ref.name))
-        with self._catalogue.changing():
+        with self._dataset.changing():
             known.found, known.check, known.is_checked = found, check, True
             known.take_scan(index)
 

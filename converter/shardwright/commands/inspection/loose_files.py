@@ -9,7 +9,7 @@ from typing import Any
 
 from shardwright.codecs.extensions import READABLE_SHAPES
 from shardwright.codecs.members import extension_of
-from shardwright.commands.inspection.members import arrays_of, decoded
+from shardwright.commands.inspection.members import OpenFile, arrays_of, decoded
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
 from shardwright.reading.index import Detail, ShardIndex
@@ -25,6 +25,15 @@ _EXTENSIONS = (*READABLE_SHAPES, "npy", "npz")
 
 def is_shape_file(path: str) -> bool:
     return extension_of(path) in _EXTENSIONS and not any(part.startswith(".") for part in path.split("/"))
+
+
+def side_files_of(shard: ShardRef, key: str) -> OpenFile:
+    """A loose glTF file may keep its geometry in other files. A member of a shard cannot."""
+    if shard.format != FILES:
+        return None
+    from shardwright.sources.side_files import SideFiles
+
+    return SideFiles(shard.location, key, {})
 
 
 class LooseFiles:
@@ -77,7 +86,7 @@ class LooseFiles:
             if detail >= Detail.GEOMETRY:
                 problems: Iterable[Finding] = ()
                 try:
-                    row = row._replace(geometry=self._measure(row))
+                    row = row._replace(geometry=self._measure(ref, row))
                 except DataError as error:
                     problems = error.findings
                 except OSError as error:
@@ -87,12 +96,12 @@ class LooseFiles:
             rows.append(row)
         return ShardIndex(ref, detail, shard_table(rows, ref.split, ref.name), tuple(findings))
 
-    def _measure(self, row: Row) -> dict[str, Any]:
+    def _measure(self, ref: ShardRef, row: Row) -> dict[str, Any]:
         from shardwright.geometry.checks import as_coordinates, as_faces
         from shardwright.geometry.describe import describe
 
         ((suffix, data),) = self.read(row.key, row.members).items()
-        arrays = arrays_of([decoded(suffix, data, strict=True)])
+        arrays = arrays_of([decoded(suffix, data, side_files_of(ref, row.key), strict=True)])
         mesh, points = arrays.mesh, arrays.points
         if mesh:
             return describe(as_coordinates(mesh[0], "vertices"), as_faces(mesh[1], len(mesh[0])), None)

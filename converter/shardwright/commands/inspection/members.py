@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from shardwright.codecs.extensions import OTHER_IMAGES, READABLE_SHAPES
 from shardwright.codecs.members import IMAGE_FORMATS, PICKLES, decode_member, extension_of
 from shardwright.model.findings import DataError
-from shardwright.model.schema import FACES, POINTS, VERTICES, Schema
+from shardwright.model.schema import Schema
 from shardwright.reading.arrays import SampleArrays
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Array = NDArray[Any]
+OpenFile = Callable[[str], bytes] | None
+"""Gives the files that a mesh file refers to."""
 
-_CLOUD_WORDS = ("pcd", "point", "cloud", "xyz", "vert", "pos", "coord", "lidar")
 
 _LARGEST_PICTURE = (1024, 1024)
 _SNIFFED_BYTES = 1 << 16
@@ -40,7 +41,9 @@ class InspectedMember:
     shape: tuple[int, ...] | None = None
 
 
-def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedMember:
+def decoded(
+    suffix: str, data: bytearray, open_file: OpenFile = None, *, strict: bool = False
+) -> InspectedMember:
     """Raises `DataError` if it is not what its extension says. No pickle is loaded.
 
     A mesh file that cannot be read may only use a feature that we lack. It is shown as bytes unless `strict`.
@@ -55,7 +58,9 @@ def decoded(suffix: str, data: bytearray, *, strict: bool = False) -> InspectedM
         )
     if extension in READABLE_SHAPES:
         with nullcontext() if strict else suppress(DataError):
-            return replace(member, kind="arrays", value=_mesh_arrays(data, extension), dtype=extension)
+            return replace(
+                member, kind="arrays", value=_mesh_arrays(data, extension, open_file), dtype=extension
+            )
     value = decode_member(suffix, data)
     if isinstance(value, np.ndarray):
         return replace(member, kind="array", value=value, dtype=str(value.dtype), shape=value.shape)
@@ -76,44 +81,14 @@ def undecoded(suffix: str, data: bytearray) -> InspectedMember:
     return InspectedMember(suffix, len(data), "", *(("text", text) if is_text else ("bytes", data)))
 
 
-def shapes_in(members: Sequence[InspectedMember]) -> tuple[tuple[Array, Array] | None, Array | None]:
-    """The mesh and the cloud among a sample's arrays, under our names or under other people's."""
-    arrays = {name: array for name, array in _arrays(members) if array.ndim == 2 and array.shape[1] >= 3}
-    mesh = None
-    for name, faces in arrays.items():
-        vertices = arrays.get(name.replace("faces", "vertices")) if "faces" in name else None
-        if vertices is not None and vertices.shape[1] == 3 and faces.dtype.kind in "iu" and len(faces):
-            mesh = vertices, _triangles(faces)
-            arrays = {other: array for other, array in arrays.items() if array is not vertices}
-            break
-    clouds = (
-        array for name, array in arrays.items() if name == "npy/" or any(w in name for w in _CLOUD_WORDS)
-    )
-    return mesh, next(clouds, None)
-
-
-def _arrays(members: Sequence[InspectedMember]) -> Iterator[tuple[str, Array]]:
-    for member in sorted(members, key=lambda member: member.suffix not in (VERTICES, FACES, POINTS)):
-        named = {"array": {"": member.value}, "arrays": member.value}.get(member.kind, {})
-        for name, array in named.items():
-            if array.dtype.kind in "iuf":
-                yield f"{member.suffix}/{name}".lower(), array
-
-
-def _triangles(faces: Array) -> Array:
-    """Quads and larger polygons as fans."""
-    fans = [faces[:, [0, corner, corner + 1]] for corner in range(1, min(faces.shape[1], 8) - 1)]
-    return faces if len(fans) == 1 else np.concatenate(fans)
-
-
-def _mesh_arrays(data: bytearray, extension: str) -> dict[str, Array]:
+def _mesh_arrays(data: bytearray, extension: str, open_file: OpenFile) -> dict[str, Array]:
     from shardwright.codecs.meshes import ReadOptions, read_mesh
 
-    mesh = read_mesh(bytes(data), extension)
+    mesh = read_mesh(bytes(data), extension, ReadOptions(open_file=open_file))
     if len(mesh.faces):
         return {"vertices": mesh.vertices, "faces": mesh.faces}
-    if mesh.left_out:  # Asked for at first, they would make a mesh's reader decode its textures.
-        mesh = read_mesh(bytes(data), extension, ReadOptions(attributes="all"))
+    if mesh.left_out:  # Only now, since asking a mesh for its attributes would decode its textures.
+        mesh = read_mesh(bytes(data), extension, ReadOptions("all", open_file=open_file))
     return {"points": mesh.vertices, **mesh.attributes}
 
 

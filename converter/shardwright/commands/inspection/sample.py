@@ -12,7 +12,7 @@ from shardwright.checks.content import check_sample
 from shardwright.checks.member_sets import EXTRA_MEMBER, MISSING_MEMBER
 from shardwright.checks.recorded import CHECKSUM_MISMATCH
 from shardwright.checks.shared.labels import MEASURED_LABELS, label_disagreement
-from shardwright.commands.inspection.members import InspectedMember, arrays_of, decoded, undecoded
+from shardwright.commands.inspection.members import InspectedMember, OpenFile, arrays_of, decoded, undecoded
 from shardwright.commands.inspection.saving import save_under_free_name
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.sample import MemberRecord
@@ -133,6 +133,7 @@ def read_sample(
     labels: Mapping[str, Any],
     columns: Mapping[str, Any],
     schema: Schema | None,
+    open_file: OpenFile,
     findings: Sequence[Finding],
     report: Callable[[Sequence[Finding]], None],
 ) -> InspectedSample:
@@ -144,7 +145,7 @@ def read_sample(
             members.append(InspectedMember(suffix, size, "damaged" if problems else "too large"))
             continue
         try:
-            members.append(decoded(suffix, files[suffix]))
+            members.append(decoded(suffix, files[suffix], open_file))
         except DataError as error:
             problems += [replace(finding, member=suffix) for finding in error.findings]
             members.append(undecoded(suffix, files[suffix]))
@@ -190,7 +191,7 @@ def _status(finding: Finding) -> str:
 
 
 def fault_of(finding: Finding) -> tuple[str, str | None]:
-    """Equal for the findings that different checks make of one fault in a sample."""
+    """A key that is equal for findings of the same fault, whichever checks made them."""
     code = CHECKSUM_MISMATCH.name if finding.code == MEMBER_CHANGED.name else finding.code
     return code, finding.member if finding.is_error else finding.cause
 

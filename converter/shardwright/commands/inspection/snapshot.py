@@ -20,7 +20,7 @@ from shardwright.codecs.findings_csv import write_findings
 from shardwright.commands.inspection.columns import JoinedRows, with_findings
 from shardwright.commands.inspection.contents import MemberSummary, summarise
 from shardwright.commands.inspection.defects import SEARCHED
-from shardwright.commands.inspection.loose_files import FILES
+from shardwright.commands.inspection.loose_files import FILES, side_files_of
 from shardwright.commands.inspection.sample import InspectedSample, MemberReader, disagrees, read_sample
 from shardwright.commands.inspection.saving import export_ids, export_table, unused
 from shardwright.model.findings import DataError, Finding
@@ -144,6 +144,7 @@ class Snapshot:
             labels={name: value for name, value in labels.items() if value is not None},
             columns={name: values[name] for name in step_columns(self.table) if name not in SEARCHED},
             schema=recorded_schema([shard._ref]),
+            open_file=side_files_of(shard._ref, values["key"]),
             findings=known,
             report=partial(self._report, shard._ref, sample_id),
         )
@@ -198,7 +199,7 @@ class Snapshot:
         return [MemberRecord(**member) for member in self._joined.members[row].as_py()]
 
     def _unusual_members(self, row: int, shard: ShardRef) -> list[Finding]:
-        """As a validation would find them, without waiting for one."""
+        """Members that it lacks, or has extra, compared with a spread of the other samples."""
         rows = dict.fromkeys([row, *self._all_rows[:: len(self.table) // _PEERS + 1]])
         suffixes = {each: tuple(record.suffix for record in self._records(each)) for each in rows}
         check = ShardCheck(shard, [SampleFacts(str(each), held) for each, held in suffixes.items()])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.known_shard import KnownShard
 from shardwright.model.progress import Amount, Reporter
 from shardwright.shards.table import Row
 

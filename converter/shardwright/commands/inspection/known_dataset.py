@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from shardwright.codecs.findings_csv import read_findings
 from shardwright.commands.inspection.columns import JoinedRows
-from shardwright.commands.inspection.known import KnownShard
+from shardwright.commands.inspection.known_shard import KnownShard
 from shardwright.commands.inspection.sample import MemberReader, fault_of
 from shardwright.commands.inspection.snapshot import ShardStatus, Snapshot
 from shardwright.model.findings import DataError, Finding
@@ -24,12 +24,12 @@ from shardwright.storage import io_finding
 _OPEN_SHARDS = 4
 
 
-class Catalogue:
+class KnownDataset:
     def __init__(self, found: ShardSet, open_shard: Callable[[ShardRef], MemberReader]) -> None:
         self.found = found
         self.shards = {ref.name: KnownShard(ref) for ref in found.shards}
         self.across: Sequence[Finding] = ()
-        """From comparing the samples of the shards that have been validated."""
+        """The findings from comparing the samples of the shards that have been validated."""
         self.revision = 0
         self._lock, self._reading_records = threading.Lock(), threading.Lock()
         self._records_read: ShardSet | None = None
@@ -45,7 +45,7 @@ class Catalogue:
             self.revision += 1
 
     def update(self, found: ShardSet) -> bool:
-        """Take a new look at the dataset, and say whether it differs from the last."""
+        """Take a new listing of the shards, and return whether anything has changed."""
         if found == self.found:
             return False
         with self.changing():
@@ -56,7 +56,7 @@ class Catalogue:
         return True
 
     def read_records(self) -> None:
-        """Give each shard its rows of the manifest's table. If that is damaged, they are left to a scan."""
+        """Give each shard its rows of the manifest's table. If the table is damaged, a scan lists them."""
         with self._reading_records:
             with self._lock:
                 found, shards = self.found, [known for known in self.shards.values() if known.ref.record]
@@ -81,7 +81,7 @@ class Catalogue:
                     self._joined = JoinedRows(parts, table)
 
     def report(self, ref: ShardRef, sample_id: str, findings: Sequence[Finding]) -> None:
-        """Keep what a look at one sample has found."""
+        """Keep the findings made while one sample was shown."""
         known = self.shards.get(ref.name)
         if not findings or known is None or known.ref != ref:
             return
@@ -115,7 +115,7 @@ class Catalogue:
         )
 
     def relative(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Each once, and with a shard's path from the root as its file."""
+        """Without repeats, and with shard paths made relative to the root."""
         names = {str(ref.location): ref.name for ref in self.found.shards}
         return list(dict.fromkeys(replace(f, file=names[f.file]) if f.file in names else f for f in findings))
 

@@ -27,19 +27,19 @@ class KnownShard:
     ref: ShardRef
     rows: pa.Table | None = None
     detail: Detail | None = None
-    """None while `rows` are only the first of its samples."""
+    """How much `rows` hold. None until a scan has reached the last sample."""
     recorded: pa.Table | None = None
     """Its rows of the manifest's table."""
     noticed: tuple[Finding, ...] = ()
-    """What a scan came across. A validation finds all of it again."""
+    """The findings of a scan. A finished validation repeats them, and so replaces them."""
     found: list[Finding] = field(default_factory=list)
-    """By the latest validation, which may have been cancelled."""
+    """The findings of the latest validation, which may have been cancelled."""
     previewed: tuple[Finding, ...] = ()
-    """What was found in single samples as they were looked at."""
+    """The findings made while single samples were shown."""
     is_checked: bool = False
     """Whether a validation has come to the shard's end."""
     check: ShardCheck | None = None
-    """What that validation keeps for comparing shards."""
+    """That validation's facts about each sample, for the checks that compare shards."""
 
     @property
     def is_recorded(self) -> bool:
@@ -70,7 +70,7 @@ class KnownShard:
         return not self.ref.missing and (self.detail is None or self.detail < detail)
 
     def state(self, findings: list[Finding]) -> str:
-        """`findings` are all that are about this shard, from whatever check."""
+        """The state to show, given all findings about this shard."""
         if fails(findings, strict=True):
             return "damaged" if fails(findings) else "warnings"
         return "sound" if self.is_checked else "unchecked"
