@@ -34,14 +34,34 @@ DAMAGED_PICKLE = FindingKind(
 )
 
 _PLAIN_DTYPE = re.compile(r"[biufcSU]\d{1,7}")
+_SAVED_OBJECT = re.compile(
+    rb"\x93NUMPY\x01\x00..\{'descr': '\|O', 'fortran_order': False, 'shape': \(\), \} *\n", re.DOTALL
+)
 
 
 def load_plain(data: bytes) -> Any:
     """What a pickle holds. Raises `DataError` for anything but plain data."""
+    return _load(data, _Unpickler)
+
+
+def saved_dict_start(data: bytes) -> int:
+    """Where the pickle begins in an .npy file that `np.save` made of one object. It is 0 for other files."""
+    return match.end() if (match := _SAVED_OBJECT.match(data)) else 0
+
+
+def load_saved_dict(data: bytes) -> dict[Any, Any]:
+    """The dict in such a file, if it holds only plain data."""
+    box = _load(data[saved_dict_start(data) :], _BoxUnpickler)
+    if not (isinstance(box, _Box) and isinstance(box.content, dict)):
+        raise UNSAFE_PICKLE.error("the array holds a pickled object that is no dict")
+    return box.content
+
+
+def _load(data: bytes, unpickler: type[_Unpickler]) -> Any:
     if problem := overreach(data):
         raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {problem}")
     try:
-        return _Unpickler(io.BytesIO(data), encoding="latin1").load()
+        return unpickler(io.BytesIO(data), encoding="latin1").load()
     except DataError:
         raise
     except Exception as error:  # A damaged pickle can raise any type of error.
@@ -126,3 +146,40 @@ class _Unpickler(pickle.Unpickler):
             raise UNSAFE_PICKLE.error(f"it asks for {module[:80]}.{name[:80]}, which is not plain data")
         # A pickle can set attributes on whatever it is given, so it gets a wrapper of its own.
         return lambda *arguments: stand_in(*arguments)
+
+
+class _Box:
+    """Stands for the array of one object that `np.save` wraps around a dict."""
+
+    content: object = None
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        (self.content,) = state[4]
+
+
+class _ObjectDtype:
+    """Only a `_Box` accepts it."""
+
+    __slots__ = ()
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+class _BoxUnpickler(_Unpickler):
+    """The first array is the box."""
+
+    _has_box = False
+
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
+        plain = super().find_class(module, name)
+
+        def array(*arguments: object) -> object:
+            is_first, self._has_box = not self._has_box, True
+            return _Box() if is_first else plain(*arguments)
+
+        def dtype(code: object, *arguments: object) -> object:
+            return _ObjectDtype() if code in ("O4", "O8") else plain(code, *arguments)
+
+        own: dict[str, Callable[..., object]] = {"_reconstruct": array, "dtype": dtype}
+        return own.get(name, plain)

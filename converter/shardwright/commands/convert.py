@@ -17,10 +17,11 @@ from shardwright.engine.run import Order
 from shardwright.model.findings import UsageError
 from shardwright.model.options import flag, shows_keywords
 from shardwright.shards.manifest import Manifest, read_manifest
+from shardwright.sources.archives.scratch import Scratch
 from shardwright.sources.detect import choose_source, open_catalog
 from shardwright.sources.source import Listing, Request
 from shardwright.steps.pipeline.building import StepList
-from shardwright.storage import PathLike, locate
+from shardwright.storage import Location, PathLike, locate
 
 _Keywords = ParamSpec("_Keywords")
 
@@ -45,31 +46,37 @@ def convert(src: PathLike, out: PathLike | None = None, **keywords: Any) -> Conv
     """
     with io_errors_as_findings(root := locate(src)):
         options = ConvertOptions(**settings.with_config(keywords))
-        cluster = options.cluster
-        context = RunContext(root if out is None else locate(out), cluster, options.workers, options.reporter)
-        steps, listing = StepList(options, options.seed), Listing(root, context.reporter)
-        old = unless_damaged(read_manifest, context.out)
-        choice = choose_source(listing, options.source, _earlier_source(old, options))
-        source = choice.source
-        if choice.findings:
-            options = replace(options, source=choice.name)
-        if not source.in_place:
-            if out is None:
-                raise UsageError(f"Name the folder for the shards too: convert {root} OUT")
-            refuse_overlap(context.out, [], [root] if root.exists() else [])
-        recorded = settings.recorded_settings(options, steps.given, context.out)
-        left_out = _compare_settings(context, old, recorded, steps)
-        writes = {} if options.dry_run else {"out": context.out, "cluster": cluster}
-        request = Request(
-            listing,
-            options,
-            recentre=steps.normalizes_first,
-            measures=options.geometry and not steps.changes_samples,
-            workers=options.workers,
-            reporter=context.reporter,
-            **writes,  # type: ignore[arg-type]
-        )
-        catalog = open_catalog(source, request)
+        with Scratch(root, None if options.dry_run else locate(src if out is None else out)) as scratch:
+            return _convert(root, out, options, scratch)
+
+
+def _convert(root: Location, out: PathLike | None, options: ConvertOptions, scratch: Scratch) -> Conversion:
+    cluster = options.cluster
+    context = RunContext(root if out is None else locate(out), cluster, options.workers, options.reporter)
+    steps = StepList(options, options.seed)
+    old = unless_damaged(read_manifest, context.out)
+    choice = choose_source(Listing(root, context.reporter), options, _earlier_source(old, options), scratch)
+    source = choice.source
+    if choice.is_outdated:
+        options = replace(options, source=choice.name)
+    if not source.in_place or choice.listing.root is not root:
+        if out is None:
+            raise UsageError(f"Name the folder for the shards too: convert {root} OUT")
+        refuse_overlap(context.out, [], [root] if root.exists() else [])
+    recorded = settings.recorded_settings(options, steps.given, context.out)
+    left_out = _compare_settings(context, old, recorded, steps)
+    writes = {} if options.dry_run else {"out": context.out, "cluster": cluster}
+    request = Request(
+        choice.listing,
+        options,
+        recentre=steps.normalizes_first,
+        measures=options.geometry and not steps.changes_samples,
+        workers=options.workers,
+        reporter=context.reporter,
+        recognised_as=choice.name if choice.is_guess else None,
+        **writes,  # type: ignore[arg-type]
+    )
+    catalog = open_catalog(source, request)
     catalog.findings += choice.findings
     context.reporter.note(f"Source: {catalog.description}")
     order = Order(
@@ -84,7 +91,9 @@ def convert(src: PathLike, out: PathLike | None = None, **keywords: Any) -> Conv
     )
     refuse_overlap(context.out, catalog.splits, catalog.inputs)
     with context.opened(catalog.inputs, dry_run=options.dry_run):
-        return write(order, context)
+        result = write(order, context)
+        scratch.clear()
+    return result
 
 
 def _earlier_source(old: Manifest | None, options: ConvertOptions) -> str | None:

@@ -14,13 +14,13 @@ _Kind = TypeVar("_Kind")
 
 
 class Registry(Generic[_Kind]):
-    """A built-in is a module of `package` that has `SOURCE`, `STEP` or `CHECK`, and is named as the module.
+    """A built-in is a module of `packages` that has `SOURCE`, `STEP` or `CHECK`, and is named as the module.
 
     Other packages add theirs as entry points in `shardwright.sources`, `.steps` or `.checks`.
     """
 
-    def __init__(self, base: type[Any], noun: str, package: str) -> None:
-        self._base, self._noun, self._package = base, noun, package
+    def __init__(self, base: type[Any], noun: str, *packages: str) -> None:
+        self._base, self._noun, self._packages = base, noun, packages
 
     def get(self, name: str) -> type[_Kind]:
         if found := self._built_in(name) or self._plugin(name):
@@ -37,7 +37,7 @@ class Registry(Generic[_Kind]):
     def _built_in(self, name: str) -> type[_Kind] | None:
         if name not in self._modules:
             return None
-        return getattr(import_module(f"{self._package}.{name}"), self._noun.upper(), None)
+        return getattr(import_module(f"{self._modules[name]}.{name}"), self._noun.upper(), None)
 
     def _plugin(self, name: str) -> type[_Kind] | None:
         if (point := self._entry_points.get(name)) is None:
@@ -54,8 +54,10 @@ class Registry(Generic[_Kind]):
         return found
 
     @cached_property
-    def _modules(self) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(import_module(self._package).__path__)]
+    def _modules(self) -> dict[str, str]:
+        """Each one's package."""
+        paths = {package: import_module(package).__path__ for package in self._packages}
+        return {one.name: package for package, path in paths.items() for one in pkgutil.iter_modules(path)}
 
     @cached_property
     def _entry_points(self) -> dict[str, Any]:

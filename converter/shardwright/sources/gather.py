@@ -91,7 +91,7 @@ def gather(
     encoding = check_encoding(encoding)
     lists = find_split_lists(root, splits)
     table = table or TableOptions()
-    source = _Source(kinds, _find_table(root, table), encoding, table.columns)
+    source = _Source(kinds, find_table(root, table) if table.is_wanted else None, encoding, table.columns)
     findings = [*lists.findings, *(one for kind in kinds for one in kind.findings)]
     listed: dict[str, list[Listed]] = {}
     for split, file in lists.files.items():
@@ -121,7 +121,7 @@ def gather(
     )
 
 
-def _find_table(root: Location, options: TableOptions) -> Location | None:
+def find_table(root: Location, options: TableOptions) -> Location | None:
     if options.file and not is_file_or_pipe(options.file):
         raise UsageError(f"--metadata {options.file} is not a file. Name a table with a column of ids.")
     found = options.file or _own_table(root)

@@ -21,6 +21,16 @@ class SourceOptions(Options):
     source: str | None = option(
         None, Kind.TEXT, "Read SRC as this kind of source.", _SOURCE, "NAME", default_text="recognised"
     )
+    variant: str | None = option(
+        None, Kind.TEXT, "Which of a dataset's variants to read, where it has several.", _SOURCE, "NAME"
+    )
+    paths: str | Mapping[str, str] | None = option(
+        None,
+        Kind.OTHER,
+        "Find files by patterns, such as pcd={split}/{id}/coord.npy.",
+        _SOURCE,
+        "MEMBER=PATTERN,...",
+    )
     attributes: str | Sequence[str] | None = option(
         None,
         Kind.NAMES,

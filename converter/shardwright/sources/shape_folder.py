@@ -20,7 +20,7 @@ class ShapeFolder(MeshFolder):
         if not (further := further_files(listing.files)):
             return Fit.WEAK if any(map(is_basic, listing.files)) else Fit.NONE
         if not is_sweep(further[0]):
-            return Fit.GENERAL
+            return listing.census.fit_of(len(further), of_shapes=True)
         return Fit.WEAK if any(_reads(listing, path) for path in further[:_LOOKS]) else Fit.NONE
 
     def catalog(self, request: Request) -> Catalog:

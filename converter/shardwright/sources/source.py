@@ -21,6 +21,7 @@ from shardwright.storage import FileInfo, Location, locate
 if TYPE_CHECKING:
     from shardwright.cluster import ClusterLike
     from shardwright.codecs.meshes.mesh import ReadOptions
+    from shardwright.sources.census import Census
 
 _FILES_A_REPORT = 2000
 
@@ -28,8 +29,11 @@ _FILES_A_REPORT = 2000
 class Listing:
     """A source's files. The folder is walked once, however many sources ask."""
 
-    def __init__(self, root: Location, reporter: Reporter | None = None) -> None:
+    def __init__(
+        self, root: Location, reporter: Reporter | None = None, files: dict[str, FileInfo] | None = None
+    ) -> None:
         self.root, self._reporter, self._seen = root, reporter or Reporter(), 0
+        self._files = files
 
     def walk(self, folder: Location) -> Iterator[tuple[str, FileInfo]]:
         """`folder.walk`, which tells the user how far it has come."""
@@ -43,7 +47,13 @@ class Listing:
     @cached_property
     def files(self) -> dict[str, FileInfo]:
         """By relative path, sorted. Hidden folders and desktop litter are left out."""
-        return dict(sorted(self.walk(self.root)))
+        return dict(sorted(self.walk(self.root))) if self._files is None else self._files
+
+    @cached_property
+    def census(self) -> Census:
+        from shardwright.sources.census import Census
+
+        return Census(self)
 
     def with_suffix(self, *suffixes: str) -> list[str]:
         return [path for path in self.files if path.lower().endswith(suffixes)]
@@ -58,7 +68,11 @@ class Fit(IntEnum):
     WEAK = 2
     GENERAL = 3
     """The folder has files of its kind."""
-    EXACT = 4
+    SPECIFIC = 4
+    """It reads all that a general source would, and more."""
+    LAYOUT = 5
+    """The folder's paths follow a known pattern."""
+    EXACT = 6
     """The folder is laid out as only this source's folders are."""
 
 
@@ -77,6 +91,8 @@ class Request:
     cluster: ClusterLike = None
     workers: int | None = None
     reporter: Reporter = field(default_factory=Reporter)
+    recognised_as: str | None = None
+    """The source's name, if nobody has chosen it. It must then not leave out most of the data."""
 
     @property
     def root(self) -> Location:
@@ -114,9 +130,21 @@ class Source(ABC):
     def fit(self, listing: Listing) -> Fit:
         """Every source is asked about every folder, so look at names, and open as little as possible."""
 
+    def fit_with(self, listing: Listing, options: SourceOptions) -> Fit:
+        """For a source whose fit depends on the options."""
+        return self.fit(listing)
+
+    def doubt(self, listing: Listing) -> str | None:
+        """Why it should read the folder only if it is named, although nothing fits better."""
+        return None
+
+    def shows_archive(self, path: str) -> bool:
+        """Whether a tar that holds a file of this path is an archive for this source, and not a shard."""
+        return False
+
     @abstractmethod
     def catalog(self, request: Request) -> Catalog:
         """Its samples, found without opening them. Raises `DataError` or `UsageError`."""
 
 
-SOURCES = Registry[Source](Source, "source", "shardwright.sources")
+SOURCES = Registry[Source](Source, "source", "shardwright.sources", "shardwright.sources.datasets")

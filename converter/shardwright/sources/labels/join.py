@@ -37,6 +37,8 @@ class TableOptions(NamedTuple):
     columns: tuple[str, ...] = ()
     join: str | None = None
     """`inner` keeps the files that have rows, and `left` all files. Without it, each needs the other."""
+    is_wanted: bool = True
+    """False where the source has read the table itself."""
 
 
 class Joined(NamedTuple):

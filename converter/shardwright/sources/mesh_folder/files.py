@@ -51,7 +51,7 @@ class MeshFiles(SampleFiles):
         layout = recognise([without_gzip(file.path) for file in files])
         self.layout = layout._replace(places={f.path: layout.places[without_gzip(f.path)] for f in files})
         others = [path for path in source.files if path not in self.layout.places]
-        self._unread = [
+        self.unread = [
             path for path in others if _UNREAD.search(path) or (is_mesh_file(path) and not is_sweep(path))
         ]
         self._by_id: dict[str, list[File]] = {}
@@ -97,8 +97,8 @@ class MeshFiles(SampleFiles):
 
     def unread_formats(self) -> Iterator[Finding]:
         """One warning a format."""
-        first = {extension(path): path for path in reversed(self._unread)}
-        for name, count in sorted(Counter(map(extension, self._unread)).items()):
+        first = {extension(path): path for path in reversed(self.unread)}
+        for name, count in sorted(Counter(map(extension, self.unread)).items()):
             cause = f".{name} files are not read, which leaves out {counted(count, 'file')}"
             remedy = None
             if is_mesh_file(first[name]):

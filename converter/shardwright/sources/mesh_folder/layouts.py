@@ -11,9 +11,9 @@ from shardwright.sources.base import Naming
 from shardwright.sources.sample_files import stem
 
 _PATHS = "paths"
-_SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "testing")
+SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "testing")
 _MODELNET = re.compile(
-    rf"(?:[^/]+/)?(?P<category>[^/]+)/(?P<split>{'|'.join(_SPLIT_NAMES)})/[^/]+", re.IGNORECASE
+    rf"(?:[^/]+/)?(?P<category>[^/]+)/(?P<split>{'|'.join(SPLIT_NAMES)})/[^/]+", re.IGNORECASE
 )
 # Version 1 has no `models` folder.
 _SHAPENET = re.compile(
@@ -102,12 +102,10 @@ class _Levels:
         self._splits, self._classes = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
         for names in folders:
             for depth, name in enumerate(map(str.lower, names)):
-                (self._splits if name in _SPLIT_NAMES else self._classes)[depth].add(name)
+                (self._splits if name in SPLIT_NAMES else self._classes)[depth].add(name)
 
     def category_and_split(self, names: list[str]) -> tuple[str | None, str | None]:
-        is_split = [
-            name.lower() in _SPLIT_NAMES and not self._is_vehicle(at) for at, name in enumerate(names)
-        ]
+        is_split = [name.lower() in SPLIT_NAMES and not self._is_vehicle(at) for at, name in enumerate(names)]
         depths = [depth for depth, flag in enumerate(is_split) if flag]
         depth = max(depths, key=lambda at: (len(self._splits[at]), not self._classes[at]), default=None)
         classes = (n for at, n in enumerate(names) if not is_split[at] or (at != depth and self._classes[at]))

@@ -22,6 +22,9 @@ from shardwright.sources.mesh_folder.formats import (
     further_files,
     is_basic,
     is_cloud_file,
+    is_mesh_file,
+    is_sweep,
+    without_gzip,
 )
 from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
 from shardwright.sources.options import TABLE_OPTIONS
@@ -29,6 +32,7 @@ from shardwright.sources.side_files import listed_stamp
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
 from shardwright.sources.splits.ratio import overridden
+from shardwright.sources.unused import unused_files
 
 CATEGORY = "category"
 
@@ -49,11 +53,15 @@ class MeshFolder(Source):
             return Fit.NONE
         return Fit.WEAK if further_files(listing.files) else Fit.GENERAL
 
+    def shows_archive(self, path: str) -> bool:
+        """Shards hold arrays, and any kind of file may end in `.bin`."""
+        return is_mesh_file(path) and not is_sweep(path) and extension(without_gzip(path)) != "npy"
+
     def catalog(self, request: Request) -> Catalog:
         return catalog_of(request, basic_files(request.listing.files))
 
 
-def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
+def catalog_of(request: Request, paths: Sequence[str], *, notes_unused: bool = True) -> Catalog:
     root, splits, options = request.root, request.splits, request.options
     files = MeshFiles(request.listing, paths)
     gathered = gather(root, [files], splits=splits, encoding=options.encoding, table=request.table)
@@ -69,6 +77,8 @@ def catalog_of(request: Request, paths: Sequence[str]) -> Catalog:
     entries = sorted((entry for members in by_split.values() for entry in members), key=lambda e: e.id)
 
     findings = [*gathered.findings, *files.unread_formats()]
+    if notes_unused:
+        findings += unused_files(request.listing, [*paths, *files.unread], gathered.inputs)
     labels = [counted(len(categories), "class folder")] if with_category else []
     labels += [gathered.table.name] if gathered.table else []
     said = [_formats(files), f"labels from {' and '.join(labels)}" if labels else "no labels"]

@@ -17,6 +17,7 @@ from shardwright.model.schema import FILE, Schema
 from shardwright.model.wording import counted, format_size, printable
 from shardwright.shards.manifest import TOKEN_COUNTS
 from shardwright.sources.base import Catalog, Entry, SampleReader
+from shardwright.sources.census import Text, outweighs
 from shardwright.sources.sample_files import File
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT
@@ -41,7 +42,15 @@ class TextFolder(Source):
     shuffles = False
 
     def fit(self, listing: Listing) -> Fit:
-        return Fit.LAST_RESORT if listing.with_suffix(_SUFFIX) else Fit.NONE
+        return listing.census.prose_fit() if listing.with_suffix(_SUFFIX) else Fit.NONE
+
+    def doubt(self, listing: Listing) -> str | None:
+        census = listing.census
+        if census.count(Text.CLOUD, Text.NUMBERS) > census.prose:
+            return "its .txt files hold numbers, but not the rows of a point cloud"
+        if (others := census.other_data) and (not census.prose or outweighs(len(others), census.prose)):
+            return f"as text, it would leave out {counted(len(others), 'data file')}, such as {others[0]}"
+        return None
 
     def catalog(self, request: Request) -> Catalog:
         return catalog(

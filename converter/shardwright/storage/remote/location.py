@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-import io
 import os
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 from shardwright.model.findings import UsageError, missing_extra
 from shardwright.storage.base import FileInfo, Location, Reader, Sink, is_litter
 from shardwright.storage.errors import MissingOrForbidden
 from shardwright.storage.remote.store import NoRanges, Store, not_found, replaced
 from shardwright.storage.remote.url import AZURE, WEB, Url
+from shardwright.storage.stream import stream_of
 
 _S3 = ("s3", "s3a")
 _SFTP = ("sftp", "ssh")
@@ -92,7 +92,7 @@ class RemoteLocation(Location):
         return _RangeReader(self._url, info)
 
     def stream(self) -> BinaryIO:
-        return io.BufferedReader(_Stream(self.open()), _STREAM_BUFFER)
+        return stream_of(self.open(), _STREAM_BUFFER)
 
     def create(self, scratch: Location | None = None) -> Sink:
         beside = scratch._url if isinstance(scratch, RemoteLocation) else None
@@ -155,35 +155,6 @@ class _RangeReader(Reader):
                     raise replaced()
                 self._copy = copy
             return self._copy
-
-
-class _Stream(io.RawIOBase):
-    def __init__(self, reader: Reader) -> None:
-        self._reader, self._position = reader, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._reader.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._reader.read_into(self._position, memoryview(buffer))
-        self._position += count
-        return count
-
-    def readall(self) -> bytes:
-        data = self._reader.read_at(self._position, self._reader.size)
-        self._position += len(data)
-        return data
-
-    def close(self) -> None:
-        self._reader.close()
-        super().close()
 
 
 def _checked(url: Url) -> Url:

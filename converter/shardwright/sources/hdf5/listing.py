@@ -1,0 +1,197 @@
+"""The samples of a folder of HDF5 files, as ModelNet40, ScanObjectNN and ShapeNetPart are published."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from shardwright.codecs.attributes import common_name, is_label
+from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
+from shardwright.model.sample import ROW_MISMATCH
+from shardwright.model.wording import counted
+from shardwright.sources.base import Catalog
+from shardwright.sources.census import HDF5_SUFFIXES, spread
+from shardwright.sources.gather import MISSING_FILE
+from shardwright.sources.hdf5.files import Hdf5File
+from shardwright.sources.hdf5.reader import Hdf5Reader, row_arrays
+from shardwright.sources.hdf5.variants import choose, split_of
+from shardwright.sources.layout.catalog import Layout, LayoutSource
+from shardwright.sources.layout.lists import Lists
+from shardwright.sources.layout.parts import is_attribute, label_value
+from shardwright.sources.layout.patterns import CLOUD, Found
+from shardwright.sources.mesh_folder.layouts import without_extension
+from shardwright.sources.source import Fit, Listing, Request
+from shardwright.sources.unused import UNUSED_FILES
+
+UNKNOWN_CLASS = FindingKind(
+    "unknown-class",
+    Severity.ERROR,
+    "A sample's class number has no line in the dataset's list of class names.",
+    "Check that the list belongs to these files.",
+    skippable=True,
+)
+
+MOST_ROWS = 20_000_000
+
+_LOOKS = 4
+_CLASS_LISTS = ("shape_names.txt", "all_object_categories.txt", "class_names.txt", "classes.txt")
+_FILE_LIST = re.compile(r"(?:train|val|test)_(?:files|hdf5_file_list)\.txt")
+_SCANOBJECTNN = (
+    *("bag", "bin", "box", "cabinet", "chair", "desk", "display", "door"),
+    *("shelf", "table", "bed", "pillow", "sink", "sofa", "toilet"),
+)
+
+
+class Hdf5Rows(LayoutSource):
+    title = "rows of HDF5 arrays"
+    takes = LayoutSource.takes | {"variant"}
+    reader = Hdf5Reader
+    shuffles = False
+
+    def fit(self, listing: Listing) -> Fit:
+        paths, rows = _paths(listing), 0
+        looked_at = spread(paths, _LOOKS)
+        for path in looked_at:
+            with suppress(DataError, OSError, UsageError), closing(Hdf5File(listing.root / path)) as file:
+                rows += file.count
+        if rows:
+            return listing.census.fit_of(rows * len(paths) / len(looked_at))
+        # Alone, files that cannot be read are taken on, so that the user learns why.
+        return Fit.WEAK if paths and not listing.census.prose else Fit.NONE
+
+    def shows_archive(self, path: str) -> bool:
+        return path.lower().endswith(HDF5_SUFFIXES)
+
+    def catalog(self, request: Request) -> Catalog:
+        catalog = super().catalog(replace(request, listing=(listing := _as_folder(request.listing))))
+        catalog.inputs = [request.root if place == listing.root else place for place in catalog.inputs]
+        return catalog
+
+    def find(self, request: Request) -> Layout:
+        listing, lists = request.listing, Lists(request, [])
+        layout, paths = lists.layout, choose(_paths(listing), request.options.variant, request.root)
+        layout.passed_over = _paths(listing)
+        class_names = cache(partial(_class_names, lists, listing))
+        for path in paths:
+            try:
+                with closing(Hdf5File(listing.root / path)) as file:
+                    names = class_names(path.rpartition("/")[0], "objectdataset" in path)
+                    layout.samples += _samples(file, path, lists, request, names)
+            except DataError as error:
+                problems = error.located(sample=without_extension(path), file=listing.root / path).findings
+                layout.samples.append(Found(without_extension(path), [(CLOUD, path)], problems=problems))
+                layout.samples[-1].split = split_of(path)
+        layout.samples += _missing(paths, lists, listing)
+        layout.said += [counted(len(paths), "file"), *["splits from file names"] * any(map(split_of, paths))]
+        return layout
+
+
+def _paths(listing: Listing) -> list[str]:
+    """In the order of their numbers."""
+    paths = [
+        p for p in _as_folder(listing).with_suffix(*HDF5_SUFFIXES) if not p.rpartition("/")[2].startswith(".")
+    ]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(12), path))
+
+
+def _as_folder(listing: Listing) -> Listing:
+    """One HDF5 file may be the whole source."""
+    root = listing.root
+    info = root.info() if root.name.lower().endswith(HDF5_SUFFIXES) else None
+    return Listing(root.parent, files={root.name: info}) if info else listing
+
+
+def _samples(file: Hdf5File, path: str, lists: Lists, request: Request, names: Sequence[str]) -> list[Found]:
+    place, name, split = request.root / path, without_extension(path), split_of(path)
+    if file.positions is None or file.count > MOST_ROWS:
+        held = ", ".join([*(f"{name} {shape}" for name, shape in file.shapes.items()), *file.others][:8])
+        raise MISSING_FILE.error(
+            f"it has no array of positions with the shape (samples, points, 3) and at most {MOST_ROWS:,} "
+            f"samples. It holds: {held or 'nothing'}",
+            remedy="Name that array `data` or `points`, or move the file out of the source.",
+        )
+    if file.is_one_sample:
+        return [Found(name, [(CLOUD, path)], split=split)]
+    unused, columns = list(file.others), dict[str, list[Any]]()
+    for array, shape in file.shapes.items():
+        if shape[0] != file.count and is_attribute(array):
+            cause = f"{array} has {counted(shape[0], 'row')}, and {file.positions} has {file.count:,}"
+            raise ROW_MISMATCH.error(cause, remedy="Make the file again.")
+        if shape[0] == file.count and array not in row_arrays(file):
+            values = file.read(array)
+            if values.dtype.kind in "biufS":
+                own = "original_id" if array == "id" else array
+                columns[own] = [_label(array, label_value(value)) for value in values.reshape(-1, 1)]
+                continue
+        unused += [array] * (array not in row_arrays(file))
+    if unused:
+        lists.layout.findings.append(UNUSED_FILES.finding(f"did not use {', '.join(unused[:8])}", file=place))
+    if (listed := _row_names(path)) in request.listing.files:
+        columns["file"] = lists.from_json(listed, lambda rows: [str(row) for row in rows])
+        if len(columns["file"]) != file.count:
+            cause = f"it names {counted(len(columns['file']), 'row')}, and {path} has {file.count:,}"
+            raise ROW_MISMATCH.error(cause, file=request.root / listed, remedy="Download both files again.")
+    files = [(CLOUD, path)]
+    samples = [
+        Found(
+            f"{name}/{row:05d}", files, {key: values[row] for key, values in columns.items()}, split, row=row
+        )
+        for row in range(file.count)
+    ]
+    for found in samples if names else ():
+        found.problems = tuple(_name_class(found, names, place))
+    return samples
+
+
+def _label(name: str, value: Any) -> Any:
+    return (
+        int(value)
+        if is_label(common_name(name)) and isinstance(value, float) and value.is_integer()
+        else value
+    )
+
+
+def _name_class(found: Found, names: Sequence[str], file: object) -> Iterator[Finding]:
+    if type(number := found.labels.get("label")) is int:
+        if 0 <= number < len(names):
+            found.labels.setdefault("category", names[number])
+        else:
+            cause = f"its label is {number}, and the list has {counted(len(names), 'name')}, counted from 0"
+            yield UNKNOWN_CLASS.finding(cause, sample=found.id, file=file)
+
+
+def _row_names(path: str) -> str:
+    """`ply_data_train0.h5` has its rows' names in `ply_data_train_0_id2file.json`."""
+    return re.sub(r"_?(\d+)$", r"_\1", without_extension(path)) + "_id2file.json"
+
+
+def _class_names(lists: Lists, listing: Listing, folder: str, is_scanobjectnn: bool) -> Sequence[str]:
+    for path in (
+        f"{place}/{name}".lstrip("/")
+        for place in (folder, folder.rpartition("/")[0])
+        for name in _CLASS_LISTS
+    ):
+        if path in listing.files:
+            lists.layout.said.append(f"class names from {path}")
+            return [re.sub(r"\s+\d{8}$", "", line) for line in lists.lines(path)]
+    return _SCANOBJECTNN if is_scanobjectnn else ()
+
+
+def _missing(paths: Sequence[str], lists: Lists, listing: Listing) -> Iterator[Found]:
+    """The files that the dataset's own lists name, and that are not there."""
+    folders = {path.rpartition("/")[0] for path in paths}
+    for path in listing.with_suffix(".txt"):
+        folder, _, name = path.rpartition("/")
+        for line in lists.lines(path) if folder in folders and _FILE_LIST.fullmatch(name) else ():
+            file = f"{folder}/{line.rpartition('/')[2]}".lstrip("/")
+            if file not in listing.files:
+                cause, remedy = (
+                    f"it names {file}, which is not there",
+                    "Add the file, or use --on-error skip.",
+                )
+                problem = MISSING_FILE.finding(cause, sample=file, file=listing.root / path, remedy=remedy)
+                yield Found(file, [], split=split_of(name), problems=(problem,))

@@ -1,0 +1,87 @@
+"""Meshes and clouds with the side files that share their stems: labels, captions and pictures."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import xxhash
+
+from shardwright.codecs.text import check_encoding
+from shardwright.sources.archives.location import Unpacked
+from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.layout.beside import side_files
+from shardwright.sources.layout.catalog import read_options
+from shardwright.sources.layout.patterns import MESH
+from shardwright.sources.layout.reader import LayoutAddress, LayoutReader
+from shardwright.sources.mesh_folder.formats import basic_files, further_files
+from shardwright.sources.mesh_folder.listing import MeshFolder, catalog_of
+from shardwright.sources.mesh_folder.reader import MeshReader
+from shardwright.sources.options import SourceOptions
+from shardwright.sources.sample_files import CONFLICTING_FILES
+from shardwright.sources.source import Fit, Listing, Request
+from shardwright.sources.unused import unused_files
+
+_Beside = Mapping[str, list[tuple[str, str]]]
+
+
+class Stems(MeshFolder):
+    title = "a folder of shapes with side files"
+
+    def fit(self, listing: Listing) -> Fit:
+        return self.fit_with(listing, SourceOptions())
+
+    def fit_with(self, listing: Listing, options: SourceOptions) -> Fit:
+        """In a plain folder, side files are attributes, and are kept only when they are asked for."""
+        shapes = listing.census.shapes
+        beside = side_files(shapes, listing.files) if shapes else {}
+        if 2 * len(beside) <= len(shapes):
+            return Fit.LAST_RESORT if beside else Fit.NONE
+        words = {word for files in beside.values() for member, _ in files for word in member.split(".")}
+        wanted = options.wanted_attributes
+        is_asked_for = wanted == "all" or not words.isdisjoint(wanted or ())
+        # Labels beside points make a layout, and so do the files of a tar that stand for one sample.
+        is_layout = isinstance(listing.root, Unpacked) or ("segment" in words and not listing.census.basic)
+        return Fit.SPECIFIC if is_asked_for or is_layout else Fit.LAST_RESORT
+
+    def catalog(self, request: Request) -> Catalog:
+        listing, options = request.listing, read_options(request, keeps_all=True)
+        shapes = [*basic_files(listing.files), *further_files(listing.files)]
+        wanted = replace(request.options, attributes=request.options.attributes or "all")
+        catalog = catalog_of(replace(request, options=wanted), shapes, notes_unused=False)
+        beside = side_files(shapes, listing.files)
+        assert isinstance(catalog.reader, MeshReader)
+        encoding = check_encoding(request.options.encoding)
+        reader = LayoutReader(request.root, options, encoding=encoding, meshes=catalog.reader)
+        used = {
+            *shapes,
+            *(path for files in beside.values() for _, path in files),
+        }
+        return replace(
+            catalog,
+            description=f"{catalog.description}, with their side files",
+            splits={s: [_with(beside, one, listing) for one in own] for s, own in catalog.splits.items()},
+            reader=reader,
+            schema=reader.schema,
+            uniform=False,
+            options=catalog.options | {"side_files": encoding or True},
+            findings=[*catalog.findings, *unused_files(listing, used, catalog.inputs[1:])],
+        )
+
+
+def _with(beside: _Beside, entry: Entry, listing: Listing) -> Entry:
+    text, shapes = entry.address
+    files = [file for shape in shapes for file in beside.get(shape, ())]
+    paths: dict[str, str] = {}
+    problems = [
+        CONFLICTING_FILES.finding(f"{other} is its {member} too", sample=entry.id, file=listing.root / path)
+        for member, path in files
+        if (other := paths.setdefault(member, path)) != path
+    ]
+    stamps = json.dumps([entry.stamp, [(*file, listing.files[file[1]].stamp) for file in files]])
+    address = LayoutAddress(text, (*((MESH, shape) for shape in shapes), *files))
+    return Entry(entry.id, xxhash.xxh3_128_hexdigest(stamps.encode()), address, (*entry.problems, *problems))
+
+
+SOURCE = Stems
