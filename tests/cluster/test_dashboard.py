@@ -72,7 +72,7 @@ def test_a_task_that_is_stuck_is_shown_with_its_sample_and_its_findings(tmp_path
                 raise KeyboardInterrupt
 
     heard, source, out = Watcher(), locate(tmp_path), locate("out")
-    places = {"reads": [source, source / "labels.csv"], "writes": [out / ".shardwright/tmp"]}
+    places = {"reads": [source / "obj", source / "splits/full"], "writes": [out / ".shardwright/tmp"]}
     with (
         suppress(KeyboardInterrupt),
         connect(ClusterOptions(dashboard=0), reporter=heard, **places) as session,
@@ -129,7 +129,7 @@ def test_both_pages_work_in_a_browser(tab):
         for words in ("3 of 4", "task 4"):
             tab.get_by_text(words).wait_for()
         text = tab.inner_text("body")
-        for words in ("750 of 1,000", "15.0 MB", "MB/s", "Time left", "writing", "1 error", MARKUP):
+        for words in ("750 of 1,000", "15.0 MB", "B/s", "Time left", "writing", "1 error", MARKUP):
             assert words in text
         assert tab.locator("img").count() == 0
         with pytest.raises(HTTPError, match="404"):

@@ -82,8 +82,9 @@ def _outermost(places: Sequence[Location]) -> list[str]:
     """As the user named them: OUT for its records, and SRC for the parts of it that are read."""
     names = dict.fromkeys(str(place).partition("/.shardwright/")[0] for place in places)
     outer = [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
-    parents = {name.rpartition("/")[0] for name in outer}
-    return list(map(_shown, parents if len(outer) > 1 and len(parents) == 1 and all(parents) else outer))
+    top = min((name.rpartition("/")[0] for name in outer), key=len, default="")
+    is_one_source = len(outer) > 1 and top.strip("/") and all(name.startswith(f"{top}/") for name in outer)
+    return [_shown(top)] if is_one_source else list(map(_shown, outer))
 
 
 def _shown(text: str) -> str:
