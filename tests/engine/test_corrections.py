@@ -24,7 +24,7 @@ def as_released(out, change=lambda shard: None):
         change(shard)
     del manifest["schema"]
     file.write_text(json.dumps(manifest | {"version": 1}))
-    (out / ".shardwright/settings.toml").unlink()
+    (out / ".shardwright/settings.toml").unlink(missing_ok=True)
 
 
 def change_vertices(source, name, change):
@@ -134,3 +134,18 @@ def test_a_costly_check_runs_on_request_and_changes_no_byte(convert, source, out
         ("points-off-mesh", name)
     ]
     assert identities(out) == before
+
+
+def test_labels_that_an_old_table_lost_come_back(out, client, monkeypatch):
+    from shardwright.sources.stored import reader
+
+    samples, labels_of = [{"json": {f"f{n}": n for n in range(300)}}], reader.labels_of
+    with monkeypatch.context() as patch:
+        patch.setattr(reader, "labels_of", lambda *given: dict(list(labels_of(*given).items())[:256]))
+        shardwright.write_dataset(samples, out, cluster=client)
+    as_released(out)
+    assert "label.f299" not in shardwright.stats(out)
+    assert [shard.action for shard in shardwright.write_dataset(samples, out, cluster=client).shards] == [
+        "keep"
+    ]
+    assert shardwright.stats(out)["label.f299"].tolist() == [299]

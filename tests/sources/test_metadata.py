@@ -271,3 +271,11 @@ def test_a_written_table_gives_back_its_labels(data, names):
 def test_ordinary_labels_are_written_as_an_ordinary_table():
     rows = {"a": {"genus": 1, "name": "chair"}, "b": {"genus": None, "name": "lamp, tall"}}
     assert encode_metadata(rows) == b'id,genus,name\na,1,chair\nb,,"lamp, tall"\n'
+
+
+def test_an_id_with_two_values_in_a_json_table_is_refused(tmp_path):
+    (file := tmp_path / "captions.json").write_text(
+        '{"a": "a chair", "b": "a cup", "b": "a cup", "a": "a sofa"}'
+    )
+    with pytest.raises(DataError, match="the key 'a' has two different values"):
+        read_metadata(locate(file), columns=["id", "caption"])

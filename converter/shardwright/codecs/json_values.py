@@ -30,14 +30,26 @@ def _finite(text: str) -> float:
     return value
 
 
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    for name, value in pairs if len(fields) < len(pairs) else ():
+        if json.dumps(value) != json.dumps(fields[name]):
+            raise INVALID_JSON.error(
+                f"the key {name!r:.60} has two different values", remedy="Delete the wrong one."
+            )
+    return fields
+
+
+_UNAMBIGUOUS = json.JSONDecoder(object_pairs_hook=_without_conflicts)
 _LENIENT = json.JSONDecoder()
 _FINITE = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 
-def parse_json(source: str | Buffer, *, finite: bool = False) -> Any:
+def parse_json(source: str | Buffer, *, finite: bool = False, unambiguous: bool = False) -> Any:
     """The value of JSON text or UTF-8 bytes. Raises `DataError`.
 
-    Python's own `NaN` and `Infinity` are read unless `finite` is set.
+    Python's own `NaN` and `Infinity` are read unless `finite` is set. Of a repeated key the last value
+    counts, unless `unambiguous` is set.
     """
     try:
         text = source if isinstance(source, str) else without_mark(bytes(source)).decode()
@@ -45,7 +57,7 @@ def parse_json(source: str | Buffer, *, finite: bool = False) -> Any:
             raise INVALID_JSON.error(
                 f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep", remedy="Flatten the value."
             )
-        return (_FINITE if finite else _LENIENT).decode(text)
+        return (_FINITE if finite else _UNAMBIGUOUS if unambiguous else _LENIENT).decode(text)
     except UnicodeDecodeError as error:
         raise INVALID_JSON.error(f"the JSON is not UTF-8 at byte {error.start:,}") from None
     except json.JSONDecodeError as error:

@@ -13,9 +13,11 @@ from shardwright.checks.shared.precision import were_coarse
 from shardwright.engine.receipts import Receipt
 from shardwright.model.findings import FINDING_KINDS, Finding
 from shardwright.shards.manifest import ShardRecord
+from shardwright.shards.table import label_names
 
 REVISION = 1
 """Raise it with each correction, and add that correction's rule to `may_be_wrong`."""
+_LABELS_ONCE_KEPT = 255
 
 
 def may_be_wrong(receipt: Receipt, settings: Mapping[str, Any]) -> bool:
@@ -23,6 +25,9 @@ def may_be_wrong(receipt: Receipt, settings: Mapping[str, Any]) -> bool:
         return False
     # Mesh files: glTF skins and morphs, and control bytes in text, which only reading a file shows.
     if "surface_points" in settings:
+        return True
+    # The table kept only so many of a sample's labels.
+    if len(label_names(receipt.rows)) >= _LABELS_ONCE_KEPT:
         return True
     # Normalizing: shapes far from the origin, and vertices that no face uses.
     return "normalize" in settings and (

@@ -85,14 +85,14 @@ def has_names() -> UsageError:
 def _document(text: str) -> Any:
     """One JSON value, or else a list of those on its lines."""
     try:
-        return parse_json(text)
+        return parse_json(text, unambiguous=True)
     except DataError as error:
         if "extra data" not in error.findings[0].cause:
             raise BAD_TABLE.error(error.findings[0].cause, remedy=error.findings[0].remedy) from None
     values = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
-            values += [parse_json(line)] if line.strip() else []
+            values += [parse_json(line, unambiguous=True)] if line.strip() else []
         except DataError as error:
             cause = f"line {number:,}: {error.findings[0].cause}"
             raise BAD_TABLE.error(cause, remedy="Give each line one whole JSON value.") from None
