@@ -25,18 +25,20 @@ VARIANTS = 4
 class Case(NamedTuple):
     step: str
     peers: list[str]
-    meshes: int
-    """Of 4,000 faces. Half as many are taken of larger ones."""
+    meshes: tuple[int, int]
+    """How many are taken of 4,000 faces, and how many of more."""
     dirty: bool = False
 
 
 SDF = f"sdf(near={peers.NEAR}, uniform={peers.UNIFORM})"
 CASES = {
-    "sdf": Case(SDF, ["sdf_open3d", "sdf_igl"], 160),
-    "dirty": Case(SDF, ["sdf_open3d"], 80, dirty=True),
-    "voxels": Case(f"voxels(resolution={peers.VOXELS})", ["voxels_open3d"], 320),
-    "views": Case(f"views(count={peers.VIEWS}, size={peers.VIEW_SIZE}, images=None)", ["views_open3d"], 80),
-    "close": Case(f"close(resolution={peers.CLOSE})", ["close_igl"], 32),
+    "sdf": Case(SDF, ["sdf_open3d", "sdf_igl"], (40, 12)),
+    "dirty": Case(SDF, ["sdf_open3d"], (16, 8), dirty=True),
+    "voxels": Case(f"voxels(resolution={peers.VOXELS})", ["voxels_open3d"], (128, 240)),
+    "views": Case(
+        f"views(count={peers.VIEWS}, size={peers.VIEW_SIZE}, images=None)", ["views_open3d"], (16, 12)
+    ),
+    "close": Case(f"close(resolution={peers.CLOSE})", ["close_igl"], (8, 8)),
 }
 
 
@@ -54,7 +56,7 @@ def mesh_file(faces: int, seed: int, dirty: bool) -> bytes:
 
 def compare(name: str, faces: int, arguments: argparse.Namespace) -> None:
     case = CASES[name]
-    count = arguments.meshes or case.meshes // (1 + (faces > 4000))
+    count = arguments.meshes or case.meshes[faces > 4000]
     files = [mesh_file(faces, seed, case.dirty) for seed in range(VARIANTS)]
     with scratch() as folder:
         source, out = folder / "source", folder / "out"
