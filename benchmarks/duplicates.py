@@ -83,7 +83,7 @@ def measure(folder: Path, count: int, budget: int) -> None:
     )
 
 
-def main(count: int = 100_000, vertices: int = 1000) -> None:
+def main(count: int = 100_000, vertices: int = 500) -> None:
     run(sys.executable, "-m", "shardwright.geometry.precompile")
     for size in (count // 10, count):
         with scratch() as folder:

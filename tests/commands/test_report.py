@@ -5,12 +5,15 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import yaml
 from bs4 import BeautifulSoup
 from PIL import Image
 
 import shardwright
+from shardwright.commands.stats import survey
+from shardwright.reading.shard_jobs import ShardJobs
 from tests.support import run
 from tests.support.peers import run_with
 from tests.support.shapes import box, cloud, disguised, inverted, lump, write_shapes
@@ -136,3 +139,17 @@ def test_hugging_face_finds_the_splits_by_the_card(converted, tmp_path):
         == "{'train': 9, 'held_out': 6}"
     )
     assert shardwright.validate(tmp_path / "new", strict=True).ok
+
+
+@pytest.mark.slow
+def test_the_page_stays_small_for_a_million_samples(clean_converted, monkeypatch):
+    found, table, _ = survey(clean_converted, ShardJobs())
+    table = table.take(np.arange(1_000_000) % len(table))
+    classes = pa.array([f"{number}" + "<" * 40 for number in range(100_000)]).take(
+        np.arange(len(table)) // 10
+    )
+    table = table.append_column("label.kind", classes).append_column("score", [np.arange(len(table)) ** 3.0])
+    monkeypatch.setattr("shardwright.commands.report.report.survey", lambda *_: (found, table, []))
+    made = shardwright.report(clean_converted, quick=True)
+    assert "100,000 classes" in made.html
+    assert len(made.html.encode()) + len(made.card.encode()) < 1_000_000
