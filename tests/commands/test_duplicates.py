@@ -49,7 +49,7 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_disguised_copies_are_found_and_stretched_ones_are_not(tmp_path, seed):
     stretched = {f"{name}-long": (v * [1, 1.3, 1.9], f) for name, (v, f) in SHAPES.items()}
     copies = {f"{name}-copy": disguised(subdivided(mesh), seed) for name, mesh in SHAPES.items()}

@@ -9,11 +9,12 @@ from shardwright.commands.duplicates.signatures import Signatures
 from shardwright.geometry.alignment import EXACT, sampling_noise
 from shardwright.geometry.connectivity import Rows
 
-_NEIGHBOURS = 6
-_REACH = 1.5
-"""How far apart two signatures may be, in tolerances. Only a shape's nearest neighbours get that much."""
-_REACH_OF_THE_REST = 0.15
-_REACH_IN_NOISE = 5.0
+# Distances between signatures, in tolerances. Rounding moves a signature little, and decimation further.
+_CLOSE, _CLOSE_FOR_THE_NEAREST, _FARTHEST = 0.15, 0.35, 2.5
+_FARTHEST_IN_NOISE = 5.0
+_NEIGHBOURS, _NEAREST = 12, 2
+_STANDS_OUT = 0.3
+"""Among many similar shapes, one that is not close must be this much nearer than the last neighbour."""
 
 
 def candidate_pairs(shapes: Signatures, askers: Rows, targets: Rows, tolerance: float) -> Rows:
@@ -21,16 +22,18 @@ def candidate_pairs(shapes: Signatures, askers: Rows, targets: Rows, tolerance: 
     if not len(askers) or not len(targets):
         return np.empty((0, 2), np.intp)
     counts, inverse = np.unique(shapes.points, return_inverse=True)
-    noise = _REACH_IN_NOISE * np.array([sampling_noise(count) for count in counts])[inverse]
+    noise = _FARTHEST_IN_NOISE * np.array([sampling_noise(count) for count in counts])[inverse]
     # Thousands of equal signatures would make the tree compare all pairs. This sets them in a line.
     places = np.column_stack([shapes.values, np.linspace(0, EXACT, len(shapes.values))])
-    farthest = _REACH * tolerance + noise.max() + 2 * EXACT
-    gaps, found = KDTree(places[targets]).query(places[askers], _NEIGHBOURS + 1, 0.5, 2, farthest)
+    bound = (_FARTHEST * tolerance + noise.max()) / _STANDS_OUT + 2 * EXACT
+    gaps, found = KDTree(places[targets]).query(places[askers], _NEIGHBOURS + 1, 0.5, 2, bound)
     others = targets[np.minimum(found, len(targets) - 1)]
     is_other = others != askers[:, None]
-    reach = np.where(is_other.cumsum(axis=1) <= 2, _REACH, _REACH_OF_THE_REST) * tolerance
-    # Where a shape has a near twin, sampling noise is not what parts it from the others.
-    nearest = np.where(is_other, gaps, np.inf).min(axis=1, keepdims=True)
-    reach += np.minimum(np.maximum(noise[askers, None], noise[others]), 4 * nearest) + 2 * EXACT
-    asker, rank = np.nonzero(is_other & (gaps <= reach))
+    ranks, noise = is_other.cumsum(axis=1), np.maximum(noise[askers, None], noise[others])
+    close = np.where(ranks <= _NEAREST, _CLOSE_FOR_THE_NEAREST * tolerance + noise, _CLOSE * tolerance)
+    stands_out = gaps <= np.minimum(_FARTHEST * tolerance + noise, _STANDS_OUT * gaps[:, -1:])
+    is_proposed = (gaps <= close + 2 * EXACT) & (ranks <= _NEIGHBOURS / 2) | stands_out & (
+        ranks <= 2 * _NEAREST
+    )
+    asker, rank = np.nonzero(is_other & is_proposed)
     return np.sort(np.column_stack([askers[asker], others[asker, rank]]), axis=1)
