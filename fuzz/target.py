@@ -11,7 +11,7 @@ from shardwright.model.findings import ShardwrightError
 Check = Callable[[bytes, Path], None]
 """Feeds bytes to a parser. It may write in the folder, which stays the same from one input to the next."""
 
-_MODULES = ("arrays", "clouds", "meshes", "records", "shards", "text")
+_MODULES = ("arrays", "clouds", "layouts", "meshes", "records", "shards", "text")
 _FOUND = Path(__file__).parent / "found"
 
 

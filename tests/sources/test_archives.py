@@ -99,8 +99,8 @@ def test_a_rerun_writes_only_what_has_changed_in_a_zip(tmp_path):
 def test_a_tar_of_arrays_is_a_shard_and_one_of_meshes_keeps_its_side_files(tmp_path):
     write(tmp_path, {"s.tar": tarred({"0.npy": made.npy(made.cloud(0)), "0.cls": "3"})})
     write(tmp_path, {"m.tar": tarred({"0.obj": spike(1), "0.cls": "3"})})
-    for name in "sm":
-        shardwright.convert(tmp_path / f"{name}.tar", tmp_path / name)
+    shardwright.convert(tmp_path / "s.tar", tmp_path / "s")
+    shardwright.convert(tmp_path / "m.tar", tmp_path / "m", attributes="all")
     shard, meshes = (shardwright.open_dataset(tmp_path / name)[0] for name in "sm")
     assert ("npy" in shard, "faces.npy" in meshes, shard["cls"], meshes["cls"]) == (True, True, 3, 3)
 

@@ -174,6 +174,10 @@ def test_a_users_table_and_lists_apply_to_a_layout(convert, tmp_path):
     assert len(shardwright.open_dataset(tmp_path / "out", "fit")) == 2
 
 
+def test_a_decomposed_name_gives_the_usual_id(convert):
+    assert list(convert(made.scenes("cafe\u0301"))[1]) == ["caf\xe9"]
+
+
 def test_a_damaged_line_of_s3dis_is_named_or_dropped(convert):
     files, path = made.s3dis(), "Area_5/WC_1/Annotations/wall_1.txt"
     files[path] += "1.0 2.0 3.0 185\x10187 182\n"
@@ -202,6 +206,12 @@ def test_npz_clouds_keep_their_attributes_only_when_asked(convert):
     sample = convert({}, attributes="all", points=9)[1]["chair/a"]
     np.testing.assert_array_equal(sample["colors.npy"], colors(sample["pcd.npy"]))
     assert sample["json"] == {"id": "chair/a", "category": "chair", "scale": 2.0}
+
+
+def test_a_separator_at_the_end_of_each_line_adds_no_attribute(convert):
+    text = table(cloud(0), normals(cloud(0)), separator=",").replace("\n", ",\n")
+    sample = convert({"a.txt": text}, attributes="all")[1]["a"]
+    assert [name for name in sample if name.endswith("npy")] == ["pcd.npy", "normals.npy"]
 
 
 def test_side_files_are_kept_when_asked_and_count_for_a_rerun(convert, tmp_path):

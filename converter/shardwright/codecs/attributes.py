@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -92,12 +93,14 @@ def _is_wanted(name: str, sources: list[str], wanted: Wanted) -> bool:
     return any(common_name(asked) == name or safe_name(asked) in map(safe_name, sources) for asked in wanted)
 
 
+@lru_cache(maxsize=1024)
 def safe_name(name: str) -> str:
     """Lower-case letters, digits and underscores, since tar readers fold case and split at dots."""
     safe = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:_LONGEST_NAME] or "attribute"
     return f"point_{safe}" if safe in _RESERVED else safe
 
 
+@lru_cache(maxsize=1024)
 def common_name(name: str, *, safe: bool = True) -> str:
     plain = safe_name(name) if safe else name.lower()
     return _SPELLINGS.get(plain, plain)
@@ -121,8 +124,14 @@ def is_label(name: str) -> bool:
 
 
 def _names(named: Arrays) -> dict[str, list[str]]:
-    """Each attribute's name, and the arrays that make it up."""
-    spelled = {safe_name(name): name for name in reversed(list(named)) if named[name].ndim == 1}
+    """Each attribute's name, and the arrays that make it up. The result is shared: do not change it."""
+    return _names_for(tuple((name, array.shape[1:]) for name, array in named.items()))
+
+
+@lru_cache(maxsize=256)
+def _names_for(row_shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> dict[str, list[str]]:
+    named = dict(row_shapes)
+    spelled = {safe_name(name): name for name in reversed(list(named)) if named[name] == ()}
     names: dict[str, list[str]] = {}
     for name, triples in _TRIPLES.items():
         for triple in map(str.split, triples):
@@ -133,7 +142,7 @@ def _names(named: Arrays) -> dict[str, list[str]]:
     # An array that already has our name keeps it.
     for source in sorted(named.keys() - joined, key=lambda source: (source != common_name(source), source)):
         name = common_name(source)
-        is_triple = named[source].shape[1:] in ([(3,), (4,)] if name == "colors" else [(3,)])
+        is_triple = named[source] in ([(3,), (4,)] if name == "colors" else [(3,)])
         if name in names or (name in _TRIPLES and not is_triple):
             name = safe_name(source)
         stem = name

@@ -9,7 +9,6 @@ from dataclasses import replace
 import xxhash
 
 from shardwright.codecs.text import check_encoding
-from shardwright.sources.archives.location import Unpacked
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.layout.beside import side_files
 from shardwright.sources.layout.catalog import read_options
@@ -41,8 +40,8 @@ class Stems(MeshFolder):
         words = {word for files in beside.values() for member, _ in files for word in member.split(".")}
         wanted = options.wanted_attributes
         is_asked_for = wanted == "all" or not words.isdisjoint(wanted or ())
-        # Labels beside points make a layout, and so do the files of a tar that stand for one sample.
-        is_layout = isinstance(listing.root, Unpacked) or ("segment" in words and not listing.census.basic)
+        # Labels beside scans make a layout. Beside the basic formats, they have always been left out.
+        is_layout = "segment" in words and not listing.census.basic
         return Fit.SPECIFIC if is_asked_for or is_layout else Fit.LAST_RESORT
 
     def catalog(self, request: Request) -> Catalog:

@@ -92,7 +92,10 @@ def table_cloud(table: Table, options: ReadOptions) -> Mesh:
         columns = {label: values[:, at] for label, at in zip(labels, kept, strict=True)}
         mesh = cloud(positions, options, values[:, normal_axes] if normal_axes else None, columns)
     else:
-        mesh = cloud(positions, options, columns=values[:, numeric] if text else values[:, 3:])
+        # A separator at the end of each line leaves a column of empty cells.
+        if lines and numeric and np.isnan(values[:, numeric[-1]]).all():
+            numeric.pop()
+        mesh = cloud(positions, options, columns=values[:, numeric] if lines else values[:, 3:])
     return mesh.noting(*(VALUES_LEFT_OUT.finding(f"column {at + 1} holds text") for at in text))
 
 

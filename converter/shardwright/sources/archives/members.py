@@ -23,7 +23,7 @@ from shardwright.model.wording import format_size
 from shardwright.shards.content import AHEAD_IN_A_SCAN, Content, StoredFile
 from shardwright.shards.formats import WEBDATASET, format_of
 from shardwright.shards.tar.reader import BLOCK, TarArchive, tar_content
-from shardwright.storage import Location, Reader, is_litter
+from shardwright.storage import Location, Reader, is_litter, stays_inside
 
 DAMAGED_ARCHIVE = FindingKind(
     "damaged-archive",
@@ -125,7 +125,7 @@ def read_index(file: Location, shown: Location) -> tuple[dict[str, Member], list
         for name, member in stored_members(file, shown.name):
             path = _plain_path(name)
             *folders, last = path.split("/")
-            if ".." in name.replace("\\", "/").split("/") or "\0" in path:
+            if ".." in name.replace("\\", "/").split("/") or not stays_inside(path):
                 findings.append(ODD_MEMBER_NAME.finding(f"{name!r:.200} is not a plain path", file=shown))
             elif not is_litter(last) and not any(one.startswith(".") or is_litter(one) for one in folders):
                 if path in members:
@@ -139,9 +139,10 @@ def read_member(archive: Reader, member: Member, file: Location) -> bytes:
     if member.size > MAX_ARRAY_BYTES:
         raise ARCHIVE_TOO_LARGE.error(f"the file has {format_size(member.size)}")
     if member.name_in_zip is not None:
-        return b"".join(pieces(file, member))
-    data = archive.read_at(data_offset(archive, member), member.packed_size)
-    if member.method == zipfile.ZIP_DEFLATED:
+        data = b"".join(pieces(file, member))
+    else:
+        data = archive.read_at(data_offset(archive, member), member.packed_size)
+    if member.method == zipfile.ZIP_DEFLATED and member.name_in_zip is None:
         try:
             data = bytes(deflate.deflate_decompress(data, member.size)) if member.size else b""
         except (deflate.DeflateError, ValueError):
@@ -175,7 +176,8 @@ def pieces(file: Location, member: Member) -> Iterator[bytes]:
                 while piece := source.read(_PIECE):
                     yield piece
     except (*_ZIP_ERRORS, OSError) as error:
-        if getattr(error, "errno", None):  # bz2 reports damage as an `OSError` without a number.
+        # bz2 reports damage as an `OSError` without a number, and a wrong offset gives EINVAL.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
         raise UNREADABLE_MEMBER.error(f"it cannot be unpacked: {error}") from None
 

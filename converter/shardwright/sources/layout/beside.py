@@ -20,16 +20,16 @@ def side_files(shapes: Collection[str], paths: Collection[str]) -> dict[str, lis
     `a.txt` and `a.depth.png` beside `a.ply` are `txt` and `depth.png`. `captions/a.txt` is `captions.txt`,
     if only one shape is called `a`.
     """
+    if not (candidates := [path for path in paths if path.rpartition(".")[2].lower() in _KINDS]):
+        return {}
     by_path = {without_extension(without_gzip(path)): path for path in shapes}
     names = Counter(bare.rpartition("/")[2] for bare in by_path)
     by_name = {name: path for bare, path in by_path.items() if names[name := bare.rpartition("/")[2]] == 1}
     taken, found = set(shapes), dict[str, list[tuple[str, str]]]()
-    for path in paths:
-        bare, _, kind = path.rpartition(".")
-        if (kind := kind.lower()) not in _KINDS or path in taken:
-            continue
+    for path in candidates:
+        bare, kind = without_extension(path), path.rpartition(".")[2].lower()
         # A picture beside a material file is a texture.
-        if kind in _PICTURES and f"{bare}.mtl" in paths:
+        if path in taken or (kind in _PICTURES and f"{bare}.mtl" in paths):
             continue
         for shape, name in _owners(bare, by_path, by_name):
             found.setdefault(shape, []).append((_member(name, kind), path))

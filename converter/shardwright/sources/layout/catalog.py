@@ -78,7 +78,7 @@ class LayoutSource(Source):
             refuse_mostly_unused(listing, used | {*layout.passed_over}, self.title, request.recognised_as)
         options = read_options(request, keeps_all=self.keeps_all)
         samples = _checked(layout.samples, listing.root, options)
-        gathered = _gathered(request, layout, samples)
+        gathered, samples = _gathered(request, layout, samples)
         has_meshes = any(member == MESH for found in samples.values() for member, _ in found.files)
         reader = self.reader(
             request.root,
@@ -217,25 +217,37 @@ def _path_for(found: Found) -> str:
     return found.files[0][1] if found.files and found.row is None else f"{found.id}.row"
 
 
-def _gathered(request: Request, layout: Layout, samples: Mapping[str, Found]) -> Gathered:
+def _gathered(
+    request: Request, layout: Layout, samples: dict[str, Found]
+) -> tuple[Gathered, dict[str, Found]]:
+    """With the samples under their final ids, which may be in another Unicode form than their paths."""
     ids, options = _Ids(request.root, samples), request.options
     table = TableOptions(is_wanted=False) if layout.has_read_table else request.table
-    return gather(request.root, [ids], splits=request.splits, encoding=options.encoding, table=table)
+    gathered = gather(request.root, [ids], splits=request.splits, encoding=options.encoding, table=table)
+    owners = {files[0].path: name for name, files in ids.by_name.items()}
+    respelled = {
+        owners[paths[0]]: entry.id
+        for entries in gathered.splits.values()
+        for entry in entries
+        if entry.id not in samples and (paths := Address.of(entry).paths[0])
+    }
+    return gathered, {respelled.get(name, name): found for name, found in samples.items()}
 
 
 def _entry(listing: Listing, layout: Layout, samples: Mapping[str, Found], gathered: Entry) -> Entry:
     text, _ = Address.of(gathered)
     if (found := samples.get(gathered.id)) is None:
-        return gathered._replace(address=LayoutAddress(text, ()))
+        missing = MISSING_FILE.finding("the source has no sample of this id", sample=gathered.id)
+        return gathered._replace(address=LayoutAddress(text, ()), problems=gathered.problems or (missing,))
     row = {name: value for name, value in json.loads(text).items() if name != "id"}
     labels = found.labels | {n: v for n, v in row.items() if v not in (None, "") or n not in found.labels}
-    text = sample_json(found.id, labels)
+    text = sample_json(gathered.id, labels)
     stamps = [(member, path, _stamp(listing, path)) for member, path in found.files]
     stamp = xxhash.xxh3_128_hexdigest(
         json.dumps([stamps, found.row, sorted(layout.per_point)]).encode() + text
     )
     address = LayoutAddress(text, tuple(found.files), found.row)
-    return Entry(found.id, stamp, address, (*found.problems, *gathered.problems))
+    return Entry(gathered.id, stamp, address, (*found.problems, *gathered.problems))
 
 
 def _stamp(listing: Listing, path: str) -> str:

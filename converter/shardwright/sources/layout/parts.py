@@ -104,19 +104,25 @@ class Parts:
         """Put everything into a sample, which may already have a mesh or a cloud."""
         count, rows = self._rows(sample)
         per_row = {name: array for name, array in self.arrays.items() if self._shares(name, array, count)}
+        whole = [name for name in self.arrays if name not in per_row]
         if self.positions is not None:
             self.cloud, per_row = self._from_positions(self.positions, per_row), {}
         if self.cloud is not None:
             sample.origin = sample.origin if VERTICES in sample.members else self.cloud.origin
-            self._put(sample, {POINTS: (self.cloud.relative_to(sample.origin).vertices, POSITIONS)})
+            sample.put({POINTS: self.cloud.relative_to(sample.origin).vertices})
+            if POINTS not in sample.schema:
+                sample.schema = sample.schema.with_members({POINTS: POSITIONS})
             add_file(sample, self.cloud._replace(left_out=()), POINTS, sample.file)
             self.left_out += self.cloud.left_out
-        found = to_attributes(per_row, self.options.attributes)
-        add_attributes(sample, found.arrays, rows)
-        sample.findings += found.findings
-        for name, array in self.arrays.items():
-            if not self._shares(name, array, count):
-                self._add_whole(name, array)
+        if per_row:
+            found = to_attributes(per_row, self.options.attributes)
+            if twice := [name for name in found.arrays if rows == POINTS and f"{name}.npy" in sample.members]:
+                raise UNSUPPORTED_MESH.error(f"both the cloud's file and another hold its {twice[0]}")
+            add_attributes(sample, found.arrays, rows)
+            sample.findings += found.findings
+            self.left_out += found.left_out
+        for name in whole:
+            self._add_whole(name, self.arrays[name])
         for name, other in self.others.items():
             self.members[f"{name}.npy"] = other.relative_to(sample.origin).vertices, POSITIONS
         if taken := self.members.keys() & sample.members.keys():
@@ -126,7 +132,7 @@ class Parts:
             if f"{name}.npy" in sample.members:
                 sample.schema = sample.schema.with_changes(f"{name}.npy", classes=classes)
         self._label(sample)
-        note_left_out(sample, {*self.left_out, *found.left_out})
+        note_left_out(sample, set(self.left_out))
         if needs_normals and POINTS in sample.members and NORMALS not in sample.members:
             raise NO_NORMALS.error("the cloud has no normals")
         return sample

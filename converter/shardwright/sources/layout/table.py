@@ -18,6 +18,8 @@ from shardwright.sources.labels.join import UNMATCHED, TableOptions
 from shardwright.sources.labels.metadata import read_metadata
 from shardwright.sources.layout.catalog import Layout, LayoutSource
 from shardwright.sources.layout.patterns import PLACEHOLDER, Found, fill
+from shardwright.sources.mesh_folder.layouts import SPLIT_NAMES
+from shardwright.sources.names import composed
 from shardwright.sources.source import Listing, Request
 from shardwright.sources.unused import listed_paths
 from shardwright.storage import stays_inside
@@ -49,7 +51,7 @@ class PathTable(LayoutSource):
         samples, idle = [], []
         for name, row in read.rows.items():
             labels = {column: value for column, value in row.items() if column != "split"}
-            found = Found(name, [], labels, str(row.get("split") or "") or None, read.problems.get(name, ()))
+            found = Found(name, [], labels, _split(row.get("split")), read.problems.get(name, ()))
             try:
                 found.files = _files(request.listing, patterns, row | {"id": name}, bool(options.join))
             except DataError as error:
@@ -70,6 +72,12 @@ class PathTable(LayoutSource):
             findings=read.findings,
             has_read_table=True,
         )
+
+
+def _split(cell: object) -> str | None:
+    """`Train` and `train` are one split, as they are for folders."""
+    name = "" if cell is None else composed(str(cell)).strip()
+    return name.lower() if name.lower() in SPLIT_NAMES else name or None
 
 
 def _files(
