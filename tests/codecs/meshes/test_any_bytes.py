@@ -142,3 +142,22 @@ def test_other_extensions_are_a_wrong_call():
         read_mesh(b"x", "fbx")
     with pytest.raises(UsageError, match="stl"):
         encode_mesh(np.zeros((1, 3)), None, "stl")
+
+
+@pytest.mark.parametrize("rounds", [100, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["text.ply", "a.off", "a.obj"])
+def test_changed_text_reads_the_same_in_small_blocks(name, rounds, monkeypatch):
+    def outcome(data, block_size):
+        monkeypatch.setattr("shardwright.codecs.meshes.lines.BLOCK_SIZE", block_size)
+        try:
+            mesh = read_mesh(data, name[-3:])
+        except DataError:
+            return None
+        return mesh.vertices.tolist(), mesh.faces.tolist(), mesh.findings
+
+    rng = random.Random(name)
+    for _ in range(rounds):
+        data = bytearray(FILES[name])
+        for at in rng.choices(range(-80, -1), k=rng.randint(1, 2)):
+            data[at : at + rng.randint(0, 1)] = rng.choice([b"\n", b" ", b" 1", b"2", b"", b"#", b"nan"])
+        assert outcome(bytes(data), rng.randint(1, 40)) == outcome(bytes(data), 1 << 20), data
