@@ -55,9 +55,13 @@ def typed(parse):
     return lambda data, _: parse(data.replace(b"\0", b"").decode(errors="surrogateescape"))
 
 
+def known(text):
+    return text if text in IDS else None
+
+
 def table(data, folder):
     (folder / "metadata.csv").write_bytes(data)
-    read = read_metadata(locate(folder / "metadata.csv"), names=IDS)
+    read = read_metadata(locate(folder / "metadata.csv"), resolve=known, names=IDS)
     if rows := {name: labels for name, labels in read.rows.items() if name not in read.problems}:
         again = parse_metadata(encode_metadata(rows).decode(), "written")
         assert json.dumps(again.rows) == json.dumps(rows)
@@ -71,7 +75,7 @@ def unnamed_table(columns, data, folder):
 
 def id_list(data, folder):
     (folder / "train.txt").write_bytes(data)
-    read_ids(locate(folder / "train.txt"), lambda text: text if text in IDS else None, names=IDS)
+    read_ids(locate(folder / "train.txt"), known, names=IDS)
 
 
 def expression(text):
