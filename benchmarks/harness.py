@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def take_turns(
 def processor_time() -> float:
     """The processor seconds of the commands that have ended."""
     return sum(os.times()[2:4])
+
+
+def write_in_pool(
+    write_shard: Callable[[list[Path], Path], None], source: Path, out: Path, count: int
+) -> None:
+    """The usual script: a process for each core writes `count` shards from a folder's files."""
+    paths, shards = sorted(source.iterdir()), [out / f"train-{number:05d}.tar" for number in range(count)]
+    out.mkdir()
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)) if sys.platform == "linux" else None) as pool:
+        list(pool.map(write_shard, [paths[number::count] for number in range(count)], shards))
 
 
 def show_ratio(label: str, ours: list[float], peer: list[float]) -> None:

@@ -6,10 +6,8 @@ The peer loads with `process=False`, which is trimesh's fastest way and keeps th
 """
 
 import argparse
-import os
 import shutil
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +15,7 @@ import numpy as np
 import trimesh
 import webdataset
 
-from benchmarks.harness import SHARDWRIGHT, run, scratch, show_ratio, take_turns
+from benchmarks.harness import SHARDWRIGHT, run, scratch, show_ratio, take_turns, write_in_pool
 
 # Files of each kind: enough for the peer to need several seconds.
 KINDS = {"OBJ": 100, "text PLY": 60, "binary PLY": 600}
@@ -36,14 +34,6 @@ def write_shard(paths: list[Path], shard: Path) -> None:
                 "pcd.npy": points.astype(np.float32),
             }
             writer.write({"__key__": path.stem, **arrays, "json": {"id": path.stem}})
-
-
-def peer(source: Path, out: Path) -> None:
-    paths = sorted(source.iterdir())
-    out.mkdir()
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)) if sys.platform == "linux" else None) as pool:
-        shards = [out / f"train-{number:05d}.tar" for number in range(SHARDS)]
-        list(pool.map(write_shard, [paths[number::SHARDS] for number in range(SHARDS)], shards))
 
 
 def make_folder(folder: Path, kind: str, count: int, vertices: int) -> None:
@@ -77,7 +67,7 @@ def main() -> None:
     parser.add_argument("--peer", nargs=2, type=Path, metavar=("SRC", "OUT"), help="run only the peer")
     arguments = parser.parse_args()
     if arguments.peer:
-        peer(*arguments.peer)
+        write_in_pool(write_shard, *arguments.peer, SHARDS)
         return
     for kind in arguments.kind or KINDS:
         compare(kind, arguments.files or KINDS[kind], arguments.vertices, arguments.rounds)

@@ -13,13 +13,12 @@ import os
 import shutil
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import SHARDWRIGHT, run, scratch, show_ratio, take_turns
+from benchmarks.harness import SHARDWRIGHT, run, scratch, show_ratio, take_turns, write_in_pool
 
 SHARDS = 10
 VARIANTS = 200
@@ -34,14 +33,6 @@ def write_shard(paths: list[Path], shard: Path) -> None:
             table = np.loadtxt(path, delimiter=",", dtype=np.float32)
             arrays = {"pcd.npy": table[:, :3], "normals.npy": table[:, 3:]}
             writer.write({"__key__": path.stem, **arrays, "json": {"id": path.stem}})
-
-
-def peer(source: Path, out: Path) -> None:
-    paths = sorted(source.iterdir())
-    out.mkdir()
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)) if sys.platform == "linux" else None) as pool:
-        shards = [out / f"train-{number:05d}.tar" for number in range(SHARDS)]
-        list(pool.map(write_shard, [paths[number::SHARDS] for number in range(SHARDS)], shards))
 
 
 def make_text_clouds(folder: Path, count: int) -> None:
@@ -107,7 +98,7 @@ def main() -> None:
     parser.add_argument("--peer", nargs=2, type=Path, metavar=("SRC", "OUT"), help="run only the peer")
     arguments = parser.parse_args()
     if arguments.peer:
-        peer(*arguments.peer)
+        write_in_pool(write_shard, *arguments.peer, SHARDS)
         return
     if arguments.files:
         compare_text(arguments.files, arguments.rounds)

@@ -126,6 +126,7 @@ def test_sizes_past_the_limit(scenes, step, monkeypatch):
     assert codes(caught.value.findings) == ["cells-too-small"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_damaged", [False, True])
 def test_a_large_scene_waits_on_disk_and_is_read_a_tile_at_a_time(scenes, tmp_path, monkeypatch, is_damaged):
     scenes("tiles(size=5)")

@@ -266,6 +266,7 @@ def test_attributes_come_and_go_with_the_shards(convert_scans, out, points):
     assert_samples_match(out, "train")
 
 
+@pytest.mark.slow
 def test_a_lost_or_wrong_attribute_is_found_and_mended(convert_scans, out):
     convert_scans(attributes="all")
     zarr.open_array(out / STORE / "train/label", mode="r+")[-1] = 9
