@@ -94,7 +94,7 @@ async def test_the_findings_of_the_conversion_are_grouped_filtered_and_exported(
     for number in range(12):
         Path(f"source/train/=broken-{number}.ply").write_text("ply\n")
     shardwright.convert("source", "shards", on_error="skip", points=16, workers=1)
-    async with browsing("shards") as pilot:
+    async with browsing("shards", (80, 30)) as pilot:
         await press(pilot, "3")
         assert re.search(r"\+ ✗ damaged-mesh +12 ", screen_text(pilot.app))
         await press(pilot, "enter")
@@ -116,7 +116,9 @@ async def test_n_goes_through_the_flagged_samples(rings):
         await press(pilot, "escape", "space")
         assert marked(rings) == [99]
         await press(pilot, "1", "n")
-        assert re.search("▸ ! ring-05", screen_text(pilot.app))
+        assert re.search("▸ +ring-17 +too large", screen_text(pilot.app))
+        await press(pilot, "N")
+        assert "▸●✗ ring-99" in screen_text(pilot.app)
 
 
 @pytest.mark.slow
@@ -132,7 +134,7 @@ async def test_damage_that_a_preview_finds_marks_its_row_and_its_shard(converted
 async def test_the_table_shows_ids_captions_and_the_chosen_columns():
     files = {"shared%2Fpond%2E0.txt": b"a quiet\npond", "b.txt": b"other"}
     write_tar(Path("a.tar"), files)
-    async with browsing("a.tar") as pilot:
+    async with browsing("a.tar", (100, 24)) as pilot:
         assert re.search(r"shared/pond\.0 +a quiet pond +12 B +1", screen_text(pilot.app))
         await press(pilot, "c", "space", "enter")
         assert re.search(r"shared/pond\.0 +12 B", screen_text(pilot.app))
@@ -154,7 +156,7 @@ async def test_a_mesh_file_and_a_source_folder_are_shown_as_they_are():
         assert screen_text(pilot.app).count("▀") > 100
     async with browsing("source") as pilot:
         assert "✗ test/ring-000.ply" in screen_text(pilot.app)
-        await enter(pilot, "/", "boundary_loops > 0")
+        await enter(pilot, "/", "defects contains 'open'")
         assert re.findall(r"train/(ring-\d+)", screen_text(pilot.app)) == planted["with_hole"]
 
 
