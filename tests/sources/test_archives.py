@@ -105,6 +105,15 @@ def test_a_tar_of_arrays_is_a_shard_and_one_of_meshes_keeps_its_side_files(tmp_p
     assert ("npy" in shard, "faces.npy" in meshes, shard["cls"], meshes["cls"]) == (True, True, 3, 3)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [{"notes.txt": "A day.", "x.zip": b"cut"}, {"notes_1.txt": "A day.", "x.tar": tarred({"a.pdf": ""})}],
+)
+def test_prose_that_is_named_like_notes_stays_prose_beside_an_archive(tmp_path, files):
+    shardwright.convert(write(tmp_path / "src", files), tmp_path / "out")
+    assert [sample["text"] for sample in shardwright.open_dataset(tmp_path / "out")] == ["A day."]
+
+
 def test_names_and_links_never_lead_outside(tmp_path):
     write(tmp_path, {"secret.obj": spike(9)})
     with tarfile.open(tmp_path / "a.tar", "w") as archive:

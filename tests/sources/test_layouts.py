@@ -91,6 +91,7 @@ def test_the_page_has_a_command_for_each_dataset():
     assert [command[1] for command in COMMANDS] == list(DATASETS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[1])
 def test_the_documented_command_converts_the_dataset(command, tmp_path):
     src, name, *flags = command
@@ -348,6 +349,7 @@ MESHES = {"a.obj": spike(1), "b.obj": spike(2)}
 MANY = {f"more/{length}.obj": spike(length) for length in range(3, 12)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [PROSE, MESHES], ids=["prose", "meshes"])
 @pytest.mark.parametrize(
     "stray",

@@ -165,8 +165,10 @@ class _Chooser:
         if top <= Fit.WEAK and seen.samples and seen.has_shards:
             return [*best, ARCHIVES]
         if top <= Fit.WEAK:
-            is_only_notes = top <= Fit.LAST_RESORT and not census.prose
-            return [ARCHIVES] if seen.samples or (seen.has_zips and is_only_notes) else best
+            is_only_notes = top == Fit.LAST_RESORT and not census.prose
+            # Where nothing else fits, opening a zip shows what is wrong with it.
+            is_needed = seen.samples or (seen.has_texts and is_only_notes) or (seen.has_zips and not top)
+            return [ARCHIVES] if is_needed else best
         loose = len(census.other_data) + len(census.texts)
         return [*best, ARCHIVES] if outweighs(seen.samples, loose) else best
 

@@ -27,8 +27,8 @@ MOSTLY_UNUSED = FindingKind(
 _KINDS_SHOWN = 6
 _REFERRED_TO = (".mtl", ".bin", ".png", ".jpg", ".jpeg")
 _DOCUMENT = re.compile(
-    r"(?:^|[_ .-])(?:read_?me|licen[cs]e|copying|notes?|changelog|citation|terms|requirements|md5sums?)"
-    r"(?:[_ .-]|$)",
+    r"(?:^|[_ .-])(?:read_?me|licen[cs]e|copying|changelog|citation|terms|requirements|md5sums?)"
+    r"(?:[_ .-]|$)|^notes?(?:\.\w+)?$",
     re.IGNORECASE,
 )
 

@@ -56,6 +56,8 @@ class Glimpse(NamedTuple):
     samples: float
     """About how many data files are in the archives, and not beside them too."""
     has_zips: bool
+    has_texts: bool
+    """Whether a zip holds .txt files."""
     has_shards: bool
 
 
@@ -73,10 +75,11 @@ def archives_in(listing: Listing) -> dict[str, FileInfo]:
 def glimpse(listing: Listing, is_no_shard: Callable[[str], bool]) -> Glimpse:
     """A look into a few archives. A tar counts only if it holds a file that `is_no_shard`."""
     paths = list(archives_in(listing))
-    seen, count, has_shards = spread(paths, _ARCHIVES_SEEN), 0, False
+    seen, count, has_texts, has_shards = spread(paths, _ARCHIVES_SEEN), 0, False, False
     loose = {(path.rpartition("/")[2], info.size) for path, info in listing.files.items()} if paths else set()
     for file in (listing.root / path if path else listing.root for path in seen):
         members = list(_first_members(file))
+        has_texts |= is_zip(file.name) and any(name.lower().endswith(".txt") for name, _ in members)
         if is_zip(file.name) or (any(is_no_shard(name) for name, _ in members) and not _has_records(file)):
             count += sum(
                 (is_data_file(name) or is_no_shard(name)) and (name.rpartition("/")[2], size) not in loose
@@ -85,7 +88,7 @@ def glimpse(listing: Listing, is_no_shard: Callable[[str], bool]) -> Glimpse:
         else:
             has_shards = True
     has_zips = any(is_zip(path or listing.root.name) for path in paths)
-    return Glimpse(count * len(paths) / (len(seen) or 1), has_zips, has_shards)
+    return Glimpse(count * len(paths) / (len(seen) or 1), has_zips, has_texts, has_shards)
 
 
 def unpacked(listing: Listing, scratch: Scratch) -> tuple[Listing, list[Finding]]:
