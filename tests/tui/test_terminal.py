@@ -12,8 +12,11 @@ import struct
 import subprocess
 import sys
 import termios
+import time
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from scipy import ndimage
@@ -53,6 +56,21 @@ def test_a_visit_in_tmux(rings, tmux, tmp_path, variable, shape, colours):
     tmux.wait_for("◎ shardwright")
     tmux("send-keys", "V", "q")
     assert "status 0" in tmux.wait_for(r"status \d")
+
+
+@pytest.mark.slow
+def test_a_dropped_connection_ends_the_process(rings, tmux):
+    tmux.start(f"{shlex.quote(sys.executable)} -m shardwright browse {rings}")
+    tmux.wait_for("20 samples")
+    (browser,) = psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}"))).children()
+    tmux("respawn-pane", "-k", "sleep 600")
+    deadline = time.monotonic() + 20
+    with suppress(psutil.NoSuchProcess):
+        while browser.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                browser.kill()
+                pytest.fail("it outlived its terminal")
+            time.sleep(0.1)
 
 
 def visit(path, answers, end):

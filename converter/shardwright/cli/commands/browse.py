@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 import threading
 from typing import TYPE_CHECKING
@@ -77,6 +78,8 @@ def _browse(inspection: Inspection, output: str, mesh_format: str, theme: str, p
     gc.enable()
     # A scan in another thread would keep the screen waiting for 5 ms after each of its system calls.
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # A dropped connection must end the process, or Textual's input thread would spin on the dead terminal.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     browser = Browser(inspection, output=output, mesh_format=mesh_format, terminal=probe(theme, pictures))
     browser.run()
     if command := browser.session.marking.command:
