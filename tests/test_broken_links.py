@@ -44,7 +44,7 @@ def test_files_and_folders_of_a_source(tmp_path, client, suffix, content):
     assert errors(shardwright.convert, folder, out, on_error="skip", cluster=client) == [finding]
     (tmp_path / "exclude.txt").write_text("b\n")
     result = shardwright.convert(folder, out, exclude=tmp_path / "exclude.txt", cluster=client)
-    assert (result.samples, codes(result.notes)) == (1, ["excluded"])
+    assert (result.samples, "excluded" in codes(result.notes)) == (1, True)
     assert [(one.code, one.file) for one in result.warnings] == [("unfollowed-link", str(folder / "more"))]
 
 

@@ -87,3 +87,15 @@ def test_fields(stored, client):
     )
     sampler.load_state_dict(state)
     assert [batch.sources[0].ravel().tolist() for batch in sampler] == rest
+
+
+def test_a_manifest_of_version_2_with_its_schema_columns_and_settings(stored, tmp_path, client):
+    old = shutil.copytree(Path(__file__).parent / "data/stored/v2/steps", tmp_path / "steps")
+    assert shardwright.validate(old, cluster=client).errors == []
+    dataset = shardwright.open_dataset(old)
+    assert (len(dataset), dataset.schema["sdf.npy"].roles) == (5, ("position",) * 3 + ("length",))
+    assert shardwright.stats(old)["sign_trust"].tolist() == [1] * 5
+    shardwright.convert(
+        stored / "source", tmp_path / "new", config=old / ".shardwright/settings.toml", cluster=client
+    )
+    assert shardwright.open_dataset(tmp_path / "new").keys() == dataset.keys()

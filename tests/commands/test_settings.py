@@ -47,7 +47,7 @@ def test_recorded_steps_are_not_run_unless_the_file_is_named(convert, out, tmp_p
 def test_flags_override_the_file(source, out, tmp_path):
     (config := tmp_path / "run.toml").write_text('points = 8\nSamples-Per-Shard = 5\nnormalize = "CUBE"\n')
     done = run("convert", source, out, "--config", config, "--points", 4, "--dry-run")
-    assert "resample(points=4, sampling='random'), normalize(to='cube')" in done.output
+    assert "resample(points=4, sampling='random'), normalize(to='cube', radius=1.0)" in done.output
     assert "4 shards" in done.output
 
 

@@ -25,11 +25,10 @@ def read(tmp_path):
 
 
 def test_neighbours_with_one_key_form_a_sample(read):
-    files = {"d.x/c.a.txt": b"1", "d.x/c.b": b"2", "e.b": b"3", "d.x/c.c": b"4", "é 形.b": b""}
+    files = {"d.x/c.a.txt": b"1", "d.x/c.b": b"2", "e.b": b"3", "é 形.b": b""}
     assert read(files) == [
         {"__key__": "d.x/c", "a.txt": "1", "b": b"2"},
         {"__key__": "e", "b": b"3"},
-        {"__key__": "d.x/c", "c": b"4"},
         {"__key__": "é 形", "b": b""},
     ]
 

@@ -105,3 +105,9 @@ def test_parts_count_towards_a_shard_s_samples_and_stay_in_their_split(convert, 
     assert [shard.samples for shard in result.shards] == [4] * 7 + [2]
     table = shardwright.stats(out)
     assert (table.groupby("source_id")["split"].nunique() == 1).all()
+
+
+def test_a_member_is_declared_by_its_short_name(scans, out, client):
+    step = "declare(member='label', rows='pcd', classes=['a'])"
+    spec = shardwright.convert(scans, out, attributes="all", steps=[step], cluster=client).schema["label.npy"]
+    assert (spec.rows, spec.classes) == ("pcd.npy", ("a",))

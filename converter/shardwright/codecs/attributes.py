@@ -190,7 +190,8 @@ def _colors(array: NDArray[Any], changes: list[str]) -> NDArray[Any]:
         changes.append("colours were rounded to whole numbers")
     if end == 65535:  # The high byte is right whether a writer multiplied by 256 or by 257.
         within = array if low >= 0 and high <= end else array.clip(0, end)
-        return np.floor_divide(within, 256, out=np.empty(array.shape, np.uint8), casting="unsafe")
+        np.floor_divide(within, 256, out=(high_bytes := np.empty(array.shape, np.uint8)), casting="unsafe")
+        return high_bytes
     if is_whole and low >= 0 and high <= end:
         return array.astype(np.uint8)
     scaled = (array.astype(np.float32) - start) * np.float32(255 / (end - start))

@@ -39,7 +39,7 @@ class Groups(NamedTuple):
 
     def batches(self) -> Iterator[Groups]:
         """Whole cells, about a million points at a time."""
-        firsts = np.searchsorted(self.bounds, np.arange(0, len(self.rows), _BATCH, self.bounds.dtype))
+        firsts = np.searchsorted(self.bounds, np.arange(0, len(self.rows), _BATCH, dtype=self.bounds.dtype))
         for first, last in pairwise(np.unique([*firsts, len(self.bounds) - 1])):
             bounds = self.bounds[first : last + 1].astype(np.int64)
             yield Groups(self.rows[bounds[0] : bounds[-1]], bounds - bounds[0])

@@ -68,5 +68,5 @@ def _follow_containers(
         tree = TriangleTree(mesh.vertices, mesh.faces[patches == outer])
         queries = tree.queries(points[inner])
         windings = tree.crossings(queries.points, _SLANT, tree.by_slot(signs[patches == outer]))[:, 0]
-        inner = inner[queries.unsorted(windings.all(axis=1))]
+        inner = inner[queries.unsorted(np.asarray(windings.all(axis=1)))]
         turn[inner], is_free[inner] = turn[outer], False

@@ -27,15 +27,21 @@ class Declare(Step):
         MemberSpec(self.roles, classes=self.classes)
 
     def plan(self, schema: Schema) -> Schema:
-        schema.require(self.name, self.member, *filter(None, [self.rows]))
-        old = schema.get(self.member, MemberSpec())
+        member, rows = _suffix(self.member, schema), self.rows and _suffix(self.rows, schema)
+        schema.require(self.name, member, *filter(None, [rows]))
+        old = schema.get(member, MemberSpec())
         new = MemberSpec(
-            self.roles, self.rows, old.dtype, old.shape, old.indexes, bool(self.of_mesh), self.classes
+            self.roles, rows, old.dtype, old.shape, old.indexes, bool(self.of_mesh), self.classes
         )
-        return schema.with_members({self.member: new})
+        return schema.with_members({member: new})
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
         return sample
+
+
+def _suffix(name: str, schema: Schema) -> str:
+    """`pcd` stands for `pcd.npy`, also where only the samples will show their members."""
+    return name if "." in name or name in schema else f"{name}.npy"
 
 
 STEP = Declare

@@ -109,8 +109,9 @@ class KnownDataset:
             joined.table,
             [*findings, *recorded] if with_last_run else findings,
             found.journal is not None,
-            joined,
+            joined.members,
             self._open,
+            joined,
             self.report,
         )
 

@@ -66,8 +66,9 @@ class Snapshot:
     findings: Sequence[Finding]
     unfinished: bool
     """Whether a run is still writing the dataset, or was broken off."""
-    _joined: JoinedRows = field(repr=False)
+    _members: pa.ChunkedArray = field(repr=False)
     _open: Callable[[ShardRef], MemberReader] = field(repr=False)
+    _joined: JoinedRows = field(repr=False)
     _report: Callable[[ShardRef, str, Sequence[Finding]], None] = field(repr=False)
 
     @cached_property
@@ -165,7 +166,7 @@ class Snapshot:
 
     def contents(self, rows: NDArray[Any]) -> list[MemberSummary]:
         """Each member that these rows hold. A few of the samples are read."""
-        return summarise(self._joined.members.take(rows), lambda index: self.sample(int(rows[index])).members)
+        return summarise(self._members.take(rows), lambda index: self.sample(int(rows[index])).members)
 
     def export(self, rows: NDArray[Any], path: str, *, ids: bool = False) -> None:
         """Write these rows as CSV, or their ids one a line. An existing file is never replaced."""
@@ -196,7 +197,7 @@ class Snapshot:
         return None if found < 0 else rows.start + found
 
     def _records(self, row: int) -> list[MemberRecord]:
-        return [MemberRecord(**member) for member in self._joined.members[row].as_py()]
+        return [MemberRecord(**member) for member in self._members[row].as_py()]
 
     def _unusual_members(self, row: int, shard: ShardRef) -> list[Finding]:
         """Members that it lacks, or has extra, compared with a spread of the other samples."""

@@ -79,7 +79,7 @@ def report(
         findings = validate_shards(found, jobs, quick=quick).findings
         search = "The search was left out." if quick else _search(found, jobs, tolerance)
     facts = _facts(found, table, findings, search) | {"quick": quick, "tolerance": tolerance}
-    made = Report(_page(found, table, facts), card_text(found, table, facts), facts["headline"])
+    made = Report(_page(found, table, facts), card_text(found, table, facts), str(facts["headline"]))
     for file, text in (page_file, made.html), (card_file, made.card):
         if file:
             file.write_bytes(text.encode())
