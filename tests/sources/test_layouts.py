@@ -2,8 +2,6 @@ import json
 import pickle
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import pytest
 import shardwright
 from tests.support import downloads as made
 from tests.support.downloads import CHAIR, cloud, colors, normals, npy, npz, parts, spike, table, write
+from tests.support.peers import run_with
 
 PAGE = Path(__file__).parents[2] / "docs/layouts.md"
 ONE_EACH = {"train": 1, "val": 1}
@@ -406,15 +405,11 @@ def test_a_rerun_keeps_its_reading_and_names_the_better_one(tmp_path, files, ear
 
 @pytest.mark.slow
 def test_the_segmentation_example_learns_the_parts(convert, tmp_path):
-    pytest.importorskip("torch")
     convert(
         made.scenes(*(f"{split}/{n}" for split, count in [("train", 48), ("val", 8)] for n in range(count)))
     )
     example = PAGE.parents[1] / "examples/train_segmentation.py"
     options = ["--held-out", "val", "--points", "64", "--workers", "0"]
-    done = subprocess.run(
-        [sys.executable, example, tmp_path / "out", *options], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+    printed = run_with("torch", example, tmp_path / "out", *options)
     # Guessing among the four parts gives 0.14.
-    assert float(done.stdout.split()[-1]) > 0.5
+    assert float(printed.split()[-1]) > 0.5
