@@ -87,7 +87,7 @@ def api_lines() -> Iterator[str]:
 
 def _about(kind: type) -> str:
     """Its summary, with its own fields, properties and methods."""
-    text = vars(kind).get("__doc__") or ""
+    text = kind.__doc__ or ""
     fields = [one.name for one in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     fields += getattr(kind, "__members__", ())
     names = [name for name in dict.fromkeys([*fields, *vars(kind)]) if not name.startswith("_")]

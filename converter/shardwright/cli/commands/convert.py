@@ -30,8 +30,8 @@ Examples:
 def command(src: str, out: str | None, as_json: bool, **given: Any) -> None:
     """Turn the dataset in SRC into shards in OUT, doing only what is not yet done.
 
-    SRC holds mesh or cloud files, obj/ and pcd/ folders with a metadata.csv, shards, or text files. For
-    obj/ and pcd/, OUT defaults to SRC. Either may be a URL such as s3://bucket/shapes.
+    SRC is a dataset as it was downloaded, in a folder or an archive: meshes, scans, HDF5 or NumPy arrays,
+    shards, or text. For obj/ and pcd/ folders, OUT defaults to SRC. Either may be a URL.
     """
     from shardwright.commands.convert import convert
     from shardwright.commands.settings import with_config

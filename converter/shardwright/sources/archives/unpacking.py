@@ -147,8 +147,8 @@ def _inflated(file: Location, info: FileInfo, scratch: Scratch) -> Location | No
 
 def _common_folder(archive: Archive) -> str:
     """The deepest folder that holds all its files, with its slash."""
-    common = posixpath.commonprefix(list(archive.members))
-    return common[: common.rfind("/") + 1]
+    common = posixpath.commonpath({posixpath.dirname(name) for name in archive.members} or [""])
+    return common and f"{common}/"
 
 
 def _mounts(
