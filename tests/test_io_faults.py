@@ -66,8 +66,11 @@ def contents(out):
     ).to_pylist()
 
 
-def errors_for(call):
-    more = [errno.ENOSPC] if call in WRITES else [errno.ENOENT] if call == "open" else []
+def errors_for(site):
+    call, *lines = site
+    # Only a listed source file is known to be there: a manifest or a Zarr chunk may rightly be absent.
+    was_listed = call == "open" and any(line.startswith("shardwright.sources.") for line in lines)
+    more = [errno.ENOSPC] if call in WRITES else [errno.ENOENT] if was_listed else []
     return [errno.EIO, errno.EACCES, *more]
 
 
@@ -86,7 +89,7 @@ def test_each_read_and_write_may_fail(root, client, name):
     run(sound := Faults(root), "fail")
     right, failed, wrong = contents(out), 0, []
     for site, count in sorted(sound.calls.items()):
-        trials = [(error, mode) for error in errors_for(site[0]) for mode in ("fail", "skip")]
+        trials = [(error, mode) for error in errors_for(site) for mode in ("fail", "skip")]
         for error, mode in trials if EVERY_KIND else [chance.choice(trials)]:
             faults = Faults(root, site, chance.randrange(count), error)
             try:

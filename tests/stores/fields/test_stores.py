@@ -92,6 +92,16 @@ def test_chunks_that_zarr_left_out_hold_the_fill_value(tmp_path, layout):
     np.testing.assert_array_equal(batch.sources[0].squeeze(), data[:, 1, 1])
 
 
+@pytest.mark.parametrize("layout", ["v2 blosc", "v3 sharded"])
+def test_a_store_that_disappears_does_not_give_fill_values(tmp_path, layout):
+    store = write(tmp_path / "disk", layout, ARRAYS)
+    sampler = small_sampler(store, normalize=False)
+    list(sampler.at([2021, 1, 1, 13, 0, 180]))
+    (tmp_path / "disk").rename(tmp_path / "unmounted")
+    with pytest.raises(DataError, match="disappeared while it was read"):
+        list(sampler.at([2021, 1, 1, 13, 0, 180]))
+
+
 @pytest.fixture
 def reads(monkeypatch):
     """Each read of a local file: its path, offset and size."""

@@ -99,6 +99,13 @@ class ChunkReader:
             shards = list(by_shard.items())
             for first in range(0, len(shards), _OPEN_SHARDS):
                 self._visit_shards(dict(shards[first : first + _OPEN_SHARDS]), encoding, index, use, threads)
+        # An absent chunk holds the fill value, but on a disk that has dropped out every chunk is absent.
+        if self._folder and self._folder.is_local and not self._folder.exists():
+            raise DAMAGED_FIELD_STORE.error(
+                "it disappeared while it was read",
+                file=self._folder,
+                remedy="Check that its disk is still mounted, and run the command again.",
+            )
 
     def _through_zarr(self, place: ChunkPosition) -> NDArray[Any]:
         region = tuple(slice(at * n, (at + 1) * n) for at, n in zip(place, self.chunks, strict=True))
