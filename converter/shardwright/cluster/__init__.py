@@ -6,7 +6,7 @@ Importing this package is cheap. Dask is loaded by `connect`.
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
 from shardwright.cluster.options import ClusterLike, ClusterOptions, resolve
@@ -43,11 +43,15 @@ def connect(
     With `holds_gil`, tasks run Python code for long, so each core gets a process.
     """
     options, client = resolve(cluster, workers)
-    from shardwright.cluster.launch import Demand, open_session
+    from shardwright.cluster.demand import Demand, local_workers
 
     demand = Demand(tasks, work, reads, writes, apart, holds_gil)
-    with open_session(options, client, demand, reporter or Reporter()) as session:
-        yield session
+    is_local = client is None and not options.is_running and not options.submits_jobs
+    with local_workers(options, demand) if is_local else nullcontext() as local:
+        from shardwright.cluster.launch import open_session
+
+        with open_session(options, client, demand, local, reporter or Reporter()) as session:
+            yield session
 
 
 def in_order(results: Generator[tuple[int, _Result], None, None]) -> list[_Result]:

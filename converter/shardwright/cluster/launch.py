@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from distributed import Client, Scheduler, Security
 from distributed.comm.inproc import global_manager
@@ -12,35 +12,29 @@ from distributed.comm.inproc import global_manager
 from shardwright.cluster import dashboard
 from shardwright.cluster.checks import check_scheduler
 from shardwright.cluster.client_parts import scheduler_of
+from shardwright.cluster.demand import Demand, LocalWorkers
 from shardwright.cluster.fleet import Fleet
-from shardwright.cluster.local import LocalSize, ProcessFleet, ThreadFleet
+from shardwright.cluster.local import ProcessFleet, ThreadFleet
 from shardwright.cluster.options import ClusterOptions
 from shardwright.cluster.report import performance_report
 from shardwright.cluster.running import join, scheduler_watched
 from shardwright.cluster.servers import HeadlessScheduler, Host, LeanWorker, lean_settings, quiet_logs
 from shardwright.cluster.session import Session
-from shardwright.model.progress import Amount, Reporter
+from shardwright.model.progress import Reporter
 from shardwright.model.wording import counted, format_size
-from shardwright.storage import Location, locate
+from shardwright.storage import locate
 
 # Dask gives up on a task when three workers have died under it. `Run` then tries it alone.
 _ALLOWED_FAILURES = 2
 
 
-class Demand(NamedTuple):
-    """The arguments of `connect` that describe the work."""
-
-    tasks: int | None
-    work: Amount | None
-    reads: Sequence[Location]
-    writes: Sequence[Location]
-    apart: bool
-    holds_gil: bool
-
-
 @contextmanager
 def open_session(
-    options: ClusterOptions, client: Client | None, demand: Demand, reporter: Reporter
+    options: ClusterOptions,
+    client: Client | None,
+    demand: Demand,
+    local: LocalWorkers | None,
+    reporter: Reporter,
 ) -> Iterator[Session]:
     report = locate(options.report) if options.report else None
     with ExitStack() as stack:
@@ -52,7 +46,7 @@ def open_session(
                 fleet, at_once = _adopt(client), options.workers
                 has_page = options.dashboard_address() is not None and dashboard.extend(client, reporter)
         else:
-            client, fleet = _launch(stack, options, demand, reporter)
+            client, fleet = _launch(stack, options, demand, local, reporter)
             at_once = options.workers if options.submits_jobs else None
             has_page = options.dashboard_address() is not None
         session = Session(
@@ -80,24 +74,16 @@ def _adopt(client: Client) -> Fleet:
 
 
 def _launch(
-    stack: ExitStack, options: ClusterOptions, demand: Demand, reporter: Reporter
+    stack: ExitStack, options: ClusterOptions, demand: Demand, local: LocalWorkers | None, reporter: Reporter
 ) -> tuple[Client, Fleet]:
     profile = options.report is not None
     settings = lean_settings(profile=profile)
-    if any(place.is_in_memory for place in (*demand.reads, *demand.writes)):
-        demand = demand._replace(tasks=1, apart=False)
-    size = (
-        None
-        if options.submits_jobs
-        else LocalSize.choose(options, demand.tasks, demand.work, holds_gil=demand.holds_gil)
-    )
-    apart = demand.apart or size is None or len(size.threads) > 1
-    if apart:
+    if local is None or local.processes:
         # A worker gets a task only when it has a free thread, so none is queued on a busy or dying worker.
         settings["distributed.scheduler.worker-saturation"] = 1.0
     host = Host(stack, settings)
     fleet: Fleet
-    if size is None:
+    if local is None:
         from shardwright.cluster.job_fleet import job_fleet
         from shardwright.cluster.job_spec import JobSpec
 
@@ -106,20 +92,21 @@ def _launch(
         fleet = stack.enter_context(
             job_fleet(scheduler, spec, spec.jobs(demand.tasks), reporter, demand.writes)
         )
-    elif apart:
+    elif local.processes:
         scheduler = _scheduler(
             host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()
         )
-        fleet = stack.enter_context(closing(ProcessFleet(scheduler, size, host.scratch, profile=profile)))
+        fleet = stack.enter_context(closing(ProcessFleet(scheduler, *local, host.scratch, profile=profile)))
     else:
         # Dask would look for a route to the internet, only to name a connection that stays in this process.
         global_manager._ip = global_manager._ip or "127.0.0.1"
         inside = {"protocol": "inproc", "security": Security(require_encryption=False)}
         scheduler = _scheduler(host, options, reporter, **inside)
-        worker = {"name": "local", "nthreads": size.threads[0], "memory_limit": size.memory}
+        worker = {"name": "local", "nthreads": local.size.threads[0], "memory_limit": local.size.memory}
         host.start(LeanWorker, scheduler.address, **worker, **inside)
         fleet = ThreadFleet(scheduler)
-    if size is not None:
+    if local is not None:
+        size = local.size
         reporter.note(f"Local cluster: {counted(sum(size.threads), 'thread')}, {format_size(size.memory)}")
     return host.connect(scheduler), fleet
 

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.pickle_bounds import overreach
 from shardwright.model.findings import DataError, FindingKind, Severity
 
 UNSAFE_PICKLE = FindingKind(
@@ -58,6 +57,8 @@ def load_saved_dict(data: bytes) -> dict[Any, Any]:
 
 
 def _load(data: bytes, unpickler: type[_Unpickler]) -> Any:
+    from shardwright.codecs.pickle_bounds import overreach  # It loads Numba, which is slow to start.
+
     if problem := overreach(data):
         raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {problem}")
     try:

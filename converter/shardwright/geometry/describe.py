@@ -32,6 +32,7 @@ _UNKNOWN = dict.fromkeys(
 )
 
 _NO_ROWS = np.empty((0, 3), np.float32)
+_NO_FACES = np.empty((0, 3), np.int32)
 _KEPT_WORK_ITEMS = 8_000_000
 _per_thread = threading.local()
 
@@ -54,7 +55,7 @@ def describe(
         return _UNKNOWN | counts
     vertices, points = _coordinates(vertices, "vertices"), _coordinates(points, "points")
     if faces is None or "vertices" not in counts:
-        faces = _NO_ROWS
+        faces = _NO_FACES
     tally, measures = _survey(vertices, faces, points)
     values: dict[str, Any] = _UNKNOWN | counts
     if len(vertices):
