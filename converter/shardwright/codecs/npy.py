@@ -113,7 +113,7 @@ def npy_header(array: NDArray[Any]) -> bytes:
     return header_for(array.shape, array.dtype)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def header_for(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
     """The same header, for an array that is not at hand."""
     if dtype.hasobject:
@@ -168,7 +168,7 @@ def _not_npy(start: bytes) -> str:
     )
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def _parse_fields(text: bytes, version: int) -> tuple[tuple[int, ...], np.dtype[Any], bool]:
     try:
         if usual := _USUAL_HEADER.fullmatch(text):

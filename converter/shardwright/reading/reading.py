@@ -40,7 +40,6 @@ Read = Callable[[ShardReader, str, Sequence[MemberRecord]], dict[str, bytearray]
 
 MOST_OPEN_SHARDS = 64
 REQUESTS_AT_ONCE = 16
-_SIZES_READ_IN_THREADS = range(500_000, 100_000_000)
 
 DECODER_FAILED = FindingKind(
     "decoder-failed",
@@ -119,7 +118,7 @@ class Reading:
         _log.info("finished %s: %s", printable(str(shard.location)), counted(count, "sample"))
 
     def fetch(self, places: Iterable[IndexedSample]) -> Iterator[Fetched]:
-        """Each sample's files in order, with several reads in flight where that pays."""
+        """Each sample's files in order, with several requests in flight where they cross a network."""
         flying = deque[Future[Fetched]]()
         pool = shard = None
         try:
@@ -127,7 +126,7 @@ class Reading:
                 if place.shard is not shard:
                     shard, reader = place.shard, self._reader(place.shard)
                 members = self._wanted_of(place)
-                ahead = _reads_ahead(reader, members if place.read is ShardReader.read else ())
+                ahead = REQUESTS_AT_ONCE - 1 if reader.waits_on_network else 0
                 while len(flying) > ahead:
                     yield flying.popleft().result()
                 if ahead:
@@ -216,14 +215,6 @@ class Reading:
         except Exception as error:
             error.add_note(printable(f"It was raised for the sample {key} of {shard.location}."))
             raise
-
-
-def _reads_ahead(reader: ShardReader, members: Sequence[MemberRecord]) -> int:
-    """Copying a large sample out of the page cache is most of its cost, and two cores can share that."""
-    if reader.waits_on_network:
-        return REQUESTS_AT_ONCE - 1
-    is_large = sum([member[2] for member in members]) in _SIZES_READ_IN_THREADS
-    return 2 if is_large and not reader.is_compressed else 0
 
 
 def _fault_of_sample(error: Exception, place: IndexedSample) -> Finding | None:
