@@ -24,3 +24,21 @@ def test_a_tree_is_listed_whole_and_in_one_order(tmp_path, monkeypatch, slow_fro
     expected = sorted(paths, key=os.path.dirname, reverse=True)
     assert found == [(path, 2 * len(path)) for path in expected]
     assert (len(threads) > 1) == (slow_from < 0)
+
+
+def test_folders_below_folders_are_listed_at_the_same_time(tmp_path, monkeypatch):
+    for name in "abc":
+        (tmp_path / name / "models").mkdir(parents=True)
+        (tmp_path / name / "models/mesh.obj").touch()
+    all_three, scandir = threading.Barrier(3, timeout=20), os.scandir
+
+    def meeting(folder):
+        if folder.endswith("/models/"):
+            all_three.wait()
+        return scandir(folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(local_listing, "_SLOW_LOOK_SECONDS", -1.0)
+        patch.setattr(os, "scandir", meeting)
+        found = [path for path, _ in locate(tmp_path).walk()]
+    assert found == [f"{name}/models/mesh.obj" for name in "cba"]

@@ -7,7 +7,7 @@ import os
 import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from time import perf_counter
@@ -45,6 +45,7 @@ class Lister:
         self._looks = deque[float](maxlen=_LOOKS_TIMED)
         self._is_slow = False
         self._for_files, self._for_folders = (ThreadPoolExecutor(_THREADS, "shardwright-list") for _ in "ab")
+        self._ahead: dict[str, Future[list[Child]]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -103,10 +104,19 @@ class Lister:
                     enter(prefix + name, child)
 
     def _soon(self, folder: str) -> Callable[[], Iterator[Child]]:
-        if not self._is_slow:
+        if folder not in self._ahead and not self._is_slow:
             return partial(self.children, folder)
-        listed = self._for_folders.submit(lambda: list(self.children(folder)))
+        listed = self._ahead.pop(folder, None) or self._for_folders.submit(self._list_ahead, folder)
         return lambda: iter(listed.result())
+
+    def _list_ahead(self, folder: str) -> list[Child]:
+        """Its folders are started too, or the walk would wait for each as it goes down."""
+        children = list(self.children(folder))
+        for name, child in children:
+            if isinstance(child, Folder) and not (child.is_link or name.startswith(".") or is_litter(name)):
+                inner = f"{folder}{name}/"
+                self._ahead[inner] = self._for_folders.submit(self._list_ahead, inner)
+        return children
 
     def _timed(self, entries: Sequence[os.DirEntry[str]]) -> list[Child]:
         children = []
