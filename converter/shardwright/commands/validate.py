@@ -25,7 +25,7 @@ from shardwright.model.wording import counted
 from shardwright.reading.discovery import Paths, find_shards, lone_folder, path_list
 from shardwright.reading.expressions import Filter, parse_filter
 from shardwright.reading.index import Detail, is_recorded, recorded_table
-from shardwright.reading.refs import ShardSet
+from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.shards.table import concatenate
 from shardwright.stores.fields.format.record import has_record
@@ -137,15 +137,14 @@ def validate_shards(
     started = time.monotonic()
     orders, record_findings = shard_orders(found)
     measured = [] if record_findings else [one for one in found.present if is_recorded(one, Detail.GEOMETRY)]
-    tables = [recorded_table(found, measured).drop_columns("members")] if measured else []
-    if requirement and len(measured) == len(found.present):
-        requirement.mask(concatenate(tables))  # A mistake in it should show before the work.
-    elif requirement and quick:
+    unmeasured = set(found.present) - set(measured)
+    # Done first, a mistake in the filter shows before the work, and the table need not be held through it.
+    of_measures = None if unmeasured else _judge_measures(found, measured, [], requirement)
+    if requirement and unmeasured and quick:
         raise UsageError(
             "--require needs measures that no manifest holds for these shards. Leave out --quick."
         )
     # A dataset that was converted with --no-geometry is measured only on demand.
-    unmeasured = set(found.present) - set(measured)
     orders = [
         one._replace(measure=one.shard in unmeasured and (bool(requirement) or not one.shard.record))
         for one in orders
@@ -155,12 +154,10 @@ def validate_shards(
     checks = _check_shards(orders, jobs, quick)
     findings += (finding for check in checks for finding in check.findings)
     findings += _told(jobs.reporter, findings_across(checks, expected))
-    table = concatenate(
-        [*tables, *(c.table for c in checks if c.shard in unmeasured and c.table is not None)]
-    )
-    findings += _told(
-        jobs.reporter, [*(unmet(requirement, table) if requirement else ()), *quality_notes(table)]
-    )
+    if of_measures is None:
+        scanned = [check for check in checks if check.shard in unmeasured]
+        of_measures = _judge_measures(found, measured, scanned, requirement)
+    findings += _told(jobs.reporter, of_measures)
     if found.manifest and found.manifest.points and not (found.selection or found.journal or record_findings):
         from shardwright.stores.points.checks import check_point_store  # Zarr is slow to import.
 
@@ -191,6 +188,14 @@ def shard_orders(found: ShardSet) -> tuple[list[ShardOrder], Sequence[Finding]]:
         assert table is not None
         rows[shard.name] = RecordedRows.of(table.slice(start, shard.samples))
     return [ShardOrder(shard, rows.get(shard.name)) for shard in found.present], ()
+
+
+def _judge_measures(
+    found: ShardSet, recorded: Sequence[ShardRef], scanned: Sequence[ShardCheck], requirement: Filter | None
+) -> list[Finding]:
+    tables = [recorded_table(found, recorded).drop_columns("members")] if recorded else []
+    table = concatenate([*tables, *(check.table for check in scanned if check.table is not None)])
+    return [*(unmet(requirement, table) if requirement else ()), *quality_notes(table)]
 
 
 def _check_shards(orders: Sequence[ShardOrder], jobs: ShardJobs, quick: bool) -> list[ShardCheck]:
