@@ -90,6 +90,26 @@ def test_damage_that_would_exhaust_the_unpickler_is_refused(data):
     assert refusal(data) == ["damaged-pickle"]
 
 
+def frame(body, size=None):
+    return b"\x95" + (len(body) if size is None else size).to_bytes(8, "little") + body
+
+
+@pytest.mark.parametrize(
+    "data",
+    [frame(b"J\x01\x00\x00\x00.", 3), frame(b"C\x03abc.", 4), frame(frame(b"]\x94N."), 10)],
+    ids=["in a number", "in bytes", "in a frame"],
+)
+def test_a_frame_that_ends_inside_an_instruction_is_refused(data):
+    with pytest.raises(DataError, match="frames do not match"):
+        load_plain(b"\x80\x04" + data)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_pickle_of_many_frames_is_read(protocol):
+    value = [[b"x" * size, "y" * size, list(range(size))] for size in (1, 40_000, 65_535, 65_536, 200_000, 2)]
+    assert load_plain(pickle.dumps(value, protocol)) == value
+
+
 def test_every_truncation_is_refused():
     data = pickle.dumps(PLAIN)
     assert {code for size in range(len(data)) for code in refusal(data[:size])} == {"damaged-pickle"}

@@ -15,12 +15,13 @@ LARGEST_TUPLE = 4096
 """In items, counting those of the tuples inside it."""
 
 _REFUSED, _OTHER, _MARK, _TUPLE, _PUT, _MEMOIZE, _GET, _FRAME, _STOP = range(9)
-_SOUND, _CUT_SHORT, _MALFORMED, _TOO_NESTED = range(4)
+_SOUND, _CUT_SHORT, _MALFORMED, _TOO_NESTED, _BAD_FRAME = range(5)
 _PROBLEMS = (
     None,
     "it ends too early",
     "it holds an instruction that plain data has no use for",
     f"it holds a tuple of more than {LARGEST_TUPLE:,} items",
+    "its frames do not match its instructions",
 )
 
 
@@ -55,16 +56,22 @@ for _opcode in pickletools.opcodes:
 def _walk(data: NDArray[np.uint8], instructions: NDArray[np.int64]) -> int:
     """Follows the stack and the memo, holding for each value only the number of items that it nests."""
     stack, marks, memo = [0], [0], [1]
-    at = stored = 0
+    at = stored = frame_end = 0
     while at < len(data):
         kind, size, is_length, lines, marked, pops, pushes = instructions[data[at]]
+        in_frame = at < frame_end
         number, at = _argument(data, at + 1, size, lines)
         if at > len(data) or ((is_length or kind == _FRAME) and number > len(data) - at):
             return _CUT_SHORT
         at += number if is_length else 0
+        # Where a read passes a frame's end, the unpickler skips bytes, and would then run what we never saw.
+        if in_frame and (at > frame_end or kind == _FRAME):
+            return _BAD_FRAME
         if kind == _STOP:
             return _SOUND
-        if kind == _MARK:
+        if kind == _FRAME:
+            frame_end = at + number
+        elif kind == _MARK:
             marks.append(len(stack))
         elif kind in (_PUT, _MEMOIZE):
             # Picklers number the memo in order, from 0 or 1. Requiring that keeps our memo exact.
