@@ -96,7 +96,8 @@ def _launch(
         scheduler = _scheduler(
             host, options, reporter, host="127.0.0.1", protocol="tls", security=Security.temporary()
         )
-        fleet = stack.enter_context(closing(ProcessFleet(scheduler, *local, host.scratch, profile=profile)))
+        processes = ProcessFleet(scheduler, local.size, local.processes, host.scratch, profile=profile)
+        fleet = stack.enter_context(closing(processes))
     else:
         # Dask would look for a route to the internet, only to name a connection that stays in this process.
         global_manager._ip = global_manager._ip or "127.0.0.1"

@@ -82,7 +82,7 @@ def as_faces(array: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:
         _require_whole(array)
     if array.size and not _all_below(array, min(vertex_count, _INT32_INDICES)):
         raise _out_of_range(array, vertex_count)
-    return array.astype(np.int32, "C", copy=not array.flags.aligned)
+    return packed(array, np.int32)
 
 
 def sound_shape(members: Mapping[str, Any]) -> dict[str, NDArray[Any]]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from time import perf_counter
 from typing import NamedTuple, Self
 
@@ -58,7 +59,7 @@ class Lister:
         """By name, through links, and without pipes or devices. A link to nothing is a `BROKEN` file."""
         try:
             with os.scandir(folder) as found:
-                entries = sorted(found, key=lambda entry: entry.name, reverse=True)
+                entries = sorted(found, key=attrgetter("name"), reverse=True)
         except (FileNotFoundError, NotADirectoryError):
             if broken_link_in(folder):
                 raise
@@ -92,11 +93,10 @@ class Lister:
                 continue
             prefix, children = waiting.pop()
             for name, child in children():
-                if is_litter(name):
-                    continue
                 if isinstance(child, FileInfo):
-                    yield prefix + name, child
-                elif name.startswith("."):
+                    if not is_litter(name):
+                        yield prefix + name, child
+                elif _is_passed_over(name):
                     continue
                 elif child.is_link:
                     linked.append((prefix + name, child))
@@ -110,10 +110,10 @@ class Lister:
         return lambda: iter(listed.result())
 
     def _list_ahead(self, folder: str) -> list[Child]:
-        """Its folders are started too, or the walk would wait for each as it goes down."""
+        """Also starts to list its subfolders, or the walk would wait for each as it goes down."""
         children = list(self.children(folder))
         for name, child in children:
-            if isinstance(child, Folder) and not (child.is_link or name.startswith(".") or is_litter(name)):
+            if isinstance(child, Folder) and not (child.is_link or _is_passed_over(name)):
                 inner = f"{folder}{name}/"
                 self._ahead[inner] = self._for_folders.submit(self._list_ahead, inner)
         return children
@@ -127,6 +127,10 @@ class Lister:
         looks = sorted(self._looks.copy())
         self._is_slow = looks[len(looks) // 2] > _SLOW_LOOK_SECONDS
         return children
+
+
+def _is_passed_over(folder: str) -> bool:
+    return folder.startswith(".") or is_litter(folder)
 
 
 def _looked_at(entries: Sequence[os.DirEntry[str]]) -> list[Child]:
