@@ -1,7 +1,9 @@
+import pyarrow as pa
 import pytest
 
 from shardwright.checks.shared.cloud_sizes import CloudSizes
 from shardwright.checks.shared.labels import label_findings
+from shardwright.checks.shared.precision import Precision
 from shardwright.shards.table import Row, shard_table
 
 
@@ -33,3 +35,13 @@ def test_a_cloud_is_odd_only_against_a_majority(sizes, odd):
     findings = CloudSizes().table(table(*[({"points": size}, {}) for size in sizes]))
     assert [finding.sample for finding in findings] == odd
     assert all("points" in finding.cause and "--points" in finding.remedy for finding in findings)
+
+
+def test_a_far_shape_is_named_deep_in_a_long_table():
+    near, far = (
+        {f"{end}_{axis}": at + (end == "max") for end in ("min", "max") for axis in "xyz"}
+        for at in (0.0, 5e6)
+    )
+    rows = pa.concat_tables([table(*[(near, {})] * 1_000)] * 70 + [table((near, {}), (far, {}))])
+    [finding] = Precision().table(rows)
+    assert (finding.sample, "steps of 0.5" in finding.cause) == ("s1", True)

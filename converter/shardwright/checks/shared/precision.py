@@ -24,6 +24,7 @@ COARSE_COORDINATES = FindingKind(
     "Subtract an offset from the positions in float64, and export the shape again.",
 )
 
+_ROWS_AT_ONCE = 65_536
 _THOUSANDS = re.compile(r"\d{4}\.")
 
 
@@ -60,9 +61,10 @@ def were_coarse(table: pa.Table) -> bool:
 def _far_shapes(table: pa.Table, prefix: str) -> Iterator[tuple[int, float, float]]:
     """The row, the largest coordinate and the size of each."""
     names = [f"{prefix}{end}_{axis}" for end in ("min", "max") for axis in "xyz"]
-    bounds = np.array([as_floats(table[name]) for name in names])
-    reach, size = np.abs(bounds).max(axis=0), (bounds[3:] - bounds[:3]).max(axis=0)
-    return ((row, reach[row], size[row]) for row in np.flatnonzero(reach >= FAR).tolist())
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        bounds = np.array([as_floats(table[name].slice(start, _ROWS_AT_ONCE)) for name in names])
+        reach, size = np.abs(bounds).max(axis=0), (bounds[3:] - bounds[:3]).max(axis=0)
+        yield from ((start + row, reach[row], size[row]) for row in np.flatnonzero(reach >= FAR).tolist())
 
 
 CHECK = Precision
