@@ -64,13 +64,13 @@ def table(data, folder):
     read = read_metadata(locate(folder / "metadata.csv"), resolve=known, names=IDS)
     if rows := {name: labels for name, labels in read.rows.items() if name not in read.problems}:
         again = parse_metadata(encode_metadata(rows).decode(), "written")
-        assert json.dumps(again.rows) == json.dumps(rows)
+        assert json.dumps(dict(again.rows)) == json.dumps(rows)
 
 
 def unnamed_table(columns, data, folder):
     """Its format is told from its content."""
     (folder / "table").write_bytes(data)
-    json.dumps(read_metadata(locate(folder / "table"), columns=columns).rows)
+    json.dumps(dict(read_metadata(locate(folder / "table"), columns=columns).rows))
 
 
 def id_list(data, folder):

@@ -87,7 +87,7 @@ SAVED_FORMS = {
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(read, form):
     table = read(SAVED_FORMS[form])
-    assert json.dumps(table.rows) == json.dumps(LABELS)
+    assert json.dumps(dict(table.rows)) == json.dumps(LABELS)
     assert (table.problems, table.findings) == ({}, [])
 
 
@@ -264,7 +264,7 @@ def test_a_written_table_gives_back_its_labels(data, names):
     labels = st.fixed_dictionaries(dict.fromkeys(sorted(names), VALUES))
     rows = data.draw(st.dictionaries(TEXTS.filter(bool), labels, min_size=1, max_size=4))
     table = parse_metadata(encode_metadata(rows).decode(), "f")
-    assert json.dumps(table.rows) == json.dumps(rows)
+    assert json.dumps(dict(table.rows)) == json.dumps(rows)
     assert (table.problems, table.findings) == ({}, [])
 
 

@@ -58,7 +58,7 @@ def test_each_way_of_saving_gives_the_same_labels(read, name):
     content = WRITERS[name]()
     data = content if isinstance(content, bytes) else content.encode()
     for table in (read(data, name), read(gzip.compress(data), f"{name}.gz"), read(data, "no-extension")):
-        assert json.dumps(table.rows) == json.dumps(LABELS)
+        assert json.dumps(dict(table.rows)) == json.dumps(LABELS)
         assert (table.problems, table.findings) == ({}, [])
 
 

@@ -19,6 +19,7 @@ from shardwright.checks.recorded import RecordedRows
 from shardwright.checks.requirement import unmet
 from shardwright.checks.shard_check import ShardOrder, check_shard
 from shardwright.cluster import ClusterLike, in_order
+from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.model.findings import DataError, Finding, Severity, UsageError, fails
 from shardwright.model.progress import Reporter
 from shardwright.model.wording import counted
@@ -139,7 +140,7 @@ def validate_shards(
     measured = [] if record_findings else [one for one in found.present if is_recorded(one, Detail.GEOMETRY)]
     unmeasured = set(found.present) - set(measured)
     # Done first, a mistake in the filter shows before the work, and the table need not be held through it.
-    of_measures = None if unmeasured else _judge_measures(found, measured, [], requirement)
+    measure_findings = None if unmeasured else _judge_measures(found, measured, [], requirement)
     if requirement and unmeasured and quick:
         raise UsageError(
             "--require needs measures that no manifest holds for these shards. Leave out --quick."
@@ -151,13 +152,14 @@ def validate_shards(
     ]
     names = [*numbering_findings(found), *partial_files(found)]
     findings = _told(jobs.reporter, [*found.findings, *record_findings, *names])
+    give_back_memory()
     checks = _check_shards(orders, jobs, quick)
     findings += (finding for check in checks for finding in check.findings)
     findings += _told(jobs.reporter, findings_across(checks, expected))
-    if of_measures is None:
+    if measure_findings is None:
         scanned = [check for check in checks if check.shard in unmeasured]
-        of_measures = _judge_measures(found, measured, scanned, requirement)
-    findings += _told(jobs.reporter, of_measures)
+        measure_findings = _judge_measures(found, measured, scanned, requirement)
+    findings += _told(jobs.reporter, measure_findings)
     if found.manifest and found.manifest.points and not (found.selection or found.journal or record_findings):
         from shardwright.stores.points.checks import check_point_store  # Zarr is slow to import.
 
@@ -179,7 +181,7 @@ def shard_orders(found: ShardSet) -> tuple[list[ShardOrder], Sequence[Finding]]:
     """An order for each shard that is there, and why the manifest's table cannot be used, if it cannot."""
     recorded = [shard for shard in found.present if shard.record]
     try:
-        table = recorded_table(found, recorded, ["key", "members"]) if recorded else None
+        table = recorded_table(found, recorded, ["key", "members"], in_pieces=True) if recorded else None
     except DataError as error:
         return list(map(ShardOrder, found.present)), error.findings
     rows = {}
@@ -193,7 +195,7 @@ def shard_orders(found: ShardSet) -> tuple[list[ShardOrder], Sequence[Finding]]:
 def _judge_measures(
     found: ShardSet, recorded: Sequence[ShardRef], scanned: Sequence[ShardCheck], requirement: Filter | None
 ) -> list[Finding]:
-    tables = [recorded_table(found, recorded).drop_columns("members")] if recorded else []
+    tables = [recorded_table(found, recorded, in_pieces=True).drop_columns("members")] if recorded else []
     table = concatenate([*tables, *(check.table for check in scanned if check.table is not None)])
     return [*(unmet(requirement, table) if requirement else ()), *quality_notes(table)]
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shardwright.engine.options import WriteOptions
 from shardwright.sources.base import Entry
+from shardwright.sources.entries import PickedEntries
 
 
 class Size(NamedTuple):
@@ -32,7 +33,7 @@ class Group(NamedTuple):
     """The samples of one shard."""
 
     split: str
-    entries: list[Entry]
+    entries: Sequence[Entry]
     held: HeldShard | None = None
     """The old shard whose arrangement it keeps."""
 
@@ -41,12 +42,10 @@ Sizer = Callable[[Sequence[Entry]], Sequence[Size | None]]
 """Gives each entry's size, or None for a sample that cannot be read."""
 
 
-def ordered(entries: list[Entry], options: WriteOptions) -> list[Entry]:
+def ordered(entries: Sequence[Entry], options: WriteOptions) -> Sequence[Entry]:
     if not options.shuffle:
         return entries
-    return [
-        entries[place] for place in np.random.default_rng(options.seed).permutation(len(entries)).tolist()
-    ]
+    return PickedEntries(entries, np.random.default_rng(options.seed).permutation(len(entries)).data)
 
 
 def counts_for(entries: Sequence[Entry], options: WriteOptions, sizer: Sizer | None) -> list[int]:
@@ -74,7 +73,7 @@ def _counts_by_size(sizes: Sequence[Size | None], most_samples: float, most_byte
         yield count
 
 
-def cut(split: str, entries: list[Entry], counts: Sequence[int]) -> Iterator[Group]:
+def cut(split: str, entries: Sequence[Entry], counts: Sequence[int]) -> Iterator[Group]:
     start = 0
     for count in counts:
         yield Group(split, entries[start : start + count])
@@ -82,7 +81,7 @@ def cut(split: str, entries: list[Entry], counts: Sequence[int]) -> Iterator[Gro
 
 
 def keep_places(
-    held: Sequence[HeldShard], splits: dict[str, list[Entry]], *, append: bool
+    held: Sequence[HeldShard], splits: Mapping[str, Sequence[Entry]], *, append: bool
 ) -> tuple[list[Group], dict[str, list[Entry]]]:
     """Groups that leave the held samples where they are, and the entries that are new.
 

@@ -40,15 +40,16 @@ def arrange(
         )
     keeps_append = before.get("appended") and options.arranging in before["options"] and not options.overwrite
     if (options.append or keeps_append) and (held := _held_shards(out, output_state, recipe, catalog.splits)):
-        groups, fresh = keep_places(held, catalog.splits, append=options.append)
+        groups, new = keep_places(held, catalog.splits, append=options.append)
+        fresh = new
         if options.most_bytes is not None and not options.append:
             built = {receipt.record.fingerprint for receipt in output_state.recorded.values()}
-            for group in groups:
+            for number, group in enumerate(groups):
                 # Samples may have grown. Those that no longer fit go into new shards.
                 if group.entries and recipe.fingerprint(group.split, group.entries) not in built:
                     fitting = counts_for(group.entries, options, sizer)[0]
-                    fresh[group.split] += group.entries[fitting:]
-                    del group.entries[fitting:]
+                    new[group.split] += group.entries[fitting:]
+                    groups[number] = group._replace(entries=group.entries[:fitting])
         earlier = before.get("options", [])
         record = {
             "appended": True,

@@ -86,13 +86,17 @@ def refuse_lost_split(out: Location, before: OutputState, catalog: Catalog, flag
             raise SPLIT_LOST.error(cause, file=out)
 
 
-def refuse_mass_drop(out: Location, before: OutputState, kept: set[str]) -> None:
-    if before.ids:
-        total, dropped = len(before.ids), len(before.lost(kept))
-    else:
+def refuse_mass_drop(out: Location, before: OutputState, plan: Plan) -> None:
+    if any(len(receipt.rows) for receipt in before.published):
+        if not (dropped := len(plan.lost(before))):
+            return
+        total = len({name for receipt in before.published for name in receipt.ids})
+    elif before.manifest:
         # Without the table only counts are known.
-        total = before.manifest.samples if before.manifest else 0
-        dropped = total - len(kept)
+        total = before.manifest.samples
+        dropped = total - len(set(plan.ids()))
+    else:
+        return
     if dropped * 2 > total:
         raise MASS_DROP.error(f"{dropped:,} of its {counted(total, 'sample')} would be dropped", file=out)
 

@@ -30,7 +30,7 @@ class _Overlap(NamedTuple):
     """An old shard of which the source has only some samples, so that no task compares it as a whole."""
 
     path: str
-    entries: list[Entry]
+    entries: Sequence[Entry]
     checksums: list[dict[str, int]]
 
 

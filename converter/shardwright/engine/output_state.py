@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,14 +54,10 @@ class OutputState:
         )
 
     @cached_property
-    def ids(self) -> dict[str, str]:
-        """The samples that lie under final names, each with the one that it is a part of, or else itself."""
-        published = (r for r in (*self.recorded.values(), *self.receipts.values()) if not r.staged)
-        present = (receipt for receipt in published if receipt.record.path in self.files)
-        return {own: whole for r in present for own, whole in zip(r.ids, r.source_ids, strict=True)}
-
-    def lost(self, kept: Container[str]) -> list[str]:
-        return [own for own, whole in self.ids.items() if own not in kept and whole not in kept]
+    def published(self) -> list[Receipt]:
+        """The shards that lie under final names."""
+        receipts = (*self.recorded.values(), *self.receipts.values())
+        return [one for one in receipts if not one.staged and one.record.path in self.files]
 
     def built(self, path: str, fingerprint: str) -> list[Receipt]:
         """The receipts for this very shard whose file has not been touched since."""
@@ -113,7 +109,7 @@ def unless_damaged(read: Callable[[Location], _Record | None], out: Location) ->
 def _with_rows(out: Location, manifest: Manifest) -> dict[str, Receipt]:
     for name in (TABLE, PREVIOUS_TABLE):
         with suppress(DataError):
-            table = read_table(out, manifest, name=name)
+            table = read_table(out, manifest, name=name, in_pieces=True)
             if len(table) == manifest.samples:
                 recorded, start = {}, 0
                 for shard in manifest.shards:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from shardwright.engine.arrange import Group
@@ -38,7 +38,7 @@ _SideStamp = Callable[[str], str]
 class PlannedShard:
     path: str
     split: str
-    entries: list[Entry]
+    entries: Sequence[Entry]
     fingerprint: str
     receipt: Receipt | None = None
     """Set if the shard is already right."""
@@ -80,12 +80,19 @@ class Plan:
             self, shards=[replace(s, receipt=receipts.get(s.path, s.receipt)) for s in self.shards]
         )
 
-    def ids(self) -> set[str]:
-        """The samples that the dataset will hold, whole or in parts, as far as is known."""
-        ids = {entry.id for shard in self.unbuilt for entry in shard.entries if not entry.problems}
+    def ids(self) -> Iterator[str]:
+        """The samples that the dataset will hold, whole or in parts, as far as is known. Some come twice."""
+        yield from (entry.id for shard in self.unbuilt for entry in shard.entries if not entry.problems)
         for receipt in self.receipts:
-            ids.update(receipt.ids, receipt.source_ids)
-        return ids
+            yield from {*receipt.ids, *receipt.source_ids}
+
+    def lost(self, before: OutputState) -> list[str]:
+        """The samples in OUT that the dataset will hold neither whole nor in parts."""
+        staying = set(map(id, self.receipts))
+        replaced = (receipt for receipt in before.published if id(receipt) not in staying)
+        wholes = {own: whole for r in replaced for own, whole in zip(r.ids, r.source_ids, strict=True)}
+        kept = {*wholes, *wholes.values()}.intersection(self.ids() if wholes else ())
+        return [own for own, whole in wholes.items() if own not in kept and whole not in kept]
 
 
 def make_plan(
@@ -105,20 +112,21 @@ def make_plan(
         Counter[str](),
     )
     for group in groups:
-        fingerprint = recipe.fingerprint(group.split, group.entries)
+        entries = list(group.entries)
+        fingerprint = recipe.fingerprint(group.split, entries)
         path = recipe.format.shard_path(group.split, numbers[group.split])
-        shard = PlannedShard(path, group.split, group.entries, fingerprint, exists=path in output_state.files)
-        problems = [problem for entry in group.entries for problem in entry.problems]
+        shard = PlannedShard(path, group.split, entries, fingerprint, exists=path in output_state.files)
+        problems = [problem for entry in entries for problem in entry.problems]
         findings += (problem for problem in problems if not recipe.passes([problem]))
         if options.append and group.held:
             shard = _standing(shard, len(group.held.ids), output_state, findings, side_stamp)
-        elif not group.entries:
+        elif not entries:
             continue
         # An empty shard takes no number, because a gap breaks brace patterns and readers refuse it.
         elif fingerprint in emptied and _skips_stand(emptied[fingerprint], recipe):
             empty.append(emptied[fingerprint])
             continue
-        elif all(entry.problems for entry in group.entries) and recipe.passes(problems):
+        elif all(entry.problems for entry in entries) and recipe.passes(problems):
             skipped = recipe.portable(problems)
             empty.append(
                 ShardRecord(path, group.split, 0, 0, "", fingerprint, skipped=skipped, revision=REVISION)
@@ -126,7 +134,9 @@ def make_plan(
             continue
         else:
             shard = replace(shard, may_replace=options.overwrite or path in output_state.ours)
-        shards.append(shard if shard.receipt else _with_old_receipt(shard, output_state, recipe, side_stamp))
+        shard = shard if shard.receipt else _with_old_receipt(shard, output_state, recipe, side_stamp)
+        # Only the entries of shards that will be built stay unpacked.
+        shards.append(replace(shard, entries=group.entries) if shard.receipt else shard)
         numbers[group.split] += 1
     stale = _stale_files(shards, output_state, foreign_shards, findings)
     swaps = any(shard.receipt.staged if shard.receipt else shard.exists for shard in shards)

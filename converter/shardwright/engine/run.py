@@ -274,7 +274,7 @@ class _Run:
             empty = guards.NO_SAMPLES.finding(f"the {catalog.description} gives no sound sample")
             raise DataError([empty, *catalog.findings, *plan.left_out])
         if not self.order.options.overwrite:
-            guards.refuse_mass_drop(self.context.out, self.before, plan.ids())
+            guards.refuse_mass_drop(self.context.out, self.before, plan)
 
     def _result(
         self,
@@ -292,7 +292,7 @@ class _Run:
             format=self.recipe.format.name,
             shards=shards,
             removed=[path for path in removed if path not in indexes],
-            dropped=sorted(self.before.lost(plan.ids())),
+            dropped=sorted(plan.lost(self.before)),
             skipped=[finding for finding in findings if finding.is_error],
             warnings=[finding for finding in findings if not finding.is_error and not finding.is_note],
             notes=[finding for finding in findings if finding.is_note],

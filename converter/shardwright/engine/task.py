@@ -46,7 +46,7 @@ class ShardJob:
     out: Location
     path: str
     split: str
-    entries: list[Entry]
+    entries: Sequence[Entry]
     computed: list[Computed | None]
     """For each entry, where its samples wait, if they are made already."""
     fingerprint: str

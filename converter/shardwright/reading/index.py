@@ -83,11 +83,16 @@ def is_recorded(shard: ShardRef, detail: Detail = Detail.LABELS) -> bool:
 
 
 def recorded_table(
-    found: ShardSet, shards: Sequence[ShardRef], columns: Sequence[str] | None = None
+    found: ShardSet,
+    shards: Sequence[ShardRef],
+    columns: Sequence[str] | None = None,
+    *,
+    in_pieces: bool = False,
 ) -> pa.Table:
     """The rows that `samples.parquet` has for these shards, each of which has a record. No shard is read."""
     assert found.manifest is not None
-    table, records = read_table(found.root, found.manifest, columns), found.manifest.shards
+    table = read_table(found.root, found.manifest, columns, in_pieces=in_pieces)
+    records = found.manifest.shards
     if len(table) != found.manifest.samples or any(record.samples < 0 for record in records):
         raise DAMAGED_RECORD.error(
             f"it has {len(table):,} rows, and the manifest counts {found.manifest.samples:,} samples",

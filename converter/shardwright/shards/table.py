@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from shardwright.codecs.arrow import as_numpy, plain_array, valid_utf8
+from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import DataError
 from shardwright.model.sample import MemberRecord
@@ -141,9 +142,14 @@ def encode_table(table: pa.Table) -> bytes:
 
 
 def read_table(
-    root: Location, manifest: Manifest, columns: Sequence[str] | None = None, *, name: str = TABLE
+    root: Location,
+    manifest: Manifest,
+    columns: Sequence[str] | None = None,
+    *,
+    name: str = TABLE,
+    in_pieces: bool = False,
 ) -> pa.Table:
-    """The table that was written with this manifest."""
+    """The table that was written with this manifest. `in_pieces` needs less memory, and suits no `take`."""
     file = root / name
     try:
         data = file.read_bytes()
@@ -151,11 +157,15 @@ def read_table(
         raise DAMAGED_RECORD.error("the sample table is missing", file=file) from None
     if xxhash.xxh3_64_hexdigest(data) != manifest.table_xxh3:
         raise DAMAGED_RECORD.error("the sample table does not match the manifest's checksum", file=file)
-    is_large = len(data) > _LARGE_TABLE
-    table = pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=is_large)
-    if is_large:
-        pa.default_memory_pool().release_unused()  # Decoding used as much memory again as the table.
-    return table
+    parquet = pq.ParquetFile(pa.BufferReader(data))
+    if len(data) <= _LARGE_TABLE:
+        return parquet.read(columns, use_threads=False)
+    groups = list(range(parquet.num_row_groups))
+    pieces = []
+    for some in ([one] for one in groups) if in_pieces else [groups]:
+        pieces.append(parquet.read_row_groups(some, columns, use_threads=not in_pieces))
+        give_back_memory()
+    return pa.concat_tables(pieces)
 
 
 def _members_array(samples: Sequence[Sequence[MemberRecord]]) -> pa.Array:

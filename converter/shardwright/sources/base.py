@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -98,7 +98,7 @@ class Catalog:
 
     description: str
     """What was recognised, for the user, such as "obj/pcd layout"."""
-    splits: dict[str, list[Entry]]
+    splits: Mapping[str, Sequence[Entry]]
     reader: SampleReader
     inputs: list[Location]
     """The folders and files that are read. Workers must see them, and nothing is written into them."""
@@ -121,3 +121,6 @@ class Catalog:
     @property
     def members(self) -> list[str]:
         return list(self.schema)
+
+    def change_entries(self, change: Callable[[Entry], Entry]) -> None:
+        self.splits = {split: list(map(change, entries)) for split, entries in self.splits.items()}

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.model.options import flag
 from shardwright.sources.archives.location import Unpacked
@@ -190,6 +191,7 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     ratio = None if options.split_ratio is None else parse_split_ratio(options.split_ratio)
     with _without_collections():
         catalog = source.catalog(request)
+    give_back_memory()
     stored = (place.stored_in if isinstance(place, Unpacked) else place for place in catalog.inputs)
     catalog.inputs = list(dict.fromkeys(stored))
     if isinstance(request.root, Unpacked):

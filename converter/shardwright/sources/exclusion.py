@@ -40,8 +40,7 @@ def exclude(catalog: Catalog, file: Location, encoding: str | None) -> None:
         for name, line in listed.items()
         if name not in ids
     ]
-    for entries in catalog.splits.values():
-        entries[:] = [_excluded(entry) if entry.id in listed else entry for entry in entries]
+    catalog.change_entries(lambda entry: _excluded(entry) if entry.id in listed else entry)
 
 
 def _excluded(entry: Entry) -> Entry:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 import xxhash
 
+from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.codecs.text import check_encoding, is_file_or_pipe
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.sources.base import LABEL_TABLE, SPLITS, Entry
+from shardwright.sources.entries import PackedEntries
 from shardwright.sources.labels.join import TableOptions, join
 from shardwright.sources.labels.metadata import Metadata, read_metadata, sample_json
 from shardwright.sources.names import Spellings, composed
-from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, conflict
+from shardwright.sources.sample_files import CONFLICTING_FILES, Matches, SampleFiles, conflict
 from shardwright.sources.splits.lists import ONLY_SPLIT, UNUSED_LIST, Listed, find_split_lists, read_ids
 from shardwright.storage import Location
 
@@ -54,14 +56,12 @@ _MANGLED = "Spreadsheets rewrite ids that look like numbers: import the id colum
 
 
 class Address(NamedTuple):
+    """An entry holds it marshalled."""
+
     json: bytes
     """The sample's JSON member."""
     paths: tuple[tuple[str, ...], ...]
     """For each kind of file, the relative paths named for the sample. `read_copies` reads them."""
-
-    def packed(self) -> bytes:
-        """As an entry holds it: smaller, and with no string that keeps the listings' pages in use."""
-        return marshal.dumps(tuple(self))
 
     @classmethod
     def of(cls, entry: Entry) -> Address:
@@ -69,12 +69,12 @@ class Address(NamedTuple):
 
 
 class Gathered(NamedTuple):
-    splits: dict[str, list[Entry]]
+    splits: dict[str, Sequence[Entry]]
     findings: list[Finding]
     inputs: list[Location]
     """The table and the splits folder, where there are any."""
     table: Location | None
-    rows: dict[str, dict[str, Any]]
+    rows: Mapping[str, dict[str, Any]]
     """The table's labels, by id."""
     parts: list[str]
 
@@ -92,25 +92,23 @@ def gather(
     lists = find_split_lists(root, splits)
     table = table or TableOptions()
     source = _Source(kinds, find_table(root, table) if table.is_wanted else None, encoding, table.columns)
+    give_back_memory()
     findings = [*lists.findings, *(one for kind in kinds for one in kind.findings)]
-    listed: dict[str, list[Listed]] = {}
-    for split, file in lists.files.items():
-        listed[split], warnings = read_ids(file, source.resolve, encoding=encoding, names=source.names())
-        findings += warnings
-        if not listed[split]:
-            findings.append(UNUSED_LIST.finding("the list is empty, so its split has no shards", file=file))
     if lists.files:
-        ids = {split: list(dict.fromkeys(i for i, _ in lines)) for split, lines in listed.items() if lines}
+        ids, repeats = _listed_ids(lists.files, source, encoding, findings)
     else:
-        ids = {ONLY_SPLIT: source.all_ids(with_files=bool(table.join))}
+        ids, repeats = {ONLY_SPLIT: source.all_ids(with_files=bool(table.join))}, []
     if table.join:
         ids = source.join(ids, table.join)
     findings += source.metadata.findings
-    for sample_id, problem in _repeats(listed, lists.files):
+    for sample_id, problem in repeats:
         source.metadata.rule_out(sample_id, problem)
     # In the lists' order: a set's would jump about in memory.
     source.match(dict.fromkeys(chain.from_iterable(ids.values())))
-    entries = {split: list(map(source.entry, split_ids)) for split, split_ids in ids.items()}
+    give_back_memory()
+    entries: dict[str, Sequence[Entry]] = {
+        split: PackedEntries(map(source.entry, split_ids)) for split, split_ids in ids.items()
+    }
     # Lists at the top of the source must not keep the shards out of it.
     list_places = lists.files.values() if lists.folder == root or not lists.files else [lists.folder]
     # Workers never read the table, so one that was named may lie where they cannot see it.
@@ -135,6 +133,22 @@ def _own_table(root: Location) -> Location | None:
         return usual
     names = {name.lower(): name for name, info in root.children().items() if info}
     return next((root / names[name] for name in _TABLE_NAMES if name in names), None)
+
+
+def _listed_ids(
+    files: dict[str, Location], source: _Source, encoding: str | None, findings: list[Finding]
+) -> tuple[dict[str, list[str]], list[tuple[str, Finding]]]:
+    """The ids of each split, and the problems of those that are listed twice."""
+    listed: dict[str, list[Listed]] = {}
+    for split, file in files.items():
+        listed[split], warnings = read_ids(file, source.resolve, encoding=encoding, names=source.names())
+        findings += warnings
+        if not listed[split]:
+            findings.append(UNUSED_LIST.finding("the list is empty, so its split has no shards", file=file))
+    ids = {split: [one.id for one in lines] for split, lines in listed.items() if lines}
+    if len(dict.fromkeys(chain.from_iterable(ids.values()))) == sum(map(len, ids.values())):
+        return ids, []
+    return {split: list(dict.fromkeys(own)) for split, own in ids.items()}, list(_repeats(listed, files))
 
 
 def _repeats(listed: dict[str, list[Listed]], files: dict[str, Location]) -> Iterator[tuple[str, Finding]]:
@@ -162,14 +176,15 @@ class _Source:
         columns: Sequence[str],
     ) -> None:
         self.kinds, self.table = kinds, table
+        # The table and the lists get these very strings, so that each id is in memory once.
+        self._own = {name: name for name in kinds[0].by_name}
         self.metadata = Metadata()
         if table:
             self.metadata = read_metadata(
                 table, encoding=encoding, columns=columns, resolve=self._file_id, names=self.names()
             )
-        self._rows = Spellings(self.metadata.rows)
-        self._matched: list[dict[str, list[File]]] = []
-        self._owners: list[dict[str, str]] = []
+        self._rows = Spellings(self.metadata.rows.texts)
+        self._matches: list[Matches] = []
         self._ids: Collection[str] = ()
         self._left_out: set[str] = set()
 
@@ -179,11 +194,13 @@ class _Source:
     def resolve(self, text: str) -> str | None:
         """An id as the table spells it, since lists are often made from file names."""
         if (row := self._rows.find(text)) is not None:
-            return row
+            return self._own.get(row, row)
         found = self._file_id(text)
         return found and (self._rows.find(found) or found)
 
     def _file_id(self, text: str) -> str | None:
+        if found := self._own.get(text):
+            return found
         for kind in self.kinds:
             if (found := kind.resolve(text)) is not None:
                 return found
@@ -193,12 +210,11 @@ class _Source:
         """Every sample that has a file, or else a row, sorted, so that neither's order matters."""
         ids = set(self.metadata.rows)
         if with_files:
-            ids = {name for kind in self.kinds for name, files in kind.match(ids).items() if files}
+            matches = [Matches(kind, ids) for kind in self.kinds]
+            ids = {name for name in ids if any(one.paths(name) for one in matches)}
         for kind in self.kinds:
-            taken = {file.path for files in kind.match(ids).values() for file in files}
-            for name, files in kind.by_name.items():
-                if any(file.path not in taken for file in files):
-                    ids.add(name if composed(name) in kind.by_name else composed(name))
+            spare = [name for name, _ in Matches(kind, ids).spare()]
+            ids.update(name if composed(name) in kind.by_name else composed(name) for name in spare)
         return sorted(ids)
 
     def join(self, splits: dict[str, list[str]], how: str) -> dict[str, list[str]]:
@@ -210,15 +226,11 @@ class _Source:
         return {split: ids for split, ids in kept.items() if ids}
 
     def match(self, ids: Collection[str]) -> None:
-        self._ids = ids
-        for kind in self.kinds:
-            matched, owners = kind.match(ids), dict[str, str]()
-            for sample_id, files in matched.items():
-                for file in files:
-                    if (other := owners.setdefault(file.path, sample_id)) != sample_id:
-                        self._share(kind.folder / file.path, sample_id, other)
-            self._matched.append(matched)
-            self._owners.append(owners)
+        self._own.clear()
+        self._ids, self._matches = ids, [Matches(kind, ids) for kind in self.kinds]
+        for matches in self._matches:
+            for path, *both in matches.shared():
+                self._share(matches.kind.folder / path, *both)
 
     def _share(self, file: Location, *ids: str) -> None:
         cause = f"the file matches two ids, {' and '.join(map(ascii, sorted(ids)))}"
@@ -227,22 +239,22 @@ class _Source:
 
     def entry(self, sample_id: str) -> Entry:
         problems = self.metadata.problems.get(sample_id, ())
-        labels = self.metadata.rows.get(sample_id)
-        if labels is None and self.table:
-            problems += (self._missing_row(sample_id),)
-        json = sample_json(sample_id, labels or {})
-        stamps, paths, size = "", [], 0
-        for kind, matched in zip(self.kinds, self._matched, strict=True):
-            files = matched[sample_id]
-            paths.append(tuple([file.path for file in files]))
-            stamps += ",".join([file.stamp for file in files]) + ";"
-            size += files[0].size if files else 0
-            if not files:
-                problems += (self._missing_file(kind, sample_id),)
-            elif len(files) > 1 and len({file.size for file in files}) > 1:
-                problems += (conflict(kind.folder, paths[-1], sample_id),)
-        stamp = xxhash.xxh3_128_hexdigest(stamps.encode() + json)
-        return Entry(sample_id, stamp, Address(json, tuple(paths)).packed(), problems, size)
+        if (json := self.metadata.rows.texts.get(sample_id)) is None:
+            json = sample_json(sample_id, {})
+            problems += (self._missing_row(sample_id),) if self.table else ()
+        all_stamps, all_paths, size = "", [], 0
+        for matches in self._matches:
+            paths, sizes, stamps = matches.copies(sample_id)
+            all_paths.append(paths)
+            all_stamps += ",".join(stamps) + ";"
+            if not paths:
+                problems += (self._missing_file(matches.kind, sample_id),)
+                continue
+            size += sizes[0]
+            if len(paths) > 1 and len(set(sizes)) > 1:
+                problems += (conflict(matches.kind.folder, paths, sample_id),)
+        stamp = xxhash.xxh3_128_hexdigest(all_stamps.encode() + json)
+        return Entry(sample_id, stamp, marshal.dumps((json, tuple(all_paths))), problems, size)
 
     def _missing_row(self, sample_id: str) -> Finding:
         cause, remedy = "the table has no row for this id", None
@@ -260,14 +272,14 @@ class _Source:
     def unlisted(self) -> Iterator[Finding]:
         """One warning a sample, however many files it has."""
         warned = set()
-        for kind, owners in zip(self.kinds, self._owners, strict=True):
-            left_out = {file.path for files in kind.match(self._left_out).values() for file in files}
-            for name, files in kind.by_name.items():
-                for file in files:
-                    if file.path not in owners and file.path not in left_out and name not in warned:
-                        warned.add(name)
-                        place = kind.folder / file.path
-                        yield UNLISTED_FILE.finding("no split names this file", sample=name, file=place)
+        for matches in self._matches:
+            of_left_out = Matches(matches.kind, self._left_out)
+            left_out = {path for name in self._left_out for path in of_left_out.paths(name)}
+            for name, path in matches.spare():
+                if path not in left_out and name not in warned:
+                    warned.add(name)
+                    place = matches.kind.folder / path
+                    yield UNLISTED_FILE.finding("no split names this file", sample=name, file=place)
 
 
 def _remedy_for(sample_id: str, lookalike: str) -> str:

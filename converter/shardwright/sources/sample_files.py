@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import insort
-from collections.abc import Collection, Iterable, Sequence
+import marshal
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,6 +30,20 @@ class File(NamedTuple):
     stamp: str
 
 
+Copies = tuple[tuple[str, ...], tuple[int, ...], tuple[str, ...]]
+"""The paths, sizes and stamps of the files that have one name, by path."""
+
+
+def pack(files: Iterable[tuple[str, int, str]]) -> bytes:
+    """Their `Copies`, in a third of the memory."""
+    return marshal.dumps(tuple(zip(*sorted(files), strict=True)))
+
+
+unpack: Callable[[bytes], Copies] = marshal.loads
+
+_NO_FILES = marshal.dumps(((), (), ()))
+
+
 def stem(path: str) -> str:
     return path[path.rfind("/") + 1 : path.rfind(".")]
 
@@ -42,30 +56,27 @@ class SampleFiles:
     ) -> None:
         """`suffixes` are lower case, with their dot. `files` is the folder's listing."""
         self.folder, self.suffixes = folder, tuple(suffixes)
-        self.by_name: dict[str, list[File]] = {}
+        self.by_name: dict[str, bytes] = {}
         self.findings: list[Finding] = []
+        further: dict[str, list[File]] = {}
         for path, info in files:
             if not path.lower().endswith(self.suffixes):
                 self.findings += lost_folders(folder, [(path, info)])
-            elif (copies := self.by_name.get(name := stem(path))) is None:
-                self.by_name[name] = [File(path, *info)]
+            elif (name := stem(path)) in self.by_name:
+                further.setdefault(name, []).append(File(path, *info))
             else:
-                insort(copies, File(path, *info))
+                self.by_name[name] = marshal.dumps(((path,), (info.size,), (info.stamp,)))
+        for name, copies in further.items():
+            self.by_name[name] = pack([*_files(self.by_name[name]), *copies])
         self.spellings = Spellings(self.by_name)
 
-    def find(self, sample_id: str) -> list[File]:
+    def find(self, sample_id: str) -> bytes | None:
         """The files named for an id: as it stands, as `extract` writes it, or by their path."""
-        return self._named(sample_id) or self._named(file_stem(sample_id)) or self._at_path(sample_id)
+        return self.named(sample_id) or self.named(file_stem(sample_id)) or self._at_path(sample_id)
 
-    def match(self, ids: Collection[str]) -> dict[str, list[File]]:
-        """The files of every id."""
-        matched = {sample_id: self.by_name.get(sample_id) or self.find(sample_id) for sample_id in ids}
-        # One id's escaped name can be another id. Then the folder as a whole shows which naming it uses.
-        if any("%" in sample_id or "~" in sample_id for sample_id in ids):
-            escaped = {sample_id: self._named(file_stem(sample_id)) for sample_id in ids}
-            if sum(map(bool, escaped.values())) > sum(bool(self._named(sample_id)) for sample_id in ids):
-                matched |= {sample_id: files for sample_id, files in escaped.items() if files}
-        return matched
+    def named(self, name: str) -> bytes | None:
+        found = self.spellings.find(name)
+        return None if found is None else self.by_name[found]
 
     def resolve(self, text: str) -> str | None:
         """The id that text stands for, which may be a file's name or path with its suffix."""
@@ -74,28 +85,63 @@ class SampleFiles:
         if not text.lower().endswith(self.suffixes):
             return None
         path = text.replace("\\", "/").removeprefix("./")
-        if len(self._named(stem(path))) == 1:
+        if len(_files(self.named(stem(path)) or _NO_FILES)) == 1:
             return stem(path)
         path = path[: path.rfind(".")]
         return next((p for p in (path, path.removeprefix(f"{self.folder.name}/")) if self.find(p)), None)
 
-    def _named(self, name: str) -> list[File]:
-        found = self.spellings.find(name)
-        return [] if found is None else self.by_name[found]
-
-    def _at_path(self, path: str) -> list[File]:
+    def _at_path(self, path: str) -> bytes | None:
         if "/" not in path:
-            return []
+            return None
         by_path, spellings = self._paths
-        return by_path.get(spellings.find(path) or "", [])
+        return by_path.get(spellings.find(path) or "")
 
     @cached_property
-    def _paths(self) -> tuple[dict[str, list[File]], Spellings]:
-        by_path: dict[str, list[File]] = {}
+    def _paths(self) -> tuple[dict[str, bytes], Spellings]:
+        by_path: dict[str, bytes] = {}
         for copies in self.by_name.values():
-            for file in copies:
-                by_path.setdefault(file.path[: file.path.rfind(".")], []).append(file)
+            for file in _files(copies):
+                bare = file.path[: file.path.rfind(".")]
+                by_path[bare] = pack([*_files(by_path.get(bare, _NO_FILES)), file])
         return by_path, Spellings(by_path)
+
+
+class Matches:
+    """The files of some ids. Most lie under the id's own name, so only the others are held."""
+
+    def __init__(self, kind: SampleFiles, ids: Collection[str]) -> None:
+        self.kind, self._ids = kind, ids
+        self._others = {one: kind.find(one) or _NO_FILES for one in ids if one not in kind.by_name}
+        # One id's escaped name can be another id. Then the folder as a whole shows which naming it uses.
+        if any("%" in sample_id or "~" in sample_id for sample_id in ids):
+            escaped = {one: files for one in ids if (files := kind.named(file_stem(one)))}
+            if len(escaped) > sum(bool(kind.named(sample_id)) for sample_id in ids):
+                self._others |= escaped
+        self._claimed = {path for files in self._others.values() for path in unpack(files)[0]}
+
+    def copies(self, sample_id: str) -> Copies:
+        return unpack(self._others.get(sample_id) or self.kind.by_name[sample_id])
+
+    def paths(self, sample_id: str) -> tuple[str, ...]:
+        return self.copies(sample_id)[0]
+
+    def shared(self) -> Iterator[tuple[str, str, str]]:
+        """Each path that a second id matches, with both ids."""
+        owners: dict[str, str] = {}
+        for sample_id in self._ids if self._claimed else ():
+            for path in filter(self._claimed.__contains__, self.paths(sample_id)):
+                if (other := owners.setdefault(path, sample_id)) != sample_id:
+                    yield path, sample_id, other
+
+    def spare(self) -> Iterator[tuple[str, str]]:
+        """The name and path of each file that no id matches."""
+        for name, files in self.kind.by_name.items():
+            if name not in self._ids or name in self._others:
+                yield from ((name, path) for path in unpack(files)[0] if path not in self._claimed)
+
+
+def _files(packed: bytes) -> list[File]:
+    return list(map(File, *unpack(packed)))
 
 
 def conflict(folder: Location, paths: Sequence[str], sample_id: str | None = None) -> Finding:

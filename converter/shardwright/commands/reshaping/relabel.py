@@ -107,10 +107,9 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location | GivenTable, repo
         for name, row in metadata.rows.items()
         if name in held
     }
-    for entries in catalog.splits.values():
-        entries[:] = [
-            relabelled(e, rows[e.id], metadata.problems.get(e.id, ())) if e.id in rows else e for e in entries
-        ]
+    catalog.change_entries(
+        lambda e: relabelled(e, rows[e.id], metadata.problems.get(e.id, ())) if e.id in rows else e
+    )
     if LABELS not in catalog.members and columns.keys() - set(catalog.members):
         catalog.schema = catalog.schema.with_members({LABELS: FILE})
         catalog.uniform &= len(rows) == len(held)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
-from shardwright.sources.labels.metadata import Metadata
+from shardwright.sources.labels.metadata import LabelRows, Metadata, sample_json
 from shardwright.sources.names import Spellings
 from shardwright.storage import Location
 
@@ -55,21 +55,25 @@ def join(metadata: Metadata, ids: Collection[str], how: str, table: Location) ->
         first = f"its first id is {unused[0]!r:.80}" if unused else "it has no rows"
         raise NOTHING_MATCHED.error(f"{first}, and the first file's id is {rowless[0]!r}", file=table)
     joined = Metadata(
-        {name: metadata.rows[name] for name in ids if name in metadata.rows},
+        LabelRows({name: metadata.rows.texts[name] for name in ids if name in metadata.rows}),
         {name: problems for name, problems in metadata.problems.items() if name in ids},
         [one for one in metadata.findings if one.sample is None or one.sample in ids],
     )
     joined.findings += (one.located(file=table) for one in _findings(unused, rowless, how))
     if how == "inner":
         return Joined(joined, set(rowless))
-    joined.rows |= dict.fromkeys(rowless, dict.fromkeys(_shared_labels(joined.rows.values())))
+    nulls = dict.fromkeys(_shared_labels(joined.rows.values()) if rowless else ())
+    joined.rows.texts |= {name: sample_json(name, nulls) for name in rowless}
     return Joined(joined, set())
 
 
 def _shared_labels(rows: Iterable[dict[str, object]]) -> list[str]:
     """The labels that every row has. An unreadable row has none, and does not count."""
-    first, *others = [*filter(None, rows)] or [{}]
-    return [name for name in first if all(name in row for row in others)]
+    filled = filter(None, rows)
+    shared = list(next(filled, ()))
+    for row in filled:
+        shared = [name for name in shared if name in row]
+    return shared
 
 
 def _findings(unused: list[str], rowless: list[str], how: str) -> Iterator[Finding]:

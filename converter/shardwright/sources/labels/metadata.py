@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
+from json.encoder import encode_basestring_ascii as json_string
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -81,28 +83,48 @@ _KNOWN: dict[str, tuple[str, types.Parser]] = {
 }
 _FIRST = [name for name, _ in _KNOWN.values()]
 _DECLARED: dict[str, types.Parser] = {"json": types.json_value, "text": types.verbatim}
+_MOST_SHARED_CELLS = 100_000
+"""Equal cells share one string. Ids and other cells that never repeat must not pile up for that."""
 _JSON_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.gz)?\Z", re.IGNORECASE)
 _CSV_NAME = re.compile(r"\.[ct]sv(?:\.gz)?\Z", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{\[])')
 _UNNAMED = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?)?", re.IGNORECASE)
 
 
+class LabelRows(Mapping[str, dict[str, Any]]):
+    """Each id's labels. They are held as the sample's JSON, which is what most users of a table need."""
+
+    def __init__(self, texts: dict[str, bytes] | None = None) -> None:
+        self.texts = texts or {}
+
+    def __getitem__(self, sample_id: str) -> dict[str, Any]:
+        labels: dict[str, Any] = json.loads(self.texts[sample_id])
+        del labels["id"]
+        return labels
+
+    def __contains__(self, sample_id: object) -> bool:
+        return sample_id in self.texts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+
 @dataclass(slots=True)
 class Metadata:
-    rows: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Each id's labels, in the order of the sample's JSON. Equal cells share one value: change none."""
+    rows: LabelRows = field(default_factory=LabelRows)
     problems: dict[str, tuple[Finding, ...]] = field(default_factory=dict)
     """Errors that make an id's row unusable. These ids are in `rows` too."""
     findings: list[Finding] = field(default_factory=list)
     """Warnings."""
 
-    def add(
-        self, sample_id: str, labels: dict[str, Any], file: object, unit: str, first: int, at: int
-    ) -> None:
-        """`at` is where this row stands, and `first` where the id's first does."""
+    def add(self, sample_id: str, text: bytes, file: object, unit: str, first: int, at: int) -> None:
+        """`text` is the sample's JSON. This row stands `at` that place, and the id's first at `first`."""
         if first == at:
-            self.rows[sample_id] = labels
-        elif json.dumps(labels) != json.dumps(self.rows[sample_id]):
+            self.rows.texts[sample_id] = text
+        elif text != self.rows.texts[sample_id]:
             cause = f"{unit} {first:,} and {at:,} give this id different labels"
             self.rule_out(sample_id, CONFLICTING_ROWS.finding(cause, sample=sample_id, file=file))
 
@@ -191,14 +213,23 @@ class _Table:
         self.metadata = Metadata()
         self._file, self._resolve, self._is_text = file, resolve, is_text
         header = require_header(text, columns)
-        rows = list(body(text, header))
-        self._header = _with_row_names(header, rows)
-        last = rows[-1] if rows and not text.endswith(("\n", "\r")) else None
+        self._header = _with_row_names(header, body(text, header))
         self._ids: list[str] = []
-        self._rows = [row for row in rows if self._admit(row, is_cut=row is last)]
-        cells = chain.from_iterable(row.cells for row in self._rows)
+        self._lines = array("q")
+        self._rows: list[tuple[str, ...]] = []
+        self._read(body(text, header), is_cut=not text.endswith(("\n", "\r")))
+        cells = chain.from_iterable(self._rows)
         self._decimal_commas = header.separator != "," and types.has_decimal_commas(cells)
         self._fill(sorted(self._columns(), key=lambda column: label_order(column.name)))
+
+    def _read(self, rows: Iterator[TableRow], *, is_cut: bool) -> None:
+        shared: dict[str, str] = {}
+        for row, following in pairwise(chain(rows, [None])):
+            if row and self._admit(row, is_cut=is_cut and not following):
+                if len(shared) > _MOST_SHARED_CELLS:
+                    shared.clear()
+                self._lines.append(row.line)
+                self._rows.append(tuple(map(shared.setdefault, row.cells, row.cells)))
 
     def _admit(self, row: TableRow, *, is_cut: bool) -> bool:
         """Note the row's id, and say whether its cells line up with the header."""
@@ -210,7 +241,7 @@ class _Table:
         if len(cells) != width:
             cause = f"line {row.line:,} has {len(cells)} cells, and the header has {width}"
             if any(map(str.strip, cells[width:])) or (is_cut and len(cells) < width):
-                self.metadata.rows.setdefault(sample_id, {})
+                self.metadata.rows.texts.setdefault(sample_id, sample_json(sample_id, {}))
                 self.metadata.rule_out(sample_id, BAD_ROW.finding(cause, sample=sample_id, file=self._file))
                 return False
             if any(self._header.names[len(cells) :]):
@@ -237,14 +268,14 @@ class _Table:
     def _columns(self) -> Iterator[_Column]:
         titles = self._header.names
         width = len(titles)
-        if width * len(self._rows) > 100 * sum(len(row.cells) for row in self._rows) + 1_000_000:
+        if width * len(self._rows) > 100 * sum(map(len, self._rows)) + 1_000_000:
             raise BAD_TABLE.error(f"the header has {width:,} names, and the rows have hardly any cells")
-        seen = {"id": [*self._ids]}
+        seen = {"id": self._ids}
         labels = _label_names(titles, self._is_text)
         for place, (title, (name, parse)) in enumerate(zip(titles, labels, strict=True)):
             if place == self._header.id_column:
                 continue
-            cells = [row.cells[place] if place < len(row.cells) else "" for row in self._rows]
+            cells = [row[place] if place < len(row) else "" for row in self._rows]
             if _UNNAMED.fullmatch(title):
                 self._leave_out(place, cells)
             elif name not in seen:
@@ -274,22 +305,30 @@ class _Table:
         return parse
 
     def _fill(self, columns: Sequence[_Column]) -> None:
+        self._rows.clear()
+        # Each distinct cell becomes JSON once. Rows with a bad cell or a `*:json` cell are built as values.
+        parts = [map(_json_parts(column).get, column.cells) for column in columns]
         first_lines: dict[str, int] = {}
-        for number, (sample_id, (line, _)) in enumerate(zip(self._ids, self._rows, strict=True)):
-            labels = {}
-            for name, cells, values in columns:
-                value = values[cells[number]]
-                if isinstance(value, ValueError):
-                    cause = f"line {line:,}: {name} is {cells[number][:60]!r}: {value}"
-                    self.metadata.rule_out(
-                        sample_id, BAD_CELL.finding(cause, sample=sample_id, file=self._file)
-                    )
-                elif name == ALL_LABELS and isinstance(value, dict) and "id" not in value:
-                    labels.update(value)
-                else:
-                    labels[name] = value
+        for number, (sample_id, line, *own) in enumerate(zip(self._ids, self._lines, *parts, strict=True)):
+            if all(own):
+                text = f'{{"id": {json_string(sample_id)}{"".join(own)}}}'.encode()
+            else:
+                text = sample_json(sample_id, self._labels(columns, number))
             first = first_lines.setdefault(sample_id, line)
-            self.metadata.add(sample_id, labels, self._file, "lines", first, line)
+            self.metadata.add(sample_id, text, self._file, "lines", first, line)
+
+    def _labels(self, columns: Sequence[_Column], number: int) -> dict[str, Any]:
+        labels, sample_id = {}, self._ids[number]
+        for name, cells, values in columns:
+            value = values[cells[number]]
+            if isinstance(value, ValueError):
+                cause = f"line {self._lines[number]:,}: {name} is {cells[number][:60]!r}: {value}"
+                self.metadata.rule_out(sample_id, BAD_CELL.finding(cause, sample=sample_id, file=self._file))
+            elif name == ALL_LABELS and isinstance(value, dict) and "id" not in value:
+                labels.update(value)
+            else:
+                labels[name] = value
+        return labels
 
     def _warn(
         self, code: FindingKind, cause: str, sample: str | None = None, remedy: str | None = None
@@ -323,7 +362,8 @@ def _from_typed_rows(rows: Rows, file: object, resolve: Resolver | None) -> Meta
             except ValueError as error:
                 cause = f"row {number:,}: {name} is {row[title]!r:.60}: {error}"
                 metadata.rule_out(sample_id, BAD_CELL.finding(cause, sample=sample_id, file=file))
-        metadata.add(sample_id, labels, file, "rows", first_rows.setdefault(sample_id, number), number)
+        first = first_rows.setdefault(sample_id, number)
+        metadata.add(sample_id, sample_json(sample_id, labels), file, "rows", first, number)
     return metadata
 
 
@@ -334,14 +374,19 @@ def _typed_id(value: Any) -> str | None:
     return str(value) or None if type(value) in (str, int, UUID) else None
 
 
-def _with_row_names(header: Header, rows: Sequence[TableRow]) -> Header:
+def _with_row_names(header: Header, rows: Iterable[TableRow]) -> Header:
     """R numbers its rows in a first column that has no place in the header."""
-    width = len(header.names) + 1
-    if rows and all(len(cells) == width and cells[0] == str(n) for n, (_, cells) in enumerate(rows, 1)):
-        ends_with_separator = not any(row.cells[-1] for row in rows)
-        if not ends_with_separator:
-            return header._replace(names=["", *header.names], id_column=header.id_column + 1)
-    return header
+    has_last_cell = False
+    for number, (_, cells) in enumerate(rows, 1):
+        if len(cells) != len(header.names) + 1 or cells[0] != str(number):
+            return header
+        has_last_cell |= bool(cells[-1])
+    # Otherwise the rows only end with a separator.
+    return (
+        header._replace(names=["", *header.names], id_column=header.id_column + 1)
+        if has_last_cell
+        else header
+    )
 
 
 def _label_names(
@@ -358,6 +403,13 @@ def _label_names(
         name = title.lower() if spellings[title.lower()] == 1 or title.lower() == "id" else title
         name, parse = _KNOWN.get(plain_name(title), (name, None))
         yield name, types.text if is_text and is_text(name) else parse
+
+
+def _json_parts(column: _Column) -> dict[str, str]:
+    """What each cell that is one sound label adds to a sample's JSON."""
+    start = f", {json_string(column.name)}: "
+    values = () if column.name == ALL_LABELS else column.values.items()
+    return {cell: start + json.dumps(value) for cell, value in values if not isinstance(value, ValueError)}
 
 
 def _values(cells: Iterable[str], parse: types.Parser) -> dict[str, Any]:

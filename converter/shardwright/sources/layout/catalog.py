@@ -30,7 +30,7 @@ from shardwright.sources.mesh_folder.listing import CATEGORY, OUTSIDE_SPLITS
 from shardwright.sources.mesh_folder.reader import MeshReader
 from shardwright.sources.names import Spellings
 from shardwright.sources.options import TABLE_OPTIONS
-from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, stem
+from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, pack, stem
 from shardwright.sources.side_files import listed_stamp
 from shardwright.sources.source import Listing, Request, Source
 from shardwright.sources.splits.lists import BAD_SPLIT_NAME, ONLY_SPLIT, UNUSED_LIST, can_name_split
@@ -196,7 +196,7 @@ class _Ids(SampleFiles):
 
     def __init__(self, root: Location, samples: Mapping[str, Found]) -> None:
         self.folder, self.suffixes, self.findings, self._samples = root, (), [], samples
-        self.by_name = {name: [File(_path_for(found), 0, "")] for name, found in samples.items()}
+        self.by_name = {name: pack([File(_path_for(found), 0, "")]) for name, found in samples.items()}
         self.spellings = Spellings(self.by_name)
 
     def resolve(self, text: str) -> str | None:
@@ -224,7 +224,7 @@ def _gathered(
     ids, options = _Ids(request.root, samples), request.options
     table = TableOptions(is_wanted=False) if layout.has_read_table else request.table
     gathered = gather(request.root, [ids], splits=request.splits, encoding=options.encoding, table=table)
-    owners = {files[0].path: name for name, files in ids.by_name.items()}
+    owners = {_path_for(found): name for name, found in samples.items()}
     respelled = {
         owners[paths[0]]: entry.id
         for entries in gathered.splits.values()

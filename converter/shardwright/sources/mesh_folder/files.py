@@ -18,7 +18,7 @@ from shardwright.sources.mesh_folder.formats import (
 )
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed, file_stem
-from shardwright.sources.sample_files import File, SampleFiles, stem
+from shardwright.sources.sample_files import File, SampleFiles, pack, stem
 from shardwright.sources.source import Listing
 from shardwright.storage import lost_folders
 
@@ -57,7 +57,7 @@ class MeshFiles(SampleFiles):
         self._by_id: dict[str, list[File]] = {}
         for file in files:
             self._by_id.setdefault(self.place(file.path).id, []).append(file)
-        self.by_name = {name: own[:1] for name, own in self._by_id.items()}
+        self.by_name = {name: pack(own[:1]) for name, own in self._by_id.items()}
         self.spellings = Spellings(self.by_name)
 
     def place(self, path: str) -> Place:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -43,7 +44,6 @@ _DOCUMENTS = re.compile(r"(readme|licen[cs]e|changelog|metadata)(\.\w+)?", re.IG
 _LONGEST_NAME = 200
 _LONGEST_TITLE = 5
 _SHORTEST_TABLE = 3
-_LINE_END = re.compile(r"\r\n?|\n")
 _CELL_END = re.compile(r"[,;\t|]")
 _PLAIN_ID = re.compile(r"\w[\w.-]*")
 _OUR_TABLE = re.compile(r"id,(?=key,split,)|group,id,(?=split,)|severity,code,sample,(?=file,)")
@@ -131,9 +131,10 @@ def read_ids(
     text, findings = read_saved_text(file, encoding)
     if (table := _ids_of_our_table(text, resolve)) is not None:
         return IdList(table, findings)
-    lines = [Listed(line, number) for number, line in enumerate(_LINE_END.split(text), 1) if line]
     ids, unknown = [], set()
-    for line, number in lines:
+    for number, line in enumerate(_lines(text), 1):
+        if not line:
+            continue
         if (found := resolve(line)) is not None:
             ids.append(Listed(found, number))
         elif (several := _ids_on_line(line.strip(), resolve)) is not None:
@@ -157,6 +158,10 @@ def read_ids(
 def encode_ids(ids: Iterable[str]) -> bytes:
     """A list that `read_ids` reads back. An id that could be misread is written as a JSON string."""
     return "".join(f"{i if _PLAIN_ID.fullmatch(i) else json.dumps(i)}\n" for i in ids).encode()
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line.removesuffix("\n") for line in io.StringIO(text, newline=None))
 
 
 def _unquoted(text: str) -> str:
