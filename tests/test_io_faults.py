@@ -68,9 +68,10 @@ def contents(out):
 
 def errors_for(site):
     call, *lines = site
-    # Only a listed source file is known to be there: a manifest or a Zarr chunk may rightly be absent.
-    was_listed = call == "open" and any(line.startswith("shardwright.sources.") for line in lines)
-    more = [errno.ENOSPC] if call in WRITES else [errno.ENOENT] if was_listed else []
+    # A manifest or a Zarr chunk may rightly be absent.
+    optional = ("shardwright.shards.manifest:", "shardwright.stores.")
+    must_be_there = call == "open" and not any(line.startswith(optional) for line in lines)
+    more = [errno.ENOSPC] if call in WRITES else [errno.ENOENT] if must_be_there else []
     return [errno.EIO, errno.EACCES, *more]
 
 
