@@ -1,10 +1,15 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pyarrow as pa
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.codecs.arrow import plain_array
-from shardwright.shards.table import Row, concatenate, shard_table
+from shardwright.shards.table import Row, concatenate, encode_table, read_table, shard_table
+from shardwright.storage import locate
 
 VALUES = {
     pa.string(): st.text(),
@@ -38,3 +43,14 @@ def test_a_label_gets_one_type_however_the_samples_are_sharded(labels, column):
     apart = concatenate([shard_table([row], "train", "a.tar") for row in rows])
     assert together["label.x"].to_pylist() == column
     assert together.equals(apart)
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.parametrize("columns", [None, ["area", "id"]])
+def test_a_table_of_several_row_groups_is_read_whole(tmp_path, in_pieces, columns):
+    table = pa.table({"id": np.arange(200_000), "area": np.random.default_rng(0).random(200_000)})
+    (tmp_path / "table").write_bytes(data := encode_table(table))
+    manifest = SimpleNamespace(table_xxh3=xxhash.xxh3_64_hexdigest(data))
+    read = read_table(locate(tmp_path), manifest, columns, name="table", in_pieces=in_pieces)
+    assert read.equals(table.select(columns or table.column_names))
+    assert read["id"].num_chunks == (4 if in_pieces else 1)

@@ -113,7 +113,8 @@ def _with_rows(out: Location, manifest: Manifest) -> dict[str, Receipt]:
             if len(table) == manifest.samples:
                 recorded, start = {}, 0
                 for shard in manifest.shards:
-                    recorded[shard.path] = Receipt(shard, table.slice(start, shard.samples))
+                    # In one piece, as a task gives them, so that they are written as the same bytes.
+                    recorded[shard.path] = Receipt(shard, table.slice(start, shard.samples).combine_chunks())
                     start += shard.samples
                 return recorded
     return {}
