@@ -1,4 +1,5 @@
 import contextlib
+import io
 import pickle
 from collections import OrderedDict, defaultdict
 
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwright import DataError
-from shardwright.codecs.plain_pickle import load_plain
+from shardwright.codecs.plain_pickle import load_plain, load_saved_dict
 from tests.support import codes
 
 SHARED = np.arange(7.0)
@@ -125,3 +126,37 @@ def test_changed_bytes_raise_nothing_but_findings(protocol, changes):
         data[place % len(data)] = value
     with contextlib.suppress(DataError):
         load_plain(bytes(data))
+
+
+def saved(value):
+    np.save(file := io.BytesIO(), {"value": value}, allow_pickle=True)
+    return file.getvalue()
+
+
+def nested(levels, width):
+    value = 0
+    for _ in range(levels):
+        value = [value] * width
+    return value
+
+
+def holding_itself():
+    value = {}
+    value["again"] = value
+    return value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [holding_itself(), nested(100, 1), nested(60, 2), {10**5000: 0}],
+    ids=["loop", "deep", "doubling", "long key"],
+)
+def test_a_saved_dict_that_cannot_be_walked_is_refused(value):
+    with pytest.raises(DataError) as caught:
+        load_saved_dict(saved(value))
+    assert codes(caught.value.findings) == ["damaged-pickle"]
+
+
+@pytest.mark.parametrize("value", [nested(99, 1), nested(2, 900)], ids=["deep", "repeated"])
+def test_a_saved_dict_within_the_limits_is_read(value):
+    assert load_saved_dict(saved(value)) == {"value": value}

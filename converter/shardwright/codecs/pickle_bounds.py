@@ -37,7 +37,7 @@ def _describe(opcode: pickletools.OpcodeInfo) -> tuple[int, ...]:
     kind = kinds.get(name) or {"PUT": _PUT, "GET": _GET}.get(name[-3:], _OTHER)
     if name.startswith("TUPLE"):
         kind = _TUPLE
-    elif name.startswith(("EXT", "POP", "DUP", "NEXT_BUFFER")):
+    elif name.startswith(("EXT", "POP", "DUP", "NEXT_BUFFER", "LONG4")):
         kind = _REFUSED
     size = opcode.arg.n if opcode.arg else 0
     length = {-2: 1, -3: 4, -4: 4, -5: 8}.get(size, 0)  # pickletools.TAKEN_FROM_ARGUMENT1 and so on

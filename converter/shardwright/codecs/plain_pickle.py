@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.codecs.json_values import MAX_JSON_DEPTH
 from shardwright.model.findings import DataError, FindingKind, Severity
 
 UNSAFE_PICKLE = FindingKind(
@@ -32,6 +33,7 @@ DAMAGED_PICKLE = FindingKind(
     skippable=True,
 )
 
+_MOST_REPEATED_VALUES = 1_000_000
 _PLAIN_DTYPE = re.compile(r"[biufcSU]\d{1,7}")
 _SAVED_OBJECT = re.compile(
     rb"\x93NUMPY\x01\x00..\{'descr': '\|O', 'fortran_order': False, 'shape': \(\), \} *\n", re.DOTALL
@@ -53,7 +55,24 @@ def load_saved_dict(data: bytes) -> dict[Any, Any]:
     box = _load(data[saved_dict_start(data) :], _BoxUnpickler)
     if not (isinstance(box, _Box) and isinstance(box.content, dict)):
         raise UNSAFE_PICKLE.error("the array holds a pickled object that is no dict")
+    _require_finite(box.content, len(data) + _MOST_REPEATED_VALUES)
     return box.content
+
+
+def _require_finite(content: object, most_values: int) -> None:
+    """A pickle may name a container many times, even inside itself, and whoever walks it meets each time."""
+    level = [content]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if not (inner := [one for one in level if isinstance(one, dict | list | tuple)]):
+            return
+        if (most_values := most_values - sum(map(len, inner))) < 0:
+            break
+        level = [value for one in inner for value in (one.values() if isinstance(one, dict) else one)]
+    raise DAMAGED_PICKLE.error(
+        f"its dict holds itself, repeats over {_MOST_REPEATED_VALUES:,} values, "
+        f"or is nested more than {MAX_JSON_DEPTH} levels deep",
+        remedy="Save it again as a flat dict of arrays and labels.",
+    )
 
 
 def _load(data: bytes, unpickler: type[_Unpickler]) -> Any:
