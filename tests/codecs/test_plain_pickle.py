@@ -1,6 +1,7 @@
 import contextlib
 import io
 import pickle
+import weakref
 from collections import OrderedDict, defaultdict
 
 import numpy as np
@@ -160,3 +161,8 @@ def test_a_saved_dict_that_cannot_be_walked_is_refused(value):
 @pytest.mark.parametrize("value", [nested(99, 1), nested(2, 900)], ids=["deep", "repeated"])
 def test_a_saved_dict_within_the_limits_is_read(value):
     assert load_saved_dict(saved(value)) == {"value": value}
+
+
+def test_the_arrays_of_a_saved_dict_are_freed():
+    array = weakref.ref(load_saved_dict(saved(np.ones(3)))["value"])
+    assert array() is None

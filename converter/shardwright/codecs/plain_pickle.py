@@ -189,14 +189,16 @@ class _ObjectDtype:
 class _BoxUnpickler(_Unpickler):
     """The first array is the box."""
 
-    _has_box = False
+    def __init__(self, file: io.BytesIO, *, encoding: str) -> None:
+        super().__init__(file, encoding=encoding)
+        self._boxes = [_Box()]
 
     def find_class(self, module: str, name: str) -> Callable[..., object]:
-        plain = super().find_class(module, name)
+        # The memo holds these functions. If they held `self`, Python would never free that cycle.
+        plain, boxes = super().find_class(module, name), self._boxes
 
         def array(*arguments: object) -> object:
-            is_first, self._has_box = not self._has_box, True
-            return _Box() if is_first else plain(*arguments)
+            return boxes.pop() if boxes else plain(*arguments)
 
         def dtype(code: object, *arguments: object) -> object:
             return _ObjectDtype() if code in ("O4", "O8") else plain(code, *arguments)
