@@ -13,6 +13,8 @@ from fuzz.bounds import check_bounds, compiled_modules
 
 WORK = Path(".fuzz")
 LIMITS = ["-timeout=10", "-rss_limit_mb=2000", "-malloc_limit_mb=1000", "-max_len=16384"]
+SECONDS_A_PROCESS = 100
+"""Code that atheris has instrumented leaks a few kB an input, which would in time pass the memory limit."""
 
 
 def main() -> None:
@@ -46,21 +48,37 @@ def fuzz(target, options) -> bool:
         for number, data in enumerate([*target.seeds(), *target.found()]):
             (seeds / str(number)).write_bytes(data)
             target.run(data, folder)
-        budget = (
-            [f"-runs={options.runs}"]
-            if options.runs
-            else [f"-max_total_time={options.seconds}", kept / "corpus"]
-        )
-        arguments = ["fuzz", *LIMITS, f"-seed={options.seed}", f"-artifact_prefix={kept}/", *budget, seeds]
-        status = _in_child(list(map(str, arguments)), lambda data: target.run(data, folder), kept / "log")
-    log = (kept / "log").read_text(errors="replace")
-    done = re.search(r"^Done (\d+) runs", log, re.MULTILINE)
-    if status == 0 and done:
-        print(f"{target.name}: {int(done[1]):,} inputs, no fault", flush=True)
-        return True
+        inputs = 0
+        for budget in _budgets(options, kept / "corpus"):
+            arguments = [
+                "fuzz",
+                *LIMITS,
+                f"-seed={options.seed}",
+                f"-artifact_prefix={kept}/",
+                *budget,
+                seeds,
+            ]
+            status = _in_child(list(map(str, arguments)), lambda data: target.run(data, folder), kept / "log")
+            log = (kept / "log").read_text(errors="replace")
+            if status or not (done := re.search(r"^Done (\d+) runs", log, re.MULTILINE)):
+                break
+            inputs += int(done[1])
+        else:
+            print(f"{target.name}: {inputs:,} inputs, no fault", flush=True)
+            return True
     report = [line for line in log.splitlines() if not re.match(r"#\d|INFO|\s+#\d|\tNEW_FUNC", line)]
     print(f"{target.name}: FAULT, see {kept}/", *report[-60:], sep="\n  ", flush=True)
     return False
+
+
+def _budgets(options, corpus: Path) -> list[list]:
+    """The arguments of each process in turn. Each goes on from the corpus that the last one left."""
+    if options.runs:
+        return [[f"-runs={options.runs}"]]
+    starts = range(0, options.seconds, SECONDS_A_PROCESS)
+    return [
+        [f"-max_total_time={min(SECONDS_A_PROCESS, options.seconds - start)}", corpus] for start in starts
+    ]
 
 
 def _in_child(arguments, run, log: Path) -> int:
