@@ -59,7 +59,7 @@ def las(positions, *, compressed=False, point_format=7, **dimensions):
     """With steps of a millimetre."""
     import laspy
 
-    header = laspy.LasHeader(point_format=point_format, version="1.4" if point_format > 5 else "1.2")
+    header = laspy.LasHeader(point_format=point_format, version="1.4" if point_format > 3 else "1.2")
     header.scales, header.offsets = [0.001] * 3, np.floor(np.min(positions, axis=0))
     for name in [name for name in dimensions if name not in header.point_format.dimension_names]:
         header.add_extra_dim(laspy.ExtraBytesParams(name, dimensions[name].dtype))

@@ -117,6 +117,20 @@ def test_a_laz_layer_that_claims_gigabytes():
     assert "chunk" in refusal(bytes(data), "laz").cause
 
 
+@needs_lazrs
+def test_a_laz_header_with_another_point_format_of_the_same_size():
+    data = bytearray(clouds.las(POINTS, compressed=True))
+    data[104] = 0x80 | 3
+    assert "not of the format" in refusal(bytes(data), "laz").cause
+
+
+@needs_lazrs
+@pytest.mark.parametrize("point_format", range(11))
+def test_laz_of_every_point_format_with_extra_bytes(point_format):
+    data = clouds.las(POINTS, compressed=True, point_format=point_format, height=np.float32(POINTS[:, 2]))
+    assert np.allclose(read_mesh(data, "laz").vertices, POINTS, atol=0.001)
+
+
 @pytest.mark.parametrize("extension", ["las", "pcd", "pts"])
 def test_far_off_scans_are_measured_from_an_origin(extension):
     far = POINTS + ON_THE_MAP

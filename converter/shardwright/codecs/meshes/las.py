@@ -30,6 +30,7 @@ _CHUNK_POINTS = 1 << 18
 _START = struct.Struct("<4s92xII")
 """The signature, where the points start, and the count of variable-length records before them."""
 _SHORTEST_RECORD = 54
+_FIRST_ITEM = 34
 _STORED_TYPES = {"intensity": np.dtype(np.float32), "classification": np.dtype(np.int32)}
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}
 """By point format: how many parts of a point LAZ compresses apart from each other."""
@@ -123,8 +124,9 @@ def _compressed_counts(data: bytes, header: Any) -> tuple[int, int]:
         file = io.BytesIO(data)
         file.seek(start)
         record = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
-        if record.item_size() != header.point_format.size:
-            raise ValueError("the compressed points are not of the size that the header states")
+        usual = lazrs.LazVlr.new_for_compression(header.point_format.id, header.point_format.num_extra_bytes)
+        if _items(record) != _items(usual):
+            raise ValueError("the compressed points are not of the format that the header states")
         listed = lazrs.read_chunk_table(file, record)
     if header.point_format.id in _LAYERS:
         count = sum(_layered_counts(data, header, [size for _, size in listed]))
@@ -133,6 +135,11 @@ def _compressed_counts(data: bytes, header: Any) -> tuple[int, int]:
     if record.uses_variable_size_chunks() or not counts:
         return sum(counts), sum(counts)
     return sum(counts[:-1]) + 1, sum(counts)
+
+
+def _items(record: Any) -> list[tuple[int, ...]]:
+    """The type and size of each part of a compressed point. lazrs goes by these, and not by the header."""
+    return list(struct.iter_unpack("<HH2x", record.record_data()[_FIRST_ITEM:]))
 
 
 def _layered_counts(data: bytes, header: Any, sizes: list[int]) -> Iterator[int]:
