@@ -76,6 +76,11 @@ def test_pts_of_several_scans():
     assert read_mesh(clouds.table(POINTS), "pts").vertices.tolist() == POINTS.tolist()
 
 
+@pytest.mark.parametrize("space", [b"\x0c", b"\x0b", b"\r"])
+def test_pts_with_odd_space_before_its_count(space):
+    assert read_mesh(space + b"2\n1 2 3\n4 5 6\n", "pts").vertices.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 def test_an_extension_may_name_the_columns():
     assert lists(read_mesh(b"1 2 3 1 0 0\n", "xyzrgb", ALL).attributes) == {"colors": [[255, 0, 0]]}
     assert lists(read_mesh(b"1 2 3 1 0 0\n", "xyzn", ALL).attributes) == {"normals": [[1, 0, 0]]}

@@ -34,7 +34,7 @@ def _without_counts(text: bytes) -> bytes:
     """One table, with blank lines for the counts of several scans so that messages name the right line."""
     text = b"\n" + text
     counts = list(_COUNT.finditer(text))
-    if len(counts) == 1:
+    if len(counts) < 2:
         return text[1:]
     ends = [count.start() for count in counts[1:]] + [len(text)]
     for number, (count, end) in enumerate(zip(counts, ends, strict=True), 1):
