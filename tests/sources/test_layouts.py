@@ -413,3 +413,15 @@ def test_the_segmentation_example_learns_the_parts(convert, tmp_path):
     printed = run_with("torch", example, tmp_path / "out", *options)
     # Guessing among the four parts gives 0.14.
     assert float(printed.split()[-1]) > 0.5
+
+
+def test_positions_that_are_one_number_are_a_finding(tmp_path):
+    for name, points in {"a": np.ones((5, 3)), "b": np.float64(1), "c": np.ones((5, 3))}.items():
+        (folder := tmp_path / "source" / name).mkdir(parents=True)
+        np.save(folder / "coord.npy", points)
+        np.save(folder / "color.npy", np.ones((5, 3), np.uint8))
+    result = shardwright.convert(
+        tmp_path / "source", tmp_path / "out", source="sample_folders", on_error="skip"
+    )
+    assert (result.samples, [finding.sample for finding in result.skipped]) == (2, ["b"])
+    assert "the shape () is not a point cloud" in result.skipped[0].cause

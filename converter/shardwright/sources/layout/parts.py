@@ -139,6 +139,7 @@ class Parts:
 
     def _rows(self, sample: Sample) -> tuple[int, str]:
         if self.positions is not None:
+            _require_cloud(self.positions)
             return len(self.positions), POINTS
         if self.cloud is not None:
             return len(self.cloud.vertices), POINTS
@@ -161,11 +162,6 @@ class Parts:
         return False
 
     def _from_positions(self, table: NDArray[Any], named: dict[str, NDArray[Any]]) -> Mesh:
-        if table.ndim != 2 or not 3 <= table.shape[1] <= MAX_COLUMNS or table.dtype.kind not in "fiu":
-            raise UNSUPPORTED_MESH.error(
-                f"an array of {table.dtype} with the shape {table.shape} is not a point cloud",
-                remedy="Save the positions as numbers with the shape (N, 3).",
-            )
         options = replace(self.options, recentre=WHEN_FAR)
         if table.shape[1] == 3:
             return cloud(table, options, columns=named)
@@ -203,6 +199,14 @@ class Parts:
             sample.schema = sample.schema.with_members(
                 {suffix: spec for suffix, (_, spec) in members.items()}
             )
+
+
+def _require_cloud(table: NDArray[Any]) -> None:
+    if table.ndim != 2 or not 3 <= table.shape[1] <= MAX_COLUMNS or table.dtype.kind not in "fiu":
+        raise UNSUPPORTED_MESH.error(
+            f"an array of {table.dtype} with the shape {table.shape} is not a point cloud",
+            remedy="Save the positions as numbers with the shape (N, 3).",
+        )
 
 
 def flattened(name: str, value: Any, parts: Parts, file: object) -> None:
