@@ -55,12 +55,12 @@ def load_saved_dict(data: bytes) -> dict[Any, Any]:
     box = _load(data[saved_dict_start(data) :], _BoxUnpickler)
     if not (isinstance(box, _Box) and isinstance(box.content, dict)):
         raise UNSAFE_PICKLE.error("the array holds a pickled object that is no dict")
-    _require_finite(box.content, len(data) + _MOST_REPEATED_VALUES)
+    _refuse_endless_nesting(box.content, len(data) + _MOST_REPEATED_VALUES)
     return box.content
 
 
-def _require_finite(content: object, most_values: int) -> None:
-    """A pickle may name a container many times, even inside itself, and whoever walks it meets each time."""
+def _refuse_endless_nesting(content: object, most_values: int) -> None:
+    """A pickle can repeat a container, even inside itself, so a small file can take for ever to walk."""
     level = [content]
     for _ in range(MAX_JSON_DEPTH + 1):
         if not (inner := [one for one in level if isinstance(one, dict | list | tuple)]):

@@ -88,6 +88,7 @@ class Plan:
 
     def lost(self, before: OutputState) -> list[str]:
         """The samples in OUT that the dataset will hold neither whole nor in parts."""
+        # A shard that keeps its old receipt loses nothing, so only the others are searched.
         staying = set(map(id, self.receipts))
         replaced = (receipt for receipt in before.published if id(receipt) not in staying)
         wholes = {own: whole for r in replaced for own, whole in zip(r.ids, r.source_ids, strict=True)}

@@ -149,7 +149,10 @@ def read_table(
     name: str = TABLE,
     in_pieces: bool = False,
 ) -> pa.Table:
-    """The table that was written with this manifest. `in_pieces` needs less memory, and suits no `take`."""
+    """The table that was written with this manifest.
+
+    `in_pieces` decodes one row group at a time. That needs less memory, but picking scattered rows is slower.
+    """
     file = root / name
     try:
         data = file.read_bytes()

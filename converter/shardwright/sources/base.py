@@ -122,5 +122,6 @@ class Catalog:
     def members(self) -> list[str]:
         return list(self.schema)
 
-    def change_entries(self, change: Callable[[Entry], Entry]) -> None:
-        self.splits = {split: list(map(change, entries)) for split, entries in self.splits.items()}
+
+def change_entries(catalog: Catalog, change: Callable[[Entry], Entry]) -> None:
+    catalog.splits = {split: list(map(change, entries)) for split, entries in catalog.splits.items()}

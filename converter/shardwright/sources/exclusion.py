@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.model.sample import id_for
-from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.base import Catalog, Entry, change_entries
 from shardwright.sources.names import Spellings
 from shardwright.sources.splits.lists import read_ids
 from shardwright.storage import Location
@@ -40,7 +40,7 @@ def exclude(catalog: Catalog, file: Location, encoding: str | None) -> None:
         for name, line in listed.items()
         if name not in ids
     ]
-    catalog.change_entries(lambda entry: _excluded(entry) if entry.id in listed else entry)
+    change_entries(catalog, lambda entry: _excluded(entry) if entry.id in listed else entry)
 
 
 def _excluded(entry: Entry) -> Entry:

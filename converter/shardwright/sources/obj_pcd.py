@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -38,6 +37,7 @@ from shardwright.model.wording import counted
 from shardwright.sources.attributes import add_attributes, add_file, attribute_settings, note_left_out
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
 from shardwright.sources.gather import Address, gather
+from shardwright.sources.labels.metadata import labels_in
 from shardwright.sources.options import TABLE_OPTIONS
 from shardwright.sources.sample_files import LARGE_FILE, SampleFiles, read_copies
 from shardwright.sources.source import Fit, Listing, Request, Source
@@ -170,9 +170,7 @@ class ObjPcdReader(CloudsApart):
 
     def _read(self, entry: Entry, cloud: NDArray[np.float32] | None, files: ExitStack) -> Sample:
         text, paths = Address.of(entry)
-        labels = json.loads(text)
-        del labels["id"]
-        sample = Sample(entry.id, self.key(entry), {}, labels, schema=self.schema)
+        sample = Sample(entry.id, self.key(entry), {}, labels_in(text), schema=self.schema)
         problems, archive, points = _Problems(entry.id), None, None
         if self.meshes:
             with problems.noted(self.meshes, paths[0]):

@@ -35,7 +35,7 @@ Copies = tuple[tuple[str, ...], tuple[int, ...], tuple[str, ...]]
 
 
 def pack(files: Iterable[tuple[str, int, str]]) -> bytes:
-    """Their `Copies`, in a third of the memory."""
+    """The files as marshalled `Copies`, which take far less memory than objects."""
     return marshal.dumps(tuple(zip(*sorted(files), strict=True)))
 
 

@@ -31,6 +31,7 @@ _START = struct.Struct("<4s92xII")
 """The signature, where the points start, and the count of variable-length records before them."""
 _SHORTEST_RECORD = 54
 _FIRST_ITEM = 34
+"""The byte at which the LASzip record starts to list the parts of a point."""
 _STORED_TYPES = {"intensity": np.dtype(np.float32), "classification": np.dtype(np.int32)}
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}
 """By point format: how many parts of a point LAZ compresses apart from each other."""

@@ -18,7 +18,7 @@ from shardwright.model.schema import FILE, LABELS
 from shardwright.model.wording import counted
 from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import LABEL_PREFIX, label_names, nested_value
-from shardwright.sources.base import Catalog
+from shardwright.sources.base import Catalog, change_entries
 from shardwright.sources.labels.delimited import BAD_TABLE, plain_name
 from shardwright.sources.labels.given import GivenTable
 from shardwright.sources.labels.metadata import has_fixed_type, read_metadata
@@ -107,8 +107,8 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location | GivenTable, repo
         for name, row in metadata.rows.items()
         if name in held
     }
-    catalog.change_entries(
-        lambda e: relabelled(e, rows[e.id], metadata.problems.get(e.id, ())) if e.id in rows else e
+    change_entries(
+        catalog, lambda e: relabelled(e, rows[e.id], metadata.problems.get(e.id, ())) if e.id in rows else e
     )
     if LABELS not in catalog.members and columns.keys() - set(catalog.members):
         catalog.schema = catalog.schema.with_members({LABELS: FILE})

@@ -84,7 +84,7 @@ _KNOWN: dict[str, tuple[str, types.Parser]] = {
 _FIRST = [name for name, _ in _KNOWN.values()]
 _DECLARED: dict[str, types.Parser] = {"json": types.json_value, "text": types.verbatim}
 _MOST_SHARED_CELLS = 100_000
-"""Equal cells share one string. Ids and other cells that never repeat must not pile up for that."""
+"""How many distinct cells are remembered, so that equal ones can share one string."""
 _JSON_NAME = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.gz)?\Z", re.IGNORECASE)
 _CSV_NAME = re.compile(r"\.[ct]sv(?:\.gz)?\Z", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{\[])')
@@ -98,9 +98,7 @@ class LabelRows(Mapping[str, dict[str, Any]]):
         self.texts = texts or {}
 
     def __getitem__(self, sample_id: str) -> dict[str, Any]:
-        labels: dict[str, Any] = json.loads(self.texts[sample_id])
-        del labels["id"]
-        return labels
+        return labels_in(self.texts[sample_id])
 
     def __contains__(self, sample_id: object) -> bool:
         return sample_id in self.texts
@@ -199,6 +197,13 @@ def has_fixed_type(name: str) -> bool:
 
 def sample_json(sample_id: str, labels: Mapping[str, Any]) -> bytes:
     return json.dumps({"id": sample_id, **labels}).encode()
+
+
+def labels_in(text: bytes) -> dict[str, Any]:
+    """The labels that `sample_json` was given."""
+    labels: dict[str, Any] = json.loads(text)
+    del labels["id"]
+    return labels
 
 
 class _Table:
@@ -306,7 +311,7 @@ class _Table:
 
     def _fill(self, columns: Sequence[_Column]) -> None:
         self._rows.clear()
-        # Each distinct cell becomes JSON once. Rows with a bad cell or a `*:json` cell are built as values.
+        # Each distinct cell becomes JSON once. A row with a bad or a `*:json` cell is encoded whole.
         parts = [map(_json_parts(column).get, column.cells) for column in columns]
         first_lines: dict[str, int] = {}
         for number, (sample_id, line, *own) in enumerate(zip(self._ids, self._lines, *parts, strict=True)):
@@ -381,12 +386,9 @@ def _with_row_names(header: Header, rows: Iterable[TableRow]) -> Header:
         if len(cells) != len(header.names) + 1 or cells[0] != str(number):
             return header
         has_last_cell |= bool(cells[-1])
-    # Otherwise the rows only end with a separator.
-    return (
-        header._replace(names=["", *header.names], id_column=header.id_column + 1)
-        if has_last_cell
-        else header
-    )
+    if not has_last_cell:  # The extra cell comes only from a separator at the end of each row.
+        return header
+    return header._replace(names=["", *header.names], id_column=header.id_column + 1)
 
 
 def _label_names(

@@ -21,7 +21,7 @@ from shardwright.sources.attributes import attribute_settings
 from shardwright.sources.base import Catalog, Entry, Naming
 from shardwright.sources.gather import MISSING_FILE, Address, Gathered, gather
 from shardwright.sources.labels.join import TableOptions
-from shardwright.sources.labels.metadata import sample_json
+from shardwright.sources.labels.metadata import labels_in, sample_json
 from shardwright.sources.layout.patterns import CLOUD, MESH, Found
 from shardwright.sources.layout.reader import ARRAY_FILES, LayoutAddress, LayoutReader
 from shardwright.sources.mesh_folder.formats import extension
@@ -239,7 +239,7 @@ def _entry(listing: Listing, layout: Layout, samples: Mapping[str, Found], gathe
     if (found := samples.get(gathered.id)) is None:
         missing = MISSING_FILE.finding("the source has no sample of this id", sample=gathered.id)
         return gathered._replace(address=LayoutAddress(text, ()), problems=gathered.problems or (missing,))
-    row = {name: value for name, value in json.loads(text).items() if name != "id"}
+    row = labels_in(text)
     labels = found.labels | {n: v for n, v in row.items() if v not in (None, "") or n not in found.labels}
     text = sample_json(gathered.id, labels)
     stamps = [(member, path, _stamp(listing, path)) for member, path in found.files]

@@ -14,7 +14,7 @@ from shardwright.model.wording import counted
 from shardwright.sources.attributes import attribute_settings
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.gather import Address, gather
-from shardwright.sources.labels.metadata import sample_json
+from shardwright.sources.labels.metadata import labels_in, sample_json
 from shardwright.sources.mesh_folder.files import MeshFiles
 from shardwright.sources.mesh_folder.formats import (
     basic_files,
@@ -131,8 +131,7 @@ def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
     own = files.with_companions(first[0])
     paths = tuple(file.path for file in own)
     if with_category:
-        labels = json.loads(text)
-        del labels["id"]
+        labels = labels_in(text)
         if labels.get(CATEGORY) in (None, ""):
             text = sample_json(entry.id, labels | {CATEGORY: files.place(paths[0]).category})
 
