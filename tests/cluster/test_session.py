@@ -1,5 +1,6 @@
 """Tasks on a real cluster: their results, names, progress and ends."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ from distributed.utils import key_split
 
 from shardwright.cluster import ClusterOptions, connect, local, run
 from shardwright.cluster.task import TaskMeter
+from shardwright.engine.receipts import STAGED
 from shardwright.model.findings import DataError
 from shardwright.model.progress import Amount
 from tests.support import PER_SHARD, codes, digests
@@ -163,11 +165,23 @@ def read(reader, entry, *rest, read=ObjPcdReader.read):
 
 ObjPcdReader.read = read
 """
+_KILL_BEFORE_A_RECEIPT = """
+from shardwright.engine import task
+
+def write_receipt(*arguments, write_receipt=task.write_receipt):
+    if not os.path.exists(killed := f"{__file__}.killed"):
+        os.mkdir(killed)
+        os.kill(os.getpid(), signal.SIGKILL)
+    write_receipt(*arguments)
+
+task.write_receipt = write_receipt
+"""
 
 
 @pytest.mark.slow
-def test_a_sample_that_kills_the_command_is_named_every_time(clean_source, clean_shards, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(_POISON)
+@pytest.mark.parametrize("also", ["", _KILL_BEFORE_A_RECEIPT], ids=["alone", "and-before-a-receipt"])
+def test_a_sample_that_kills_the_command_is_named_every_time(clean_source, clean_shards, tmp_path, also):
+    (tmp_path / "sitecustomize.py").write_text(_POISON + also)
     with tarfile.open(clean_shards / "train/train-00001.tar") as shard:
         poison = shard.getnames()[5].partition(".")[0]
     out, environment = tmp_path / "out", os.environ | {"PYTHONPATH": str(tmp_path), "POISON": poison}
@@ -178,7 +192,10 @@ def test_a_sample_that_kills_the_command_is_named_every_time(clean_source, clean
         (finding,) = [one for one in json.loads(done.stdout)["findings"] if one["severity"] == "error"]
         assert (done.returncode, finding["code"], finding["sample"]) == (1, "worker-killed", poison)
         assert finding["file"].endswith("train/train-00001.tar")
-    assert digests(out) == {k: v for k, v in digests(clean_shards).items() if k != "train/train-00001.tar"}
+    # A kill can leave a shard without its receipt. The shards built after that wait in the staging folder.
+    staged = [hashlib.sha1(path.read_bytes()).hexdigest() for path in (out / STAGED).glob("*")]
+    others = {k: v for k, v in digests(clean_shards).items() if k != "train/train-00001.tar"}
+    assert digests(out) == {path: digest for path, digest in others.items() if digest not in staged}
     assert "--exclude" in finding["remedy"]
     (tmp_path / "poison.txt").write_text(poison)
     done = subprocess.run([*call, "--exclude", tmp_path / "poison.txt"], env=environment, capture_output=True)
