@@ -3,9 +3,15 @@ from collections import Counter
 import pytest
 
 from shardwright.model.findings import UsageError
-from shardwright.sources.splits.ratio import parse_split_ratio, split_of
+from shardwright.sources.base import Entry
+from shardwright.sources.splits.ratio import parse_split_ratio, split_by_ratio
 
 IDS = [f"chair_{number:04d}" for number in range(5000)]
+
+
+def split_of(name, ratio):
+    (split,) = split_by_ratio([Entry(name, "", None)], ratio)
+    return split
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ParamSpec, Protocol
 
+from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.commands import settings
 from shardwright.commands.convert_options import ConvertOptions
 from shardwright.commands.writing import write
@@ -51,8 +52,21 @@ def convert(src: PathLike, out: PathLike | None = None, **keywords: Any) -> Conv
 
 
 def _convert(root: Location, out: PathLike | None, options: ConvertOptions, scratch: Scratch) -> Conversion:
-    cluster = options.cluster
-    context = RunContext(root if out is None else locate(out), cluster, options.workers, options.reporter)
+    folder = root if out is None else locate(out)
+    context = RunContext(folder, options.cluster, options.workers, options.reporter)
+    order = _order(root, options, context, scratch, is_in_place=out is None)
+    give_back_memory()
+    refuse_overlap(context.out, order.catalog.splits, order.catalog.inputs)
+    with context.opened(order.catalog.inputs, dry_run=options.dry_run):
+        result = write(order, context)
+        scratch.clear()
+    return result
+
+
+def _order(
+    root: Location, options: ConvertOptions, context: RunContext, scratch: Scratch, *, is_in_place: bool
+) -> Order:
+    """The listing is large, and is let go when this returns."""
     steps = StepList(options, options.seed)
     old = unless_damaged(read_manifest, context.out)
     choice = choose_source(Listing(root, context.reporter), options, _earlier_source(old, options), scratch)
@@ -60,12 +74,12 @@ def _convert(root: Location, out: PathLike | None, options: ConvertOptions, scra
     if choice.is_outdated:
         options = replace(options, source=choice.name)
     if not source.in_place or choice.listing.root is not root:
-        if out is None:
+        if is_in_place:
             raise UsageError(f"Name the folder for the shards too: convert {root} OUT")
         refuse_overlap(context.out, [], [root] if root.exists() else [])
     recorded = settings.recorded_settings(options, steps.given, context.out)
     left_out = _compare_settings(context, old, recorded, steps)
-    writes = {} if options.dry_run else {"out": context.out, "cluster": cluster}
+    writes = {} if options.dry_run else {"out": context.out, "cluster": options.cluster}
     request = Request(
         choice.listing,
         options,
@@ -79,7 +93,7 @@ def _convert(root: Location, out: PathLike | None, options: ConvertOptions, scra
     catalog = open_catalog(source, request)
     catalog.findings += choice.findings
     context.reporter.note(f"Source: {catalog.description}")
-    order = Order(
+    return Order(
         catalog,
         replace(options, shuffle=source.shuffles) if options.shuffle is None else options,
         steps.for_source(
@@ -89,11 +103,6 @@ def _convert(root: Location, out: PathLike | None, options: ConvertOptions, scra
         choice.name,
         left_out,
     )
-    refuse_overlap(context.out, catalog.splits, catalog.inputs)
-    with context.opened(catalog.inputs, dry_run=options.dry_run):
-        result = write(order, context)
-        scratch.clear()
-    return result
 
 
 def _earlier_source(old: Manifest | None, options: ConvertOptions) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from shardwright.engine.options import WriteOptions
 from shardwright.sources.base import Entry
-from shardwright.sources.entries import PickedEntries
+from shardwright.sources.entries import picked
 
 
 class Size(NamedTuple):
@@ -45,7 +45,7 @@ Sizer = Callable[[Sequence[Entry]], Sequence[Size | None]]
 def ordered(entries: Sequence[Entry], options: WriteOptions) -> Sequence[Entry]:
     if not options.shuffle:
         return entries
-    return PickedEntries(entries, np.random.default_rng(options.seed).permutation(len(entries)).data)
+    return picked(entries, np.random.default_rng(options.seed).permutation(len(entries)).data)
 
 
 def counts_for(entries: Sequence[Entry], options: WriteOptions, sizer: Sizer | None) -> list[int]:

@@ -121,7 +121,3 @@ class Catalog:
     @property
     def members(self) -> list[str]:
         return list(self.schema)
-
-
-def change_entries(catalog: Catalog, change: Callable[[Entry], Entry]) -> None:
-    catalog.splits = {split: list(map(change, entries)) for split, entries in catalog.splits.items()}

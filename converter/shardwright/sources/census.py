@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import TypeVar
+from weakref import proxy
 
 from shardwright.cluster.task import prefetch_map
 from shardwright.codecs.text import without_mark
@@ -86,7 +87,8 @@ def kind_of_text(start: bytes, name: str = "") -> Text:
 
 class Census:
     def __init__(self, listing: Listing) -> None:
-        self._listing = listing
+        # The listing holds its census, and in a cycle both would outlast the planning.
+        self._listing: Listing = proxy(listing)
         self.shapes = [path for path in listing.files if is_mesh_file(path) and not is_sweep(path)]
         self.basic = sum(map(is_basic, self.shapes))
 

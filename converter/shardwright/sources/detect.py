@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
-from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.model.options import flag
 from shardwright.sources.archives.location import Unpacked
@@ -18,6 +16,7 @@ from shardwright.sources.archives.scratch import Scratch
 from shardwright.sources.archives.unpacking import archives_in, glimpse, unpacked
 from shardwright.sources.base import Catalog
 from shardwright.sources.census import outweighs
+from shardwright.sources.entries import joined
 from shardwright.sources.exclusion import exclude
 from shardwright.sources.options import SourceOptions
 from shardwright.sources.source import SOURCES, Fit, Listing, Request, Source
@@ -191,7 +190,6 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     ratio = None if options.split_ratio is None else parse_split_ratio(options.split_ratio)
     with _without_collections():
         catalog = source.catalog(request)
-    give_back_memory()
     stored = (place.stored_in if isinstance(place, Unpacked) else place for place in catalog.inputs)
     catalog.inputs = list(dict.fromkeys(stored))
     if isinstance(request.root, Unpacked):
@@ -199,7 +197,7 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     if ratio:
         if len(catalog.splits) > 1:
             catalog.findings.append(overridden(f"splits {', '.join(catalog.splits)}"))
-        catalog.splits = split_by_ratio(chain.from_iterable(catalog.splits.values()), ratio)
+        catalog.splits = split_by_ratio(joined(catalog.splits), ratio)
         catalog.findings += models_in_two_splits(catalog.splits)
     if options.exclude is not None:
         exclude(catalog, locate(options.exclude), options.encoding)

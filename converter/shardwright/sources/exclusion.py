@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.model.sample import id_for
-from shardwright.sources.base import Catalog, Entry, change_entries
+from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.entries import change_entries
 from shardwright.sources.names import Spellings
 from shardwright.sources.splits.lists import read_ids
 from shardwright.storage import Location

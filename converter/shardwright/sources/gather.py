@@ -13,7 +13,7 @@ from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.codecs.text import check_encoding, is_file_or_pipe
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.sources.base import LABEL_TABLE, SPLITS, Entry
-from shardwright.sources.entries import PackedEntries
+from shardwright.sources.entries import MadeEntries
 from shardwright.sources.labels.join import TableOptions, join
 from shardwright.sources.labels.metadata import Metadata, read_metadata, sample_json
 from shardwright.sources.names import Spellings, composed
@@ -70,6 +70,7 @@ class Address(NamedTuple):
 
 class Gathered(NamedTuple):
     splits: dict[str, Sequence[Entry]]
+    """They hold on to the listing and the table, so a catalog keeps copies of them."""
     findings: list[Finding]
     inputs: list[Location]
     """The table and the splits folder, where there are any."""
@@ -107,7 +108,7 @@ def gather(
     source.match(dict.fromkeys(chain.from_iterable(ids.values())))
     give_back_memory()
     entries: dict[str, Sequence[Entry]] = {
-        split: PackedEntries(map(source.entry, split_ids)) for split, split_ids in ids.items()
+        split: MadeEntries(source.entry, split_ids) for split, split_ids in ids.items()
     }
     # Lists at the top of the source must not keep the shards out of it.
     list_places = lists.files.values() if lists.folder == root or not lists.files else [lists.folder]

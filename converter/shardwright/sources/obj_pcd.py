@@ -36,6 +36,7 @@ from shardwright.model.schema import (
 from shardwright.model.wording import counted
 from shardwright.sources.attributes import add_attributes, add_file, attribute_settings, note_left_out
 from shardwright.sources.base import CLOUDS, LABEL_TABLE, MESHES, Catalog, CloudsApart, Entry
+from shardwright.sources.entries import PackedEntries
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.labels.metadata import labels_in
 from shardwright.sources.options import TABLE_OPTIONS
@@ -117,7 +118,7 @@ def _catalog(request: Request) -> Catalog:
     schema = Schema(members, is_open=bool(reading.attributes))
     return Catalog(
         description="obj/pcd layout",
-        splits=gathered.splits,
+        splits={split: PackedEntries(entries) for split, entries in gathered.splits.items()},
         reader=ObjPcdReader(meshes, clouds, schema, reading, waits_on_network=not root.is_local),
         inputs=[*folders.values(), *gathered.inputs],
         schema=schema,

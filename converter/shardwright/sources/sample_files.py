@@ -39,6 +39,11 @@ def pack(files: Iterable[tuple[str, int, str]]) -> bytes:
     return marshal.dumps(tuple(zip(*sorted(files), strict=True)))
 
 
+def only_path(path: str) -> bytes:
+    """One file as marshalled `Copies`, for a source that takes sizes and stamps from its listing."""
+    return marshal.dumps(((path,), (0,), ("",)))
+
+
 unpack: Callable[[bytes], Copies] = marshal.loads
 
 _NO_FILES = marshal.dumps(((), (), ()))

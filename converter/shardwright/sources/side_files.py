@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass
 
+from shardwright.codecs.extensions import SHAPE_FILES
 from shardwright.codecs.meshes.mesh import UNSUPPORTED_MESH
 from shardwright.codecs.meshes.side_files import MISSING_SIDE_FILE, OUTSIDE_SOURCE
 from shardwright.model.findings import DataError
@@ -17,6 +18,7 @@ from shardwright.storage.errors import broken_link_in
 MAX_SIDE_FILE_BYTES = 4_000_000_000
 
 _LONGEST_NAME, _LONGEST_PATH = 255, 1024
+_SHAPES = tuple(f".{extension}" for extension in (*SHAPE_FILES, "npy", "npz"))
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,24 @@ def stamp_of(root: Location, path: str) -> str:
     return info.stamp if info else ""
 
 
-def listed_stamp(listing: Listing, path: str) -> str:
-    """As `stamp_of`, but without a request wherever the listing knows."""
-    if info := listing.files.get(path):
-        return info.stamp
-    # A listing leaves out hidden folders, and second links to a folder.
-    return stamp_of(listing.root, path) if listing.root.is_local or "/." in f"/{path}" else ""
+class ListedStamps:
+    """As `stamp_of`, but without a request wherever the listing knows.
+
+    Shapes are most of a listing and hardly ever a side file, so their stamps are not kept.
+    """
+
+    def __init__(self, listing: Listing) -> None:
+        self._root = listing.root
+        self._stamps = {
+            path: info.stamp for path, info in listing.files.items() if not path.endswith(_SHAPES)
+        }
+
+    def __call__(self, path: str) -> str:
+        if path in self._stamps:
+            return self._stamps[path]
+        # A listing leaves out hidden folders, and second links to a folder.
+        may_exist = self._root.is_local or "/." in f"/{path}" or path.endswith(_SHAPES)
+        return stamp_of(self._root, path) if may_exist else ""
 
 
 def _can_exist(path: str) -> bool:

@@ -18,7 +18,8 @@ from shardwright.model.schema import FILE, LABELS
 from shardwright.model.wording import counted
 from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import LABEL_PREFIX, label_names, nested_value
-from shardwright.sources.base import Catalog, change_entries
+from shardwright.sources.base import Catalog
+from shardwright.sources.entries import change_entries
 from shardwright.sources.labels.delimited import BAD_TABLE, plain_name
 from shardwright.sources.labels.given import GivenTable
 from shardwright.sources.labels.metadata import has_fixed_type, read_metadata

@@ -30,8 +30,8 @@ from shardwright.sources.mesh_folder.listing import CATEGORY, OUTSIDE_SPLITS
 from shardwright.sources.mesh_folder.reader import MeshReader
 from shardwright.sources.names import Spellings
 from shardwright.sources.options import TABLE_OPTIONS
-from shardwright.sources.sample_files import CONFLICTING_FILES, File, SampleFiles, pack, stem
-from shardwright.sources.side_files import listed_stamp
+from shardwright.sources.sample_files import CONFLICTING_FILES, SampleFiles, only_path, stem
+from shardwright.sources.side_files import ListedStamps
 from shardwright.sources.source import Listing, Request, Source
 from shardwright.sources.splits.lists import BAD_SPLIT_NAME, ONLY_SPLIT, UNUSED_LIST, can_name_split
 from shardwright.sources.unused import refuse_mostly_unused, unused_files
@@ -115,7 +115,7 @@ class LayoutSource(Source):
             findings=findings,
             parts=gathered.parts,
             naming=layout.naming,
-            side_stamp=partial(listed_stamp, listing),
+            side_stamp=ListedStamps(listing),
             draws=has_meshes,
         )
 
@@ -196,7 +196,7 @@ class _Ids(SampleFiles):
 
     def __init__(self, root: Location, samples: Mapping[str, Found]) -> None:
         self.folder, self.suffixes, self.findings, self._samples = root, (), [], samples
-        self.by_name = {name: pack([File(_path_for(found), 0, "")]) for name, found in samples.items()}
+        self.by_name = {name: only_path(_path_for(found)) for name, found in samples.items()}
         self.spellings = Spellings(self.by_name)
 
     def resolve(self, text: str) -> str | None:

@@ -28,7 +28,7 @@ from shardwright.sources.census import Text, kind_of_text
 from shardwright.sources.layout.parts import Parts, flattened, is_attribute
 from shardwright.sources.layout.patterns import CLOUD, MESH
 from shardwright.sources.mesh_folder.formats import extension, is_cloud_file, is_mesh_file
-from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader
+from shardwright.sources.mesh_folder.reader import MeshReader
 from shardwright.sources.sample_files import read_copies
 from shardwright.sources.side_files import stamp_of
 from shardwright.storage import Location
@@ -77,7 +77,7 @@ class LayoutReader(SampleReader):
     def read_noting(self, entry: Entry, side_files: Stamps) -> Sample:
         text, files, row = entry.address
         if self.meshes and (shapes := tuple(path for member, path in files if member == MESH)):
-            sample = self.meshes.read_noting(entry._replace(address=MeshAddress(text, shapes)), side_files)
+            sample = self.meshes.read_noting(entry._replace(address=(text, shapes)), side_files)
         else:
             labels, first = json.loads(text), str(self.root / files[0][1])
             del labels["id"]

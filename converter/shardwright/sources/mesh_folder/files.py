@@ -18,7 +18,7 @@ from shardwright.sources.mesh_folder.formats import (
 )
 from shardwright.sources.mesh_folder.layouts import Place, recognise, without_extension
 from shardwright.sources.names import Spellings, composed, file_stem
-from shardwright.sources.sample_files import File, SampleFiles, pack, stem
+from shardwright.sources.sample_files import File, SampleFiles, only_path, stem
 from shardwright.sources.source import Listing
 from shardwright.storage import lost_folders
 
@@ -47,25 +47,29 @@ class MeshFiles(SampleFiles):
         """`paths` are the files to read."""
         self.folder, self.suffixes = source.root, tuple({f".{extension(path)}" for path in paths})
         self.findings = list(lost_folders(source.root, source.files.items()))
-        files = [File(path, *source.files[path]) for path in sorted(paths)]
-        layout = recognise([without_gzip(file.path) for file in files])
-        self.layout = layout._replace(places={f.path: layout.places[without_gzip(f.path)] for f in files})
+        self._listed, paths = source.files, sorted(paths)
+        layout = recognise(list(map(without_gzip, paths)))
+        self.layout = layout = layout._replace(places={p: layout.places[without_gzip(p)] for p in paths})
         others = [path for path in source.files if path not in self.layout.places]
         self.unread = [
             path for path in others if _UNREAD.search(path) or (is_mesh_file(path) and not is_sweep(path))
         ]
-        self._by_id: dict[str, list[File]] = {}
-        for file in files:
-            self._by_id.setdefault(self.place(file.path).id, []).append(file)
-        self.by_name = {name: pack(own[:1]) for name, own in self._by_id.items()}
+        self.by_name = {}
+        self._further: dict[str, list[str]] = {}
+        for path, (name, _, _) in layout.places.items():
+            if name in self.by_name:
+                self._further.setdefault(name, []).append(path)
+            else:
+                self.by_name[name] = only_path(path)
         self.spellings = Spellings(self.by_name)
 
     def place(self, path: str) -> Place:
         return self.layout.places[path]
 
-    def with_companions(self, path: str) -> list[File]:
-        """All the files of the sample that this file belongs to."""
-        return self._by_id[self.place(path).id]
+    def with_companions(self, first: str) -> list[File]:
+        """All the files of the sample whose file in `by_name` this is."""
+        paths = [first, *self._further.get(self.place(first).id, ())]
+        return [File(path, *self._listed[path]) for path in paths]
 
     def resolve(self, text: str) -> str | None:
         """The id that text stands for. It may add the extension, or leave out folders if that is clear."""

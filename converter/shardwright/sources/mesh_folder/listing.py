@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+from array import array
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 import xxhash
 
@@ -13,6 +13,7 @@ from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.model.wording import counted
 from shardwright.sources.attributes import attribute_settings
 from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.entries import PackedEntries, grouped, joined, picked
 from shardwright.sources.gather import Address, gather
 from shardwright.sources.labels.metadata import labels_in, sample_json
 from shardwright.sources.mesh_folder.files import MeshFiles
@@ -26,9 +27,9 @@ from shardwright.sources.mesh_folder.formats import (
     is_sweep,
     without_gzip,
 )
-from shardwright.sources.mesh_folder.reader import MeshAddress, MeshReader, two_of_a_kind
+from shardwright.sources.mesh_folder.reader import MeshReader, two_of_a_kind
 from shardwright.sources.options import TABLE_OPTIONS
-from shardwright.sources.side_files import listed_stamp
+from shardwright.sources.side_files import ListedStamps
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
 from shardwright.sources.splits.ratio import overridden
@@ -70,11 +71,10 @@ def catalog_of(request: Request, paths: Sequence[str], *, notes_unused: bool = T
     with_category = bool(categories) and all(
         isinstance(row.get(CATEGORY), str | None) for row in gathered.rows.values()
     )
-    by_split = {
-        split: [_completed(entry, files, with_category=with_category) for entry in entries]
+    by_split: dict[str, Sequence[Entry]] = {
+        split: PackedEntries(_completed(entry, files, with_category=with_category) for entry in entries)
         for split, entries in gathered.splits.items()
     }
-    entries = sorted((entry for members in by_split.values() for entry in members), key=lambda e: e.id)
 
     findings = [*gathered.findings, *files.unread_formats()]
     if notes_unused:
@@ -82,19 +82,18 @@ def catalog_of(request: Request, paths: Sequence[str], *, notes_unused: bool = T
     labels = [counted(len(categories), "class folder")] if with_category else []
     labels += [gathered.table.name] if gathered.table else []
     said = [_formats(files), f"labels from {' and '.join(labels)}" if labels else "no labels"]
+    lists = find_split_lists(root, splits).files
     if options.split_ratio is not None:
-        by_split = {ONLY_SPLIT: entries}
+        # Without lists they are in order already.
+        by_split = {ONLY_SPLIT: _by_id(joined(by_split))} if lists else by_split
         said.append("splits by ratio")
-        own = {
-            *find_split_lists(root, splits).files,
-            *(place.split for place in files.layout.places.values()),
-        }
+        own = {*lists, *(place.split for place in files.layout.places.values())}
         if len(named := sorted(filter(None, own))) > 1:
             findings.append(overridden(f"splits {', '.join(named)}"))
-    elif find_split_lists(root, splits).files:
+    elif lists:
         said.append("splits from lists")
     elif any(place.split for place in files.layout.places.values()):
-        by_split = _split_by_folder(entries, files, findings)
+        by_split = _split_by_folder(joined(by_split), files, findings)
         said.append("splits from folders")
 
     if reason := files.layout.naming.reason:
@@ -110,7 +109,7 @@ def catalog_of(request: Request, paths: Sequence[str], *, notes_unused: bool = T
         inputs=[root, *gathered.inputs],
         schema=reader.schema,
         options=attribute_settings(reader.options) | ({} if has_meshes else {"normals": options.normals}),
-        side_stamp=partial(listed_stamp, request.listing),
+        side_stamp=ListedStamps(request.listing),
         draws=has_meshes,
         findings=findings,
         parts=gathered.parts,
@@ -127,7 +126,7 @@ def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
     """An entry with its category, and with all its files rather than the first."""
     text, (first,) = Address.of(entry)
     if not first:
-        return entry._replace(address=MeshAddress(text, ()))
+        return entry._replace(address=(text, ()))
     own = files.with_companions(first[0])
     paths = tuple(file.path for file in own)
     if with_category:
@@ -147,23 +146,30 @@ def _completed(entry: Entry, files: MeshFiles, *, with_category: bool) -> Entry:
     return Entry(
         entry.id,
         stamp,
-        MeshAddress(text, paths),
+        (text, paths),
         (*entry.problems, *problems),
         sum(file.size for file in own),
     )
 
 
+def _by_id(entries: Sequence[Entry]) -> Sequence[Entry]:
+    ids = [entry.id for entry in entries]
+    return picked(entries, array("q", sorted(range(len(ids)), key=ids.__getitem__)))
+
+
 def _split_by_folder(
-    entries: list[Entry], files: MeshFiles, findings: list[Finding]
-) -> dict[str, list[Entry]]:
-    splits: dict[str, list[Entry]] = {}
+    entries: Sequence[Entry], files: MeshFiles, findings: list[Finding]
+) -> dict[str, Sequence[Entry]]:
     outside = []
-    for entry in entries:
-        paths = entry.address.paths
+
+    def split_of(entry: Entry) -> str:
+        _, paths = entry.address
         split = files.place(paths[0]).split if paths else ONLY_SPLIT
         if split is None:
             outside.append(paths[0])
-        splits.setdefault(split or ONLY_SPLIT, []).append(entry)
+        return split or ONLY_SPLIT
+
+    splits = grouped(entries, split_of)
     if outside:
         cause = f"{ONLY_SPLIT} takes {counted(len(outside), 'sample')} from outside the split folders"
         findings.append(OUTSIDE_SPLITS.finding(cause, file=files.folder / outside[0]))

@@ -44,12 +44,6 @@ NO_NORMALS = FindingKind(
 )
 
 
-class MeshAddress(NamedTuple):
-    labels: bytes
-    """The sample's JSON."""
-    paths: tuple[str, ...]
-
-
 class _File(NamedTuple):
     path: str
     content: Mesh
@@ -62,6 +56,8 @@ def two_of_a_kind(kind: str, folder: Location, paths: Sequence[str], sample_id: 
 
 @dataclass
 class MeshReader(SampleReader):
+    """An entry's address is the sample's JSON and the paths of its files."""
+
     root: Location
     normals: bool
     options: ReadOptions
@@ -83,8 +79,8 @@ class MeshReader(SampleReader):
         return stamp_of(self.root, path)
 
     def read_noting(self, entry: Entry, side_files: Stamps) -> Sample:
-        text = entry.address.labels
-        shape, cloud = self._shape_and_cloud(entry, side_files)
+        text, paths = entry.address
+        shape, cloud = self._shape_and_cloud(entry, paths, side_files)
         labels, mesh, file = json.loads(text), shape.content, self.root / shape.path
         del labels["id"]
         members: dict[str, Member] = {VERTICES: mesh.vertices, FACES: mesh.faces} if self.has_meshes else {}
@@ -102,10 +98,12 @@ class MeshReader(SampleReader):
             add_file(sample, with_painted_vertices(mesh, self.options), VERTICES, file)
         return sample
 
-    def _shape_and_cloud(self, entry: Entry, side_files: Stamps) -> tuple[_File, _File | None]:
+    def _shape_and_cloud(
+        self, entry: Entry, paths: Sequence[str], side_files: Stamps
+    ) -> tuple[_File, _File | None]:
         """The file that gives vertices and faces, and the one that gives the points. They may be the same."""
         meshes, clouds = list[_File](), list[_File]()
-        for path in entry.address.paths:
+        for path in paths:
             with self._blaming(path, entry.id):
                 options = replace(self.options, open_file=SideFiles(self.root, path, side_files))
                 content = read_mesh(read_copies(self.root, [path], entry.size), extension(path), options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 import xxhash
@@ -13,6 +13,7 @@ import xxhash
 from shardwright.model.findings import Finding, FindingKind, Severity, UsageError
 from shardwright.model.wording import counted
 from shardwright.sources.base import Entry
+from shardwright.sources.entries import grouped
 
 SPLITS_OVERRIDDEN = FindingKind(
     "splits-overridden",
@@ -57,23 +58,21 @@ def parse_split_ratio(ratio: str | Mapping[str, float], option: str = "--split-r
     return {name: float(share) for name, share in pairs}
 
 
-def split_of(sample_id: str, ratio: Mapping[str, float]) -> str:
-    """The split of an id. Neither the seed nor the order of the shares changes it.
+def split_by_ratio(entries: Sequence[Entry], ratio: Mapping[str, float]) -> dict[str, Sequence[Entry]]:
+    """The entries of each split that gets any, in their order.
 
-    A new seed reshuffles the shards, and must not move samples from testing into training.
+    Neither the seed nor the order of the shares changes an id's split: a new seed reshuffles the shards,
+    and must not move samples from testing into training.
     """
     names = sorted(name for name, share in ratio.items() if share)
     ends = list(accumulate(ratio[name] for name in names))
-    draw = xxhash.xxh3_64_intdigest(sample_id.encode(errors="surrogatepass")) / 2**64
-    return names[bisect_right(ends, draw * ends[-1], hi=len(names) - 1)]
 
+    def split_of(entry: Entry) -> str:
+        draw = xxhash.xxh3_64_intdigest(entry.id.encode(errors="surrogatepass")) / 2**64
+        return names[bisect_right(ends, draw * ends[-1], hi=len(names) - 1)]
 
-def split_by_ratio(entries: Iterable[Entry], ratio: Mapping[str, float]) -> dict[str, list[Entry]]:
-    """The entries of each split that gets any, in their order."""
-    splits: dict[str, list[Entry]] = {name: [] for name in ratio}
-    for entry in entries:
-        splits[split_of(entry.id, ratio)].append(entry)
-    return {name: members for name, members in splits.items() if members}
+    splits = grouped(entries, split_of)
+    return {name: splits[name] for name in ratio if name in splits}
 
 
 def overridden(what: str) -> Finding:
