@@ -1,3 +1,4 @@
+import codecs
 import contextlib
 import io
 import pickle
@@ -92,6 +93,31 @@ def test_damage_that_would_exhaust_the_unpickler_is_refused(data):
     assert refusal(data) == ["damaged-pickle"]
 
 
+LONG_TEXT, LONG_LIST = "x" * 100_000, list(range(20_000))
+LONG_STATE = np.zeros(100_000, "u1").__reduce__()
+
+
+@pytest.mark.parametrize(
+    "reduced",
+    [(codecs.encode, (LONG_TEXT, "latin1")), (set, (LONG_LIST,)), LONG_STATE],
+    ids=["text", "list", "array"],
+)
+def test_a_value_that_is_copied_over_and_over_is_refused(reduced):
+    def copies(count):
+        calls = [Calls(None) for _ in range(count)]
+        for call in calls:
+            call.reduced = reduced
+        return pickle.dumps(calls)
+
+    assert len(load_plain(copies(3))) == 3
+    with pytest.raises(DataError, match="repeats a value"):
+        load_plain(copies(200))
+
+
+def test_a_pickle_cannot_set_attributes_of_a_function():
+    assert refusal(b"cbuiltins\nset\n}S'name'\nNsb.") == ["damaged-pickle"]
+
+
 def frame(body, size=None):
     return b"\x95" + (len(body) if size is None else size).to_bytes(8, "little") + body
 
@@ -149,8 +175,8 @@ def holding_itself():
 
 @pytest.mark.parametrize(
     "value",
-    [holding_itself(), nested(100, 1), nested(60, 2), {10**5000: 0}],
-    ids=["loop", "deep", "doubling", "long key"],
+    [holding_itself(), nested(100, 1), nested(60, 2), {10**5000: 0}, [LONG_TEXT] * 99, [np.ones(9999)] * 99],
+    ids=["loop", "deep", "doubling", "long key", "one text", "one array"],
 )
 def test_a_saved_dict_that_cannot_be_walked_is_refused(value):
     with pytest.raises(DataError) as caught:

@@ -9,7 +9,9 @@ import io
 import math
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sized
+from contextvars import ContextVar
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,9 @@ DAMAGED_PICKLE = FindingKind(
     skippable=True,
 )
 
-_MOST_REPEATED_VALUES = 1_000_000
+_SIZE_A_BYTE, _SIZE_TO_SPARE = 4, 1_000_000
+"""A pickle can refer to one value many times. Its values may be this much larger than the file."""
+_REPEATS = "it repeats a value so often that it is many times the size of its file"
 _PLAIN_DTYPE = re.compile(r"[biufcSU]\d{1,7}")
 _SAVED_OBJECT = re.compile(
     rb"\x93NUMPY\x01\x00..\{'descr': '\|O', 'fortran_order': False, 'shape': \(\), \} *\n", re.DOTALL
@@ -55,22 +59,42 @@ def load_saved_dict(data: bytes) -> dict[Any, Any]:
     box = _load(data[saved_dict_start(data) :], _BoxUnpickler)
     if not (isinstance(box, _Box) and isinstance(box.content, dict)):
         raise UNSAFE_PICKLE.error("the array holds a pickled object that is no dict")
-    _refuse_endless_nesting(box.content, len(data) + _MOST_REPEATED_VALUES)
+    _refuse_endless_nesting(box.content, _Room(data))
     return box.content
 
 
-def _refuse_endless_nesting(content: object, most_values: int) -> None:
+class _Room:
+    """How many more items and bytes a pickle may unfold to."""
+
+    def __init__(self, data: bytes) -> None:
+        self._left = _SIZE_A_BYTE * len(data) + _SIZE_TO_SPARE
+
+    def take(self, values: Iterable[object]) -> None:
+        self._left -= sum(
+            value.nbytes if isinstance(value, np.ndarray) else len(value)
+            for value in values
+            if isinstance(value, Sized)
+        )
+        if self._left < 0:
+            raise DAMAGED_PICKLE.error(_REPEATS, remedy="Save it again with each array and text once.")
+
+
+_room: ContextVar[_Room] = ContextVar("room")
+"""That of the pickle which is being loaded."""
+
+
+def _refuse_endless_nesting(content: object, room: _Room) -> None:
     """A pickle can repeat a container, even inside itself, so a small file can take for ever to walk."""
     level = [content]
     for _ in range(MAX_JSON_DEPTH + 1):
-        if not (inner := [one for one in level if isinstance(one, dict | list | tuple)]):
+        room.take(level)
+        if not (inner := [one for one in level if isinstance(one, dict | list | tuple | set | frozenset)]):
             return
-        if (most_values := most_values - sum(map(len, inner))) < 0:
-            break
-        level = [value for one in inner for value in (one.values() if isinstance(one, dict) else one)]
+        level = [
+            value for one in inner for value in (chain(one, one.values()) if isinstance(one, dict) else one)
+        ]
     raise DAMAGED_PICKLE.error(
-        f"its dict holds itself, repeats over {_MOST_REPEATED_VALUES:,} values, "
-        f"or is nested more than {MAX_JSON_DEPTH} levels deep",
+        f"its dict holds itself, or is nested more than {MAX_JSON_DEPTH} levels deep",
         remedy="Save it again as a flat dict of arrays and labels.",
     )
 
@@ -80,6 +104,7 @@ def _load(data: bytes, unpickler: type[_Unpickler]) -> Any:
 
     if problem := overreach(data):
         raise DAMAGED_PICKLE.error(f"it cannot be read as a pickle: {problem}")
+    _room.set(_Room(data))
     try:
         return unpickler(io.BytesIO(data), encoding="latin1").load()
     except DataError:
@@ -108,6 +133,7 @@ class _Array(np.ndarray[Any, Any]):
 
     def __setstate__(self, state: Any) -> None:
         _, shape, dtype, fortran, data = state
+        _room.get().take([data])
         data = _checked_bytes(data, dtype, shape)
         super().__setstate__((1, shape, dtype.real, bool(fortran), data))  # type: ignore[arg-type]
         self.setflags(write=False)
@@ -158,14 +184,27 @@ _STAND_INS: dict[str, Callable[..., object]] = {
 }
 
 
+class _Function:
+    """What a pickle is given to call. It could set attributes on a bare function."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+
+    def __call__(self, *arguments: object) -> object:
+        _room.get().take(arguments)
+        return self._function(*arguments)
+
+    def __setstate__(self, state: object) -> None:
+        raise TypeError
+
+
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Callable[..., object]:
         known = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
         stand_in = _STAND_INS.get(f"{known}.{name}")
         if stand_in is None:
             raise UNSAFE_PICKLE.error(f"it asks for {module[:80]}.{name[:80]}, which is not plain data")
-        # A pickle can set attributes on whatever it is given, so it gets a wrapper of its own.
-        return lambda *arguments: stand_in(*arguments)
+        return _Function(stand_in)
 
 
 class _Box:
@@ -204,4 +243,4 @@ class _BoxUnpickler(_Unpickler):
             return _ObjectDtype() if code in ("O4", "O8") else plain(code, *arguments)
 
         own: dict[str, Callable[..., object]] = {"_reconstruct": array, "dtype": dtype}
-        return own.get(name, plain)
+        return _Function(own[name]) if name in own else plain
