@@ -92,3 +92,23 @@ def test_unnamed_columns_are_named_by_their_values(order):
 
 def test_columns_like_nothing_known_keep_their_number():
     assert list(unnamed_attributes(NORMALS * 7).arrays) == ["column_4", "column_5", "column_6"]
+
+
+def test_labels_after_a_few_flat_colours_are_not_taken_for_blue():
+    colors = np.array([[200, 30, 30], [30, 200, 30], [90, 90, 250]])[LABELS % 3]
+    arrays, _, _ = unnamed_attributes(np.column_stack([colors, LABELS % 3]).astype(float))
+    np.testing.assert_equal(arrays, {"colors": colors, "segment": LABELS % 3})
+
+
+@pytest.mark.parametrize("order", ["colors segment", "intensity colors", "intensity", "segment"])
+def test_the_attributes_that_are_asked_for_settle_what_fits_both(order):
+    truth = TRUTH | {"segment": TRUTH["intensity"]}
+    table = np.column_stack([truth[name] for name in order.split()]).astype(float)
+    arrays, _, _ = unnamed_attributes(table, tuple(order.split()))
+    np.testing.assert_equal(arrays, {name: truth[name] for name in order.split()})
+
+
+def test_one_channel_out_of_range_does_not_change_the_scale_of_all():
+    arrays, _, findings = to_attributes({"colors": np.array([[1.02, 0.4, -0.03], [1, 0.2, 0]])})
+    assert arrays["colors"].tolist() == [[255, 102, 0], [255, 51, 0]]
+    assert "cut off at 0 and 1" in findings[0].cause

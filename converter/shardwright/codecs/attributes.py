@@ -26,7 +26,8 @@ COLUMNS_GUESSED = FindingKind(
     "columns-guessed",
     Severity.NOTE,
     "A cloud's columns after x, y and z have no names, so they were named by their values.",
-    "Nothing, if that is right. Otherwise add a header line such as `x y z intensity red green blue`.",
+    "Nothing, if that is right. Otherwise say what they hold, as with --attributes intensity,colors, "
+    "or add a header line such as `x y z intensity red green blue`.",
 )
 
 _TRIPLES = {
@@ -46,7 +47,9 @@ _LABEL = re.compile(
 _RESERVED = ("pcd", "vertices", "faces", "json")
 _LONGEST_NAME = 48
 _COLOR_SLACK = 0.01
-"""Colours that were computed as floats overshoot their range a little."""
+"""Colours that were computed as floats overshoot their range a little, which needs no note."""
+_DARKEST, _BRIGHTEST = -0.25, 8
+"""Fractions this far outside 0 to 1 are still on that scale, as after filtering or baked lighting."""
 
 
 class Attributes(NamedTuple):
@@ -104,6 +107,12 @@ def safe_name(name: str) -> str:
 def common_name(name: str, *, safe: bool = True) -> str:
     plain = safe_name(name) if safe else name.lower()
     return _SPELLINGS.get(plain, plain)
+
+
+def attribute_for(name: str) -> str:
+    """The attribute that a file's array or column of this name goes into."""
+    wholes = (whole for whole, triples in _TRIPLES.items() if safe_name(name) in " ".join(triples).split())
+    return next(wholes, common_name(name))
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -178,9 +187,9 @@ def _colors(array: NDArray[Any], changes: list[str]) -> NDArray[Any]:
         array = np.nan_to_num(array, posinf=0, neginf=0)
     array = packed(array, array.dtype)
     low, high = float(array.min()), float(array.max())
-    start, end = 0, 255 if high < 256 else 65535
-    if array.dtype.kind in "fb" and max(high, -low) <= 1 + _COLOR_SLACK:
-        start, end = 0 if low >= -_COLOR_SLACK else -1, 1
+    start, end, reach = 0, 255 if high < 256 else 65535, max(high, -low)
+    if array.dtype.kind in "fb" and (reach <= 1 or (reach <= _BRIGHTEST and not _is_whole(array))):
+        start, end = 0 if low >= _DARKEST else -1, 1
     if low < start - _COLOR_SLACK or high > end + _COLOR_SLACK:
         changes.append(f"colours from {low:g} to {high:g} were cut off at {start} and {end}")
     is_whole = end == 255 and _is_whole(array)
@@ -203,9 +212,12 @@ def _is_whole(array: NDArray[Any]) -> bool:
 
 
 def unnamed_attributes(columns: NDArray[Any], wanted: Wanted = "all") -> Attributes:
-    """Our attributes from the columns after x, y and z of a table without a header."""
+    """Our attributes from the columns after x, y and z of a table without a header.
+
+    Where the values fit two readings, the one that gives the wanted attributes is taken.
+    """
     named, places = {}, []
-    for name, first, end in _guess(columns):
+    for name, first, end in _guess(columns, _lone_column(wanted)):
         named[name] = columns[:, first:end]
         places.append((name, f"{first + 4}" if end == first + 1 else f"{first + 4} to {end + 3}"))
     found = to_attributes(named, wanted)
@@ -214,7 +226,27 @@ def unnamed_attributes(columns: NDArray[Any], wanted: Wanted = "all") -> Attribu
     return found
 
 
-def _guess(columns: NDArray[Any]) -> list[tuple[str, int, int]]:
+def guessed_columns(findings: Iterable[Finding]) -> Iterator[tuple[int, str]]:
+    """Each column's number and name, as the notes of `unnamed_attributes` give them."""
+    for cause in {finding.cause for finding in findings if finding.code == COLUMNS_GUESSED.name}:
+        for first, last, name in re.findall(r"(\d+)(?: to (\d+))? as (\w+)", cause):
+            yield from ((column, name) for column in range(int(first), int(last or first) + 1))
+
+
+def _lone_column(wanted: Wanted) -> str | None:
+    """What a single column is, if the user has asked for just one of the two things that it may be."""
+    asked = {"intensity", "segment"} & set(map(common_name, wanted if isinstance(wanted, tuple) else ()))
+    return asked.pop() if len(asked) == 1 else None
+
+
+def _looks_like_labels(rows: NDArray[np.float64]) -> bool:
+    """Whether the last column is a label, and not a colour's blue: it has far fewer or smaller values."""
+    last = rows[:, -1]
+    is_small = 4 * last.max() < rows[:, -4:-1].max(axis=0).min()
+    return _is_whole(last) and (is_small or len(set(last)) <= len(set(rows[:, 0])) / 2)
+
+
+def _guess(columns: NDArray[Any], asked: str | None) -> list[tuple[str, int, int]]:
     """A name for each run of columns, with where it starts and ends."""
     width = columns.shape[1]
     rows = columns[:: max(1, len(columns) // 512)].astype(np.float64, order="F")
@@ -225,13 +257,15 @@ def _guess(columns: NDArray[Any]) -> list[tuple[str, int, int]]:
         return label_last
     # A lone column stands after the triples, as a label does, or before them, as a scanner's intensity does.
     intensity_first = list(_runs(rows, 1))
-    if len(intensity_first) == len(label_last) and width % 3 == 1 and len(rows):
-        is_label_last = _is_whole(rows[:, -1]) and len(set(rows[:, -1])) <= len(set(rows[:, 0])) / 2
+    if len(intensity_first) == len(label_last) and width % 3 == 1 and width > 1 and len(rows):
+        is_label_last = asked == "segment" if asked else _looks_like_labels(rows)
         runs = label_last if is_label_last or label_last[0][0] == "normals" else intensity_first
     else:
         runs = min(label_last, intensity_first, key=len)
     lone = [first for name, first, _ in runs if not name]
     names = {first: f"column_{first + 4}" for first in lone}
+    if len(lone) == 1 and asked == "intensity":
+        names[lone.pop()] = asked
     if lone and lone[-1] == width - 1 and len(lone) <= 2 and _is_whole(rows[:, -1]):
         names[lone.pop()] = "segment"
     if lone == [0]:

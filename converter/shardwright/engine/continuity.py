@@ -14,13 +14,14 @@ from shardwright.engine.plan import Plan
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.shards.manifest import Manifest
 from shardwright.shards.table import concatenate, label_kinds, labels_by_row
-from shardwright.sources.base import SPLITS, Catalog
+from shardwright.sources.base import FILES, SPLITS, Catalog
 from shardwright.storage import Location
 
 PART_LOST = FindingKind(
     "part-lost",
     Severity.ERROR,
-    "The dataset was made with meshes, clouds, labels or split lists, and the source no longer has them.",
+    "The dataset was made with meshes, clouds, labels, side files or split lists, "
+    "and the source no longer has them.",
     "Check that the whole source is there. To write the dataset without them, use --overwrite.",
 )
 IDS_CHANGED = FindingKind(
@@ -56,8 +57,9 @@ def source_traits(
     parts, naming = catalog.parts, catalog.naming
     if old and (options.append or not options.overwrite):
         before = old.arrangement.get("parts", [])
-        # A batch to append needs no lists, and --split-ratio stands in for them.
+        # A batch to append needs no lists and no side files, and --split-ratio stands in for lists.
         optional = [SPLITS] if options.append or len(catalog.splits) > 1 else []
+        optional += [part for part in before if options.append and part.endswith(FILES)]
         if lost := [part for part in before if part not in (*parts, *optional)]:
             raise PART_LOST.error(f"it was made with {' and '.join(lost)}, which the source lacks", file=out)
         if naming and (scheme := old.arrangement.get("ids", naming.scheme)) != naming.scheme:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from shardwright.checks.attributes import differing_guesses, unmatched_attributes
 from shardwright.engine import guards
 from shardwright.engine.arrangement import Arrangement, arrange, require_same_settings
 from shardwright.engine.computed import COMPUTED
@@ -209,6 +210,7 @@ class _Run:
             *guards.unmatched_members(self.recipe, schema),
             *(() if options.overwrite else garbled_labels(table, self.before, catalog.findings)),
         ]
+        findings += [*differing_guesses(findings, table), *unmatched_attributes(self._wanted, schema, table)]
         self._raise_for(findings)
         if not options.overwrite:
             guards.refuse_foreign_shards(out, plan, ForeignShards(out, self.before))
@@ -231,6 +233,12 @@ class _Run:
             for r in (receipt.record for receipt in receipts)
         ]
         return self._result(plan, shards, removed, [*plan.left_out, *findings], schema)
+
+    @property
+    def _wanted(self) -> Sequence[str]:
+        """The attributes that were named, unless a step or `--members` may have taken them out."""
+        wanted = self.order.catalog.options.get("attributes", "all")
+        return () if wanted == "all" or self.recipe.has_given_steps or self.recipe.members else wanted
 
     def _schema(self, plan: Plan) -> Schema:
         """Shards from before schemas were recorded hold what was planned for them."""

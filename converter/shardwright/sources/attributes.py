@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
+
+from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import ATTRIBUTE_CHANGED, COLUMNS_GUESSED, Arrays
 from shardwright.codecs.meshes.mesh import Mesh, ReadOptions
@@ -21,6 +24,7 @@ ATTRIBUTES_LEFT_OUT = FindingKind(
 
 _PREFIXES = {POINTS: "", VERTICES: "vertex_", FACES: "face_"}
 _ROLES = {"normals": Role.DIRECTION}
+_LENGTH = re.compile(r"[stu]df|dist|depth|radi|height|offset|thickness")
 _ABOUT_THE_DATASET = (ATTRIBUTE_CHANGED.name, COLUMNS_GUESSED.name)
 
 
@@ -33,6 +37,7 @@ def attribute_settings(options: ReadOptions) -> dict[str, Any]:
 def add_file(sample: Sample, content: Mesh, rows: str, file: object) -> None:
     """Take in what a file holds beside its positions, which are the member `rows`."""
     add_attributes(sample, content.attributes, rows, content.log_lengths)
+    add_attributes(sample, content.face_attributes, FACES)
     sample.paint = content.paint or sample.paint
     note_left_out(sample, (name for name in content.left_out if f"{name}.npy" not in sample.members))
     sample.findings += (
@@ -62,11 +67,17 @@ def add_attributes(
     for name, array in arrays.items():
         if (suffix := f"{prefix}{name.removeprefix(prefix)}.npy") not in sample.members:
             members[suffix] = array
-            role = _ROLES.get(name, Role.ATTRIBUTE if rows else Role.UNKNOWN)
+            is_plain = rows and (log_lengths or not _may_move(name, array))
+            role = _ROLES.get(name, Role.ATTRIBUTE if is_plain else Role.UNKNOWN)
             specs[suffix] = MemberSpec(Role.LOG_LENGTH if name in log_lengths else role, rows)
     if members:
         sample.put(members)
         sample.schema = sample.schema.with_members(specs)
+
+
+def _may_move(name: str, array: NDArray[Any]) -> bool:
+    """Whether the values may be positions or lengths, which must not silently stay as a shape is scaled."""
+    return array.dtype.kind == "f" and (array.shape[1:] == (3,) or bool(_LENGTH.search(name)))
 
 
 def note_left_out(sample: Sample, names: Iterable[str]) -> None:

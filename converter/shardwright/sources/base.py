@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,6 +18,12 @@ from shardwright.storage import Location
 
 MESHES, CLOUDS, LABEL_TABLE, SPLITS = "meshes", "point clouds", "metadata.csv", "splits"
 """The parts of a source, as manifests record them."""
+FILES = " files"
+"""It ends the name of a part that is one member's files."""
+
+
+def file_parts(members: Iterable[str]) -> list[str]:
+    return [f"{member}{FILES}" for member in sorted(set(members))]
 
 
 Stamps = dict[str, str]

@@ -50,6 +50,12 @@ UNLISTED_FILE = FindingKind(
     "No split list names a file, so it is in no shard.",
     "Add its id to a list if it belongs to the dataset.",
 )
+SPLIT_COLUMN = FindingKind(
+    "split-column",
+    Severity.NOTE,
+    "The table of labels has a column `split`, which does not choose the splits.",
+    "If it should, list each split's ids in a file such as DIR/test.txt, and add --splits DIR.",
+)
 
 _TABLE_NAMES = ("metadata.csv", "metadata.tsv")
 _MANGLED = "Spreadsheets rewrite ids that look like numbers: import the id column as text, and save it again."
@@ -102,6 +108,8 @@ def gather(
     if table.join:
         ids = source.join(ids, table.join)
     findings += source.metadata.findings
+    if not lists.files and "split" in next(iter(source.metadata.rows.values()), ()):
+        findings.append(SPLIT_COLUMN.finding("its column `split` is kept as a label", file=source.table))
     for sample_id, problem in repeats:
         source.metadata.rule_out(sample_id, problem)
     # In the lists' order: a set's would jump about in memory.

@@ -54,6 +54,10 @@ class Paths(PathTable):
         said = [f"ids are {scheme}", *["splits from paths"] * ("split" in first.names)]
         return Layout(samples, said, naming=Naming(scheme, "" if scheme == "{id}" else "an {id} repeats"))
 
+    def parts(self, layout: Layout) -> list[str]:
+        """A pattern that finds nothing is refused, so a member goes only if the user takes it out."""
+        return []
+
 
 def _refuse_idle(patterns: Mapping[str, Pattern], samples: list[Found], request: Request) -> None:
     used = [path for found in samples for _, path in found.files]

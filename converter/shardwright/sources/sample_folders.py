@@ -4,12 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 
-from shardwright.codecs.npy import parse_header
-from shardwright.model.findings import DataError
-from shardwright.sources.census import spread, start_of
 from shardwright.sources.datasets.s3dis import hold_out_area
 from shardwright.sources.layout.catalog import Layout, LayoutSource, place_by_folders
 from shardwright.sources.layout.parts import POSITION_NAMES, is_attribute
@@ -17,7 +12,6 @@ from shardwright.sources.layout.patterns import CLOUD, MESH, Found
 from shardwright.sources.mesh_folder.formats import is_cloud_file
 from shardwright.sources.source import Fit, Listing, Request
 
-_LOOKS = 6
 _FILE = re.compile(r"(?P<id>.+)/(?P<name>[^/.]+)\.npy")
 _FOLDER = re.compile(r"(?P<above>(?:.+/)?)(?P<name>[^/]+)/(?P<id>[^/]+)\.npy")
 _TOP_FOLDER = re.compile(r"(?P<name>[^/]+)/(?P<id>.+)\.npy")
@@ -41,7 +35,7 @@ class SampleFolders(LayoutSource):
     def find(self, request: Request) -> Layout:
         samples = _samples(request.listing)
         said = hold_out_area(samples, request) or place_by_folders(samples)
-        return Layout(samples, said, per_point=frozenset(_per_point(samples, request.listing)))
+        return Layout(samples, said)
 
 
 def _samples(listing: Listing) -> list[Found]:
@@ -78,19 +72,6 @@ def _found(arrays: dict[str, dict[str, str]], folders: Listing | None) -> list[F
         if found and not is_cloud_file(path) and not path.lower().endswith(".ply"):
             found.files.append((MESH, path))
     return list(samples.values())
-
-
-def _per_point(samples: list[Found], listing: Listing) -> Iterator[str]:
-    """The arrays that are as long as the cloud in some of a few samples, and so must be in all."""
-    for found in spread(samples, _LOOKS):
-        lengths = {}
-        for name, path in found.files:
-            with suppress(DataError):
-                header = parse_header(start_of(listing.root / path), listing.files[path].size)
-                lengths[name] = header.shape[:1]
-        yield from (
-            name for name, length in lengths.items() if length == lengths.get(CLOUD) and name != CLOUD
-        )
 
 
 SOURCE = SampleFolders

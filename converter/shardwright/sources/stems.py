@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import xxhash
 
+from shardwright.codecs.meshes.mesh import ReadOptions
 from shardwright.codecs.text import check_encoding
-from shardwright.sources.base import Catalog, Entry
+from shardwright.sources.base import Catalog, Entry, file_parts
 from shardwright.sources.layout.beside import side_files
-from shardwright.sources.layout.catalog import read_options
-from shardwright.sources.layout.patterns import MESH
+from shardwright.sources.layout.catalog import file_problems, read_options, usual_arrays
+from shardwright.sources.layout.patterns import MESH, Found
 from shardwright.sources.layout.reader import LayoutAddress, LayoutReader
 from shardwright.sources.mesh_folder.formats import basic_files, further_files
 from shardwright.sources.mesh_folder.listing import MeshFolder, catalog_of
 from shardwright.sources.mesh_folder.reader import MeshReader
 from shardwright.sources.options import SourceOptions
-from shardwright.sources.sample_files import CONFLICTING_FILES
 from shardwright.sources.source import Fit, Listing, Request
 from shardwright.sources.unused import unused_files
 
@@ -35,11 +35,13 @@ class Stems(MeshFolder):
         """In a plain folder, side files are attributes, and are kept only when they are asked for."""
         shapes = listing.census.shapes
         beside = side_files(shapes, listing.files) if shapes else {}
-        if 2 * len(beside) <= len(shapes):
-            return Fit.LAST_RESORT if beside else Fit.NONE
+        if not beside:
+            return Fit.NONE
         words = {word for files in beside.values() for member, _ in files for word in member.split(".")}
         wanted = options.wanted_attributes
-        is_asked_for = wanted == "all" or not words.isdisjoint(wanted or ())
+        # A few pictures or texts are strays. Labels are not, since often only one split has them.
+        is_kept = "segment" in words or 2 * len(beside) > len(shapes)
+        is_asked_for = is_kept if wanted == "all" else not words.isdisjoint(wanted or ())
         # Labels beside scans make a layout. Beside the basic formats, they have always been left out.
         is_layout = "segment" in words and not listing.census.basic
         return Fit.SPECIFIC if is_asked_for or is_layout else Fit.LAST_RESORT
@@ -60,27 +62,31 @@ class Stems(MeshFolder):
         return replace(
             catalog,
             description=f"{catalog.description}, with their side files",
-            splits={s: [_with(beside, one, listing) for one in own] for s, own in catalog.splits.items()},
+            splits={split: _with(beside, own, listing, options) for split, own in catalog.splits.items()},
             reader=reader,
             schema=reader.schema,
             uniform=False,
+            parts=catalog.parts + file_parts(member for files in beside.values() for member, _ in files),
             options=catalog.options | {"side_files": encoding or True},
             findings=[*catalog.findings, *unused_files(listing, used, catalog.inputs[1:])],
         )
 
 
-def _with(beside: _Beside, entry: Entry, listing: Listing) -> Entry:
-    text, shapes = entry.address
-    files = [file for shape in shapes for file in beside.get(shape, ())]
-    paths: dict[str, str] = {}
-    problems = [
-        CONFLICTING_FILES.finding(f"{other} is its {member} too", sample=entry.id, file=listing.root / path)
-        for member, path in files
-        if (other := paths.setdefault(member, path)) != path
-    ]
-    stamps = json.dumps([entry.stamp, [(*file, listing.files[file[1]].stamp) for file in files]])
-    address = LayoutAddress(text, (*((MESH, shape) for shape in shapes), *files))
-    return Entry(entry.id, xxhash.xxh3_128_hexdigest(stamps.encode()), address, (*entry.problems, *problems))
+def _with(beside: _Beside, entries: Sequence[Entry], listing: Listing, options: ReadOptions) -> list[Entry]:
+    """The entries of one split, with their side files."""
+    files = [[file for shape in entry.address[1] for file in beside.get(shape, ())] for entry in entries]
+    usual = usual_arrays(files, options)
+
+    def completed(entry: Entry, own: list[tuple[str, str]]) -> Entry:
+        text, shapes = entry.address
+        shape_files = [(MESH, shape) for shape in shapes]
+        found = Found(entry.id, [*shape_files[:1], *own])
+        problems = entry.problems or tuple(file_problems(found, usual, listing.root))
+        stamps = json.dumps([entry.stamp, [(*file, listing.files[file[1]].stamp) for file in own]])
+        address = LayoutAddress(text, (*shape_files, *own))
+        return Entry(entry.id, xxhash.xxh3_128_hexdigest(stamps.encode()), address, problems, entry.size)
+
+    return list(map(completed, entries, files))
 
 
 SOURCE = Stems

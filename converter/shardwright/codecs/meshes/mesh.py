@@ -111,6 +111,8 @@ class Mesh(NamedTuple):
     """The colours of faces, materials and textures, if asked for. They override `attributes["colors"]`."""
     log_lengths: tuple[str, ...] = ()
     """The attributes that are logarithms of lengths, and so change when the shape is scaled."""
+    face_attributes: Arrays = {}  # noqa: RUF012
+    """Those with a row a triangle."""
 
     def noting(self, *findings: Finding) -> Mesh:
         return self._replace(findings=(*self.findings, *findings))

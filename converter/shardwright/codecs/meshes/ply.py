@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.attributes import Arrays, distinct_names
+from shardwright.codecs.attributes import Arrays, distinct_names, to_attributes
 from shardwright.codecs.meshes import splats
 from shardwright.codecs.meshes.lines import Rows, as_declared, block_end, blocks, plain_text
 from shardwright.codecs.meshes.mesh import (
@@ -33,6 +33,7 @@ _Found = dict[str, dict[str, Column]]
 _AXES = ("x", "y", "z")
 _NORMAL_AXES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
 _INDEX_LISTS = ("vertex_indices", "vertex_index")
+_NOT_ATTRIBUTES = FACE_PROPERTIES | {"alpha"}
 _ELEMENTS = {
     **dict.fromkeys(["vertex", "vertices"], "vertex"),
     **dict.fromkeys(["face", "faces", "triangle", "triangles", "polygon", "polygons"], "face"),
@@ -62,7 +63,7 @@ def _read_elements(body: Body, header: Header, options: ReadOptions) -> tuple[_F
         if kind == "vertex":
             found[kind] = _vertex_columns(body, element, options, is_text=header.byte_order is None)
         elif kind:
-            found[kind] = body.read(element, {*_INDEX_LISTS, *FACE_PROPERTIES})
+            found[kind] = _face_columns(body, element, options, is_text=header.byte_order is None)
         else:
             body.read(element, ())
     body.finish()
@@ -120,6 +121,31 @@ def _vertex_columns(
     return columns
 
 
+def _face_columns(body: Body, element: Element, options: ReadOptions, *, is_text: bool) -> dict[str, Column]:
+    """Values that are not asked for get an empty column, so that they can be named."""
+    types = {p.name: p.type for p in element.properties if not p.size_type and p.name not in _NOT_ATTRIBUTES}
+    read = types if options.attributes else {}
+    columns = body.read(element, {*_INDEX_LISTS, *FACE_PROPERTIES, *read}, read)
+    for name in read if is_text else ():
+        columns[name] = Column(as_declared(columns[name].values, types[name]))
+    return {name: Column(np.empty(0)) for name in types} | columns
+
+
+def _with_face_values(
+    mesh: Mesh, faces: dict[str, Column], sizes: NDArray[np.int64], options: ReadOptions
+) -> Mesh:
+    """Each triangle gets the values of its polygon."""
+    scalars = {
+        name: one.values for name, one in faces.items() if one.sizes is None and name not in _NOT_ATTRIBUTES
+    }
+    if not scalars or not len(mesh.faces):
+        return mesh
+    found = to_attributes(scalars, options.attributes)
+    arrays = {name: array.repeat(np.maximum(sizes - 2, 0), axis=0) for name, array in found.arrays.items()}
+    left_out = (*mesh.left_out, *(f"the faces' {name}" for name in found.left_out))
+    return mesh._replace(face_attributes=arrays, left_out=left_out).noting(*found.findings)
+
+
 def _mesh(found: _Found, header: bytes, options: ReadOptions) -> Mesh:
     if "vertex" not in found:
         return cloud(np.empty((0, 3)), options)
@@ -132,6 +158,7 @@ def _mesh(found: _Found, header: bytes, options: ReadOptions) -> Mesh:
         polygons.append(_strips(*_indices(found["strip"])))
     if len(polygons) == 1:
         mesh = polygon_mesh(positions, *polygons[0], options, others)
+        mesh = _with_face_values(mesh, found.get("face", {}), polygons[0][1], options)
         return with_face_colors(mesh, header, others, found.get("face", {}), polygons[0], options)
     if polygons:
         corners, sizes = map(np.concatenate, zip(*polygons, strict=True))

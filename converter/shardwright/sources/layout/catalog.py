@@ -18,12 +18,14 @@ from shardwright.codecs.text import check_encoding
 from shardwright.model.findings import DataError, Finding, UsageError
 from shardwright.model.wording import counted
 from shardwright.sources.attributes import attribute_settings
-from shardwright.sources.base import Catalog, Entry, Naming
+from shardwright.sources.base import SPLITS, Catalog, Entry, Naming, file_parts
 from shardwright.sources.gather import MISSING_FILE, Address, Gathered, gather
 from shardwright.sources.labels.join import TableOptions
 from shardwright.sources.labels.metadata import labels_in, sample_json
+from shardwright.sources.layout.lengths import per_point_arrays
+from shardwright.sources.layout.parts import is_attribute
 from shardwright.sources.layout.patterns import CLOUD, MESH, Found
-from shardwright.sources.layout.reader import ARRAY_FILES, LayoutAddress, LayoutReader
+from shardwright.sources.layout.reader import ARRAY_FILES, PICTURES, LayoutAddress, LayoutReader
 from shardwright.sources.mesh_folder.formats import extension
 from shardwright.sources.mesh_folder.layouts import recognise
 from shardwright.sources.mesh_folder.listing import CATEGORY, OUTSIDE_SPLITS
@@ -52,8 +54,9 @@ class Layout:
     passed_over: Collection[str] = ()
     """Files that are known, and are left out on purpose."""
     findings: list[Finding] = field(default_factory=list)
-    per_point: frozenset[str] = frozenset()
     naming: Naming | None = None
+    has_lists: bool = False
+    """Whether the dataset's own lists gave the splits."""
     has_read_table: bool = False
     """Whether the labels of the user's table are in the samples already."""
 
@@ -80,13 +83,14 @@ class LayoutSource(Source):
         samples = _checked(layout.samples, listing.root, options)
         gathered, samples = _gathered(request, layout, samples)
         has_meshes = any(member == MESH for found in samples.values() for member, _ in found.files)
+        per_point = per_point_arrays(layout.samples, listing.root) if options.attributes else {}
         reader = self.reader(
             request.root,
             options,
             request.options.normals,
             check_encoding(request.options.encoding),
             self.columns,
-            layout.per_point,
+            per_point,
             MeshReader(request.root, request.options.normals, options) if has_meshes else None,
         )
         own_lists = {str(request.root / path) for path in layout.also_read}
@@ -98,7 +102,7 @@ class LayoutSource(Source):
         ]
         said = [counted(len(samples), "sample"), *layout.said]
         said += [f"labels from {gathered.table.name}"] if gathered.table else []
-        entry = partial(_entry, listing, layout, samples)
+        entry = partial(_entry, listing, per_point, samples)
         if "splits" in gathered.parts:
             splits = {split: list(map(entry, entries)) for split, entries in gathered.splits.items()}
             said = [*(one for one in said if not one.startswith("splits")), "splits from your lists"]
@@ -113,11 +117,16 @@ class LayoutSource(Source):
             uniform=False,
             options={"layout": type(self).__name__, **attribute_settings(options), **_encoding(reader)},
             findings=findings,
-            parts=gathered.parts,
+            parts=list(dict.fromkeys([*gathered.parts, *self.parts(layout)])),
             naming=layout.naming,
             side_stamp=ListedStamps(listing),
             draws=has_meshes,
         )
+
+    def parts(self, layout: Layout) -> list[str]:
+        """What a rerun must not lose by accident."""
+        members = (member for found in layout.samples for member, _ in found.files)
+        return [SPLITS] * layout.has_lists + file_parts(one for one in members if one not in (CLOUD, MESH))
 
 
 def read_options(request: Request, *, keeps_all: bool) -> ReadOptions:
@@ -151,30 +160,40 @@ def _encoding(reader: LayoutReader) -> dict[str, Any]:
 
 
 def _checked(found: Iterable[Found], root: Location, options: ReadOptions) -> dict[str, Found]:
-    """By id, each with its problems: a missing shape, a missing array, or two files for one member."""
+    """By id, each with its problems."""
     samples: dict[str, Found] = {}
     for one in found:
         if (first := samples.setdefault(one.id, one)) is not one:
             cause = f"another file has the same id: {one.files[0][1] if one.files else one.id}"
             file = root / first.files[0][1] if first.files else None
             first.problems += (CONFLICTING_FILES.finding(cause, sample=one.id, file=file),)
-    sizes = Counter(one.split for one in samples.values())
-    held = Counter(
-        (one.split, member)
-        for one in samples.values()
-        for member, path in one.files
-        if extension(path) in ARRAY_FILES and member != CLOUD and options.wants(common_name(member))
-    )
-    # A test split often has no labels. One sample that lacks what its neighbours have is another matter.
-    usual = defaultdict[str | None, list[str]](list)
-    for (split, member), count in held.items():
-        usual[split] += [member] * (2 * count >= sizes[split])
+    splits = defaultdict[str | None, list[Found]](list)
     for one in samples.values():
-        one.problems = one.problems or tuple(_problems(one, usual[one.split], root))
+        splits[one.split].append(one)
+    for own in splits.values():
+        usual = usual_arrays([one.files for one in own], options)
+        for one in own:
+            one.problems = one.problems or tuple(file_problems(one, usual, root))
     return samples
 
 
-def _problems(found: Found, usual: list[str], root: Location) -> Iterator[Finding]:
+def usual_arrays(files: Collection[Iterable[tuple[str, str]]], options: ReadOptions) -> list[str]:
+    """The wanted arrays that at least half of a split's samples have a file for.
+
+    A test split often has no labels. One sample that lacks what its neighbours have is another matter.
+    """
+    held = Counter(
+        member
+        for own in files
+        for member, path in own
+        if extension(path) in ARRAY_FILES or (is_attribute(member) and extension(path) not in PICTURES)
+    )
+    wanted = (member for member in held if member not in (CLOUD, MESH) and options.wants(common_name(member)))
+    return [member for member in wanted if 2 * held[member] >= len(files)]
+
+
+def file_problems(found: Found, usual: list[str], root: Location) -> Iterator[Finding]:
+    """A missing shape, a missing array, or two files for one member."""
     paths: dict[str, str] = {}
     for member, path in found.files:
         if paths.setdefault(member, path) != path and not member.endswith("[]"):
@@ -234,7 +253,9 @@ def _gathered(
     return gathered, {respelled.get(name, name): found for name, found in samples.items()}
 
 
-def _entry(listing: Listing, layout: Layout, samples: Mapping[str, Found], gathered: Entry) -> Entry:
+def _entry(
+    listing: Listing, per_point: Mapping[str, bool], samples: Mapping[str, Found], gathered: Entry
+) -> Entry:
     text, _ = Address.of(gathered)
     if (found := samples.get(gathered.id)) is None:
         missing = MISSING_FILE.finding("the source has no sample of this id", sample=gathered.id)
@@ -243,9 +264,7 @@ def _entry(listing: Listing, layout: Layout, samples: Mapping[str, Found], gathe
     labels = found.labels | {n: v for n, v in row.items() if v not in (None, "") or n not in found.labels}
     text = sample_json(gathered.id, labels)
     stamps = [(member, path, _stamp(listing, path)) for member, path in found.files]
-    stamp = xxhash.xxh3_128_hexdigest(
-        json.dumps([stamps, found.row, sorted(layout.per_point)]).encode() + text
-    )
+    stamp = xxhash.xxh3_128_hexdigest(json.dumps([stamps, found.row, per_point]).encode() + text)
     address = LayoutAddress(text, tuple(found.files), found.row)
     return Entry(gathered.id, stamp, address, (*found.problems, *gathered.problems))
 

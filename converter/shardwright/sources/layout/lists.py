@@ -13,12 +13,19 @@ from shardwright.sources.gather import LISTED_TWICE, MISSING_FILE, UNLISTED_FILE
 from shardwright.sources.layout.catalog import Layout
 from shardwright.sources.layout.patterns import Found
 from shardwright.sources.source import Request
+from shardwright.sources.splits.lists import ONLY_SPLIT, find_split_lists
 
 BAD_DATASET_LIST = FindingKind(
     "bad-dataset-list",
     Severity.ERROR,
     "A list of ids or classes that comes with a dataset is damaged, or is not in that dataset's form.",
     "Download the file again.",
+)
+LISTS_ABSENT = FindingKind(
+    "lists-absent",
+    Severity.WARNING,
+    "A dataset that is published with lists of its splits has none, so its test samples would be trained on.",
+    "Download the lists too, or choose the splits with --splits or --split-ratio.",
 )
 
 
@@ -50,8 +57,14 @@ class Lists:
     def split(self, lists: Iterable[tuple[str, str, Iterable[str]]], *, expects_all: bool = True) -> Layout:
         """Keep the listed samples, each in its split. A list is its split, its path and its ids."""
         layout, root = self.layout, self._request.root
-        if not (lists := list(lists)) or self._request.splits:
+        if self._request.splits:
             return layout
+        if not (lists := list(lists)):
+            if self._request.options.split_ratio is None and not find_split_lists(root, None).files:
+                cause = f"its lists of splits are not there, so every sample is in {ONLY_SPLIT}"
+                layout.findings.append(LISTS_ABSENT.finding(cause, file=root))
+            return layout
+        layout.has_lists = True
         samples = {found.id: found for found in layout.samples}
         listed: dict[str, str] = {}
         for split, path, ids in lists:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -54,8 +54,8 @@ def label_value(array: NDArray[Any]) -> Any:
 @dataclass
 class Parts:
     options: ReadOptions
-    per_point: Collection[str] = ()
-    """Further arrays that are known to have a row for each point."""
+    per_point: Mapping[str, bool] = field(default_factory=dict)
+    """Whether further arrays have a row for each point, where other samples have shown it."""
     positions: NDArray[Any] | None = None
     """With any further columns."""
     cloud: Mesh | None = None
@@ -151,8 +151,8 @@ class Parts:
         if array.dtype.kind not in "biuf" or not array.ndim:
             return False
         if len(array) == count:
-            return True
-        if array.size != 1 and (is_attribute(name) or name in self.per_point) and self.wants(name):
+            return is_attribute(name) or self.per_point.get(name, True)
+        if array.size != 1 and (is_attribute(name) or self.per_point.get(name)) and self.wants(name):
             raise ROW_MISMATCH.error(
                 f"it has {counted(len(array), 'row')}, and the sample has {counted(count, 'point')}",
                 file=self.files[name],
@@ -165,11 +165,11 @@ class Parts:
         options = replace(self.options, recentre=WHEN_FAR)
         if table.shape[1] == 3:
             return cloud(table, options, columns=named)
-        guessed = unnamed_attributes(table[:, 3:])
+        guessed = unnamed_attributes(table[:, 3:], options.attributes)
+        self.left_out += guessed.left_out
         taken = set(map(common_name, named))
         columns = {f"{name}_2" if name in taken else name: array for name, array in guessed.arrays.items()}
-        notes = guessed.findings if options.attributes else ()
-        return cloud(table[:, :3], options, columns=columns | named).noting(*notes)
+        return cloud(table[:, :3], options, columns=columns | named).noting(*guessed.findings)
 
     def _add_whole(self, name: str, array: NDArray[Any]) -> None:
         """An array that is about the whole sample. A few values become a label."""

@@ -10,6 +10,8 @@ from functools import cache
 from typing import Any
 
 from shardwright.model.findings import Finding, UsageError
+from shardwright.sources.mesh_folder.layouts import SPLIT_NAMES
+from shardwright.sources.names import composed
 
 CLOUD, MESH = "pcd", "mesh"
 """The members that make a sample."""
@@ -71,6 +73,12 @@ def fill(template: str, values: Mapping[str, Any]) -> str:
     return PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)
 
 
+def split_named(cell: object) -> str | None:
+    """`Train` and `train` are one split, as they are for folders."""
+    name = "" if cell is None else composed(str(cell)).strip()
+    return name.lower() if name.lower() in SPLIT_NAMES else name or None
+
+
 def match_samples(patterns: Mapping[str, Pattern], paths: Collection[str], id_form: str) -> list[Found]:
     """The first pattern finds the samples. The others add files that agree in the placeholders they share.
 
@@ -93,5 +101,5 @@ def match_samples(patterns: Mapping[str, Pattern], paths: Collection[str], id_fo
                     found.files.append((fill(member, values) if "{" in member else member, path))
     for found in samples.values():
         found.labels.pop("id", None)
-        found.split = found.labels.pop("split", None)
+        found.split = split_named(found.labels.pop("split", None))
     return list(samples.values())

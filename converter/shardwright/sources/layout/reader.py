@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +37,9 @@ from shardwright.storage import Location
 
 LABEL_FILES = ("seg", "label", "labels")
 ARRAY_FILES = ("npy", "npz", *LABEL_FILES)
+PICTURES = ("png", "jpg", "jpeg", "webp")
 
+_LABEL_LINES = re.compile(rb"(?:\s*+-?\d++[ \t]*+(?:[\r\n]|\Z)){5,}+\s*")
 _LARGEST_RECORD = 1_000_000
 _IN_THE_OLD_FRAME = ("binvox", "npz", "obj", "off", "ply", "stl", "glb")
 
@@ -57,7 +61,7 @@ class LayoutReader(SampleReader):
     encoding: str | None = None
     columns: str | None = None
     """The names of the columns of clouds in text files, such as `x y z nx ny nz`."""
-    per_point: frozenset[str] = frozenset()
+    per_point: Mapping[str, bool] = field(default_factory=dict)
     meshes: MeshReader | None = None
     """Reads the files of the member `mesh`."""
 
@@ -104,11 +108,15 @@ class LayoutReader(SampleReader):
         elif member == LABELS:
             if parts.wants(LABELS):
                 parts.labels |= _record(self.bytes_of(path), self.encoding)
+        elif (
+            member == "txt" and parts.options.wants("segment") and _LABEL_LINES.fullmatch(self.bytes_of(path))
+        ):
+            parts.add_array("segment", _text_array(self.bytes_of(path)), self.root / path)
         elif "." in name or name == kind != "label":
             self._take_file(parts, name, path)
         elif kind == "npz":
             for inner, array in arrays_of(self.bytes_of(path)).items():
-                parts.add_array(name if inner == "arr_0" else f"{name}_{inner}", array, self.root / path)
+                parts.add_array(array_name(name, inner), array, self.root / path)
         elif kind in LABEL_FILES and is_packed_labels(data := self.bytes_of(path)):
             self.take_packed_labels(parts, data, path)
         elif not parts.wants(name):
@@ -120,6 +128,11 @@ class LayoutReader(SampleReader):
             parts.others[safe_name(name)] = _points_only(read_mesh(self.bytes_of(path), kind, options))
         elif kind in LABEL_FILES or (kind in ("txt", "csv") and self._holds_numbers(name, path)):
             parts.add_array(name, _text_array(self.bytes_of(path)), self.root / path)
+        elif is_attribute(name) and kind not in PICTURES:
+            raise UNSUPPORTED_MESH.error(
+                f"a .{kind} file cannot be read as {name}, which has a row for each point",
+                remedy=f'Save it as .npy or text. To store the file as it is, name it "{name}.{kind}".',
+            )
         else:
             self._take_file(parts, f"{name}.{kind}", path)
 
@@ -171,6 +184,11 @@ class LayoutReader(SampleReader):
 
 
 _CLOUDS = Schema({POINTS: POSITIONS, LABELS: FILE}, is_open=True)
+
+
+def array_name(member: str, inner: str) -> str:
+    """For an array in the .npz file of a member."""
+    return member if inner == "arr_0" else f"{member}_{inner}"
 
 
 def arrays_of(data: bytes) -> dict[str, NDArray[Any]]:

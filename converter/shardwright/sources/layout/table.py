@@ -17,9 +17,7 @@ from shardwright.sources.gather import MISSING_FILE, find_table
 from shardwright.sources.labels.join import UNMATCHED, TableOptions
 from shardwright.sources.labels.metadata import read_metadata
 from shardwright.sources.layout.catalog import Layout, LayoutSource
-from shardwright.sources.layout.patterns import PLACEHOLDER, Found, fill
-from shardwright.sources.mesh_folder.layouts import SPLIT_NAMES
-from shardwright.sources.names import composed
+from shardwright.sources.layout.patterns import PLACEHOLDER, Found, fill, split_named
 from shardwright.sources.source import Listing, Request
 from shardwright.sources.unused import listed_paths
 from shardwright.storage import stays_inside
@@ -51,7 +49,7 @@ class PathTable(LayoutSource):
         samples, idle = [], []
         for name, row in read.rows.items():
             labels = {column: value for column, value in row.items() if column != "split"}
-            found = Found(name, [], labels, _split(row.get("split")), read.problems.get(name, ()))
+            found = Found(name, [], labels, split_named(row.get("split")), read.problems.get(name, ()))
             try:
                 found.files = _files(request.listing, patterns, row | {"id": name}, bool(options.join))
             except DataError as error:
@@ -72,12 +70,6 @@ class PathTable(LayoutSource):
             findings=read.findings,
             has_read_table=True,
         )
-
-
-def _split(cell: object) -> str | None:
-    """`Train` and `train` are one split, as they are for folders."""
-    name = "" if cell is None else composed(str(cell)).strip()
-    return name.lower() if name.lower() in SPLIT_NAMES else name or None
 
 
 def _files(
