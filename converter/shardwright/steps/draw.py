@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from shardwright.geometry.rng import SampleRng
+from shardwright.model.findings import FindingKind, Severity
 from shardwright.model.sample import Sample
 from shardwright.model.schema import (
     COLORS,
@@ -21,6 +22,13 @@ from shardwright.model.schema import (
 )
 from shardwright.steps.base import Step
 from shardwright.steps.colors import has_colors, surface_colors
+
+GONE_WITH_CLOUD = FindingKind(
+    "gone-with-cloud",
+    Severity.NOTE,
+    "`draw` replaced a cloud, and could not give the new one all the attributes of the old.",
+    "To keep them, choose among the old points with --points, or draw from the mesh files.",
+)
 
 DEFAULT_POINTS = 8192
 MAX_POINTS = 50_000_000
@@ -70,14 +78,17 @@ class Draw(Step):
             return sample
         mesh = sample.array(VERTICES), sample.array(FACES)
         drawn = draw_points(*mesh, self.points, rng, normals=self.normals, smooth=self.smooth)
-        for suffix in sample.schema.sharing_rows(POINTS)[1:]:
-            sample.members.pop(suffix, None)
+        old = [suffix for suffix in sample.schema.sharing_rows(POINTS)[1:] if suffix in sample.members]
+        for suffix in old:
+            del sample.members[suffix]
         sample.put({POINTS: drawn.points} | ({} if drawn.normals is None else {NORMALS: drawn.normals}))
         specs = {POINTS: _DRAWN}
         if has_colors(sample) if self.colors is None else self.colors:
             sample.put({COLORS: surface_colors(sample, drawn.faces, drawn.weights)})
             specs[COLORS] = _COLORS
         sample.schema = sample.schema.with_members(specs)
+        if gone := [suffix for suffix in old if suffix not in sample.members]:
+            sample.findings.append(GONE_WITH_CLOUD.finding(f"the new cloud has no {', '.join(gone)}"))
         return sample
 
 

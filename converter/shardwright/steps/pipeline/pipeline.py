@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from shardwright.steps.base import Step
 from shardwright.steps.colors import follow_new_faces
 from shardwright.steps.draw import Draw
 from shardwright.steps.pipeline.failures import step_failure
+from shardwright.steps.pipeline.kept_cloud import keep_cloud
 
 STALE_MEMBER = FindingKind(
     "stale-member",
@@ -47,6 +48,9 @@ CLOUD_REDRAWN = FindingKind(
 )
 
 _PLANS_KEPT = 256
+_FROM_THE_SOURCE = (
+    "To have the cloud drawn as it first was, run this step in the conversion of the mesh files."
+)
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,8 @@ class Pipeline:
                     follow_new_faces(after, before[VERTICES], before[FACES], step.title)
                 stale = [s for s in after.members if s in derived and not is_changed.get(s, True)]
                 if stale and not step.moves_shape:
+                    if POINTS in stale and self._keeps_cloud(number, after, before):
+                        stale = [s for s in stale if s not in after.schema.sharing_rows(POINTS)]
                     self._renew(number, after, stale)
             elif is_changed.get(POINTS) and _is_drawn(schema) and not step.makes_cloud:
                 after.cloud_edited_by = step.title
@@ -155,32 +161,39 @@ class Pipeline:
         except Exception as error:
             raise step_failure(step.title, error) from None
 
+    def _keeps_cloud(self, number: int, sample: Sample, before: Mapping[str, Any]) -> bool:
+        is_drawn_here = any(isinstance(step, Draw) for step in self.steps[:number])
+        return not is_drawn_here and keep_cloud(sample, before[VERTICES], before[FACES])
+
     def _renew(self, number: int, sample: Sample, stale: Sequence[str]) -> None:
         """Draw the cloud from the new mesh, as it was drawn from the old. Nothing else can be renewed."""
         title, rows = self.steps[number].title, sample.schema.sharing_rows(POINTS)
+        how, remedy = "", None
         if POINTS in stale:
             if sample.cloud_edited_by:
                 cause = f"{title} changed the mesh, and a new cloud would undo {sample.cloud_edited_by}"
                 raise STALE_MEMBER.error(cause, member=POINTS)
-            order, count = list(sample.members), len(sample.array(POINTS))
+            schema, order, count = sample.schema, list(sample.members), len(sample.array(POINTS))
             making = [n for n in range(number) if self.steps[n].makes_cloud]
             has_normals, has_colors = (name in rows and name in sample.members for name in (NORMALS, COLORS))
             for suffix in rows:
                 sample.members.pop(suffix, None)
             if not any(isinstance(self.steps[n], Draw) for n in making):
-                # An earlier run drew it.
-                Pipeline(
-                    (Draw(count, has_normals, colors=None if has_colors else False),), self.seed
-                )._applied(0, sample)
-                making = []
+                draw = Draw(count, has_normals, colors=None if has_colors else False)
+                Pipeline((draw,), self.seed)._applied(0, sample)
+                making, how, remedy = [], ", at random and with flat normals", _FROM_THE_SOURCE
             for earlier in making:
                 self._applied(earlier, sample)
-            stale = [suffix for suffix in stale if suffix not in rows or suffix not in sample.members]
-            sample.members = {s: sample.members[s] for s in order if s in sample.members} | sample.members
-            sample.findings.append(CLOUD_REDRAWN.finding(f"it was drawn again after {title}", member=POINTS))
+            # What a step has dropped since the first drawing stays away.
+            sample.members = {s: sample.members[s] for s in order if s in sample.members}
+            sample.schema = schema
+            cause = f"it was drawn again after {title}{how}"
+            sample.findings.append(CLOUD_REDRAWN.finding(cause, member=POINTS, remedy=remedy))
         # A step that made a new cloud has answered for what shares its rows.
         if stale := [suffix for suffix in stale if suffix not in rows or suffix not in sample.members]:
-            raise STALE_MEMBER.error(f"{title} changed the mesh that it describes", member=stale[0])
+            raise STALE_MEMBER.error(
+                f"{title} changed the mesh that it describes", member=stale[0], remedy=remedy
+            )
 
     def _planned(self, number: int, schema: Schema) -> Schema:
         """Most samples have the same schema, so each step plans it once."""
