@@ -155,6 +155,41 @@ def test_vertex_colors(extension, text):
     assert read_mesh(text.encode(), extension).left_out == ("colors",)
 
 
+@pytest.mark.parametrize(
+    ("stated", "color"),
+    [
+        ("1 1 0 255", [1, 1, 0]),
+        ("1 1 0 1", [255, 255, 0]),
+        ("1 1 0", [255, 255, 0]),
+        (".2 1 0 255", [51, 255, 0]),
+    ],
+)
+def test_a_fourth_channel_tells_dark_bytes_from_fractions(stated, color):
+    corners = ["0 0 0", "1 0 0", "0 1 0"]
+    off = "COFF\n3 1 0\n" + "".join(f"{corner} {stated}\n" for corner in corners) + "3 0 1 2\n"
+    obj = "".join(f"v {corner} {stated}\n" for corner in corners) + "f 1 2 3\n"
+    for text, extension in (off, "off"), (obj, "obj"):
+        assert colored(text.encode(), extension).attributes["colors"].tolist() == [color] * 3
+    by_face = "\n".join(["OFF", "3 1 0", *corners, f"3 0 1 2 {stated}\n"])
+    assert face_colors(colored(by_face.encode(), "off")) == [color]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_big_endian"])
+@pytest.mark.parametrize(("type_", "color"), [("uchar", [1, 1, 0]), ("float", [255, 255, 0])])
+def test_ply_face_colors_have_their_declared_type(encoding, type_, color):
+    properties = ["list uchar int vertex_indices", *(f"{type_} {name}" for name in ("red", "green", "blue"))]
+    vertex = ["float x", "float y", "float z"], POSITIONS
+    data = meshes.ply(encoding, vertex=vertex, face=(properties, [[[0, 1, 2], 1, 1, 0]]))
+    assert face_colors(colored(data, "ply")) == [color]
+
+
+def test_obj_vertices_without_colors_show_their_material():
+    blue, bare = "v 0 0 0 0 0 1\nv 1 0 0 0 0 1\nv 0 1 0 0 0 1\n", "v 5 0 0\nv 6 0 0\nv 5 1 0\n"
+    text = f"mtllib m.mtl\n{blue}{bare}f 4 6 5\nusemtl red\nf 1 2 3\nf 4 5 6\nf 1 5 6\n"
+    mesh = colored(text.encode(), "obj", m_mtl=b"newmtl red\nKd 1 0 0\n")
+    assert face_colors(mesh) == [GREY, BLUE, RED, [170, 0, 85]]
+
+
 def test_face_colors_of_off():
     text = meshes.off().replace(b"4 0 3 2 1", b"4 0 3\n2 1 1.0 0 0 1").replace(b"3 0 1 4", b"3 0 1 4 0 0 1.0")
     assert face_colors(colored(text, "off")) == [RED, RED, BLUE, GREY, GREY, GREY]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shardwright.codecs.meshes.lines import Lines, keyword
 from shardwright.codecs.meshes.mesh import Mesh, ReadOptions
 from shardwright.codecs.meshes.mtl import argument, read_materials
-from shardwright.codecs.meshes.polygon_colors import color_bytes, painted
+from shardwright.codecs.meshes.polygon_colors import color_bytes, largest, painted
 from shardwright.codecs.meshes.textures import Textures
 from shardwright.geometry import native
 
@@ -35,12 +35,17 @@ class ObjColors:
         self._libraries: list[str] = []
         self._numbers: dict[str | None, int] = {None: 0}
         self._current = 0
+        self._opacity = 0.0
 
     def add(self, lines: Lines, vertex_lines: NDArray[np.int64], face_lines: NDArray[np.int64]) -> None:
         colors = np.full((len(vertex_lines), 3), np.nan)
         colored = lines.widths[vertex_lines] >= _WIDTH_WITH_COLOR
         colors[colored] = lines.triples(vertex_lines[colored], 4)
         self._vertex_colors.append(colors)
+        with_alpha = vertex_lines[lines.widths[vertex_lines] == _WIDTH_WITH_COLOR + 1]
+        self._opacity = max(
+            self._opacity, largest(lines.values[lines.starts[with_alpha] + _WIDTH_WITH_COLOR])
+        )
 
         self._libraries += _statements(lines, "mtllib")[1]
         switches, names = _statements(lines, "usemtl")
@@ -51,7 +56,7 @@ class ObjColors:
 
     def vertex_colors(self) -> dict[str, NDArray[Any]]:
         colors = np.concatenate(self._vertex_colors)
-        return {} if np.isnan(colors).all() else {"colors": color_bytes(colors)}
+        return {} if np.isnan(colors).all() else {"colors": color_bytes(colors, self._opacity)}
 
     def paint(
         self, mesh: Mesh, corners: NDArray[Any], sizes: NDArray[np.int64], options: ReadOptions
@@ -66,7 +71,8 @@ class ObjColors:
         if any(material.texture for material in materials):
             table = np.concatenate([*self._uvs, np.full((1, 2), np.nan, np.float32)])
             uvs = table.take(np.concatenate(self._uv_rows).clip(-1, len(table) - 1), axis=0)
-        mesh = painted(mesh, corners, sizes, materials=materials, chosen=chosen, uvs=uvs)
+        uncolored = np.concatenate([np.isnan(colors).any(axis=1) for colors in self._vertex_colors])
+        mesh = painted(mesh, corners, sizes, materials=materials, chosen=chosen, uvs=uvs, uncolored=uncolored)
         return mesh.noting(*textures.findings)
 
     def _add_uvs(self, lines: Lines, face_lines: NDArray[np.int64]) -> None:

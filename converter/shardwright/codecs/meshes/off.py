@@ -18,7 +18,7 @@ from shardwright.codecs.meshes.mesh import (
     narrowed,
     polygon_mesh,
 )
-from shardwright.codecs.meshes.polygon_colors import color_bytes, painted, with_unread_colors
+from shardwright.codecs.meshes.polygon_colors import color_bytes, largest, painted, with_unread_colors
 
 # The keyword is optional, and ModelNet writes the counts directly after it: `OFF490 518 0`.
 _KEYWORD = re.compile(
@@ -50,6 +50,7 @@ class _Body:
         self._stated: tuple[int, int] | None = None
         self._vertex_count = self._face_count = self._vertex_width = 0
         self._has_colors = False
+        self._vertex_opacity = self._face_opacity = 0.0
         self._positions, self._normals, self._vertex_colors = Rows(), Rows(), Rows()
         self._corners, self._sizes, self._face_colors = Rows(), Rows(), Rows()
 
@@ -72,7 +73,9 @@ class _Body:
                 f"the header states {self._stated[0]:,} vertices and {self._stated[1]:,} faces, "
                 f"but {self._vertex_count:,} and {self._face_count:,} follow"
             )
-        columns = {"colors": color_bytes(self._vertex_colors.array())} if self._vertex_colors else None
+        columns = None
+        if self._vertex_colors:
+            columns = {"colors": color_bytes(self._vertex_colors.array(), self._vertex_opacity)}
         if not self._face_count:
             normals = self._normals.array() if self._normals else None
             mesh = cloud(self._positions.array(), self._options, normals, columns)
@@ -80,7 +83,8 @@ class _Body:
             corners, sizes = self._corners.array(), self._sizes.array()
             mesh = polygon_mesh(self._positions.array(), corners, sizes, self._options, columns)
             if self._has_colors and self._wants_colors:
-                mesh = painted(mesh, corners, sizes, colors=color_bytes(self._face_colors.array()))
+                colors = color_bytes(self._face_colors.array(), self._face_opacity)
+                mesh = painted(mesh, corners, sizes, colors=colors)
         return with_unread_colors(mesh) if self._has_colors and not self._wants_colors else mesh
 
     def _add_vertices(self, lines: Lines, rows: NDArray[np.int64], *, is_cloud: bool) -> None:
@@ -98,6 +102,9 @@ class _Body:
             self._has_colors = True
             if self._wants_colors:
                 self._vertex_colors.add(lines.triples(rows, 3 + 3 * has_normals))
+                if width - 2 * (b"ST" in self._letters) > (alpha := 6 + 3 * has_normals):
+                    alphas = lines.values[lines.starts[rows] + alpha]
+                    self._vertex_opacity = max(self._vertex_opacity, largest(alphas))
 
     def _add_faces(self, lines: Lines, first: int, *, is_last: bool) -> int | None:
         rows, line_ends = _face_lines(lines, first)
@@ -119,6 +126,8 @@ class _Body:
             colors = np.full((len(rows), 3), np.nan)
             colors[colored] = lines.values[(lines.starts[rows] + 1 + sizes)[colored, None] + np.arange(3)]
             self._face_colors.add(colors)
+            alphas = lines.values[(lines.starts[rows] + 4 + sizes)[spare >= 4]]
+            self._face_opacity = max(self._face_opacity, largest(alphas))
         return unfinished
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import Arrays
+from shardwright.codecs.meshes.lines import as_declared
 from shardwright.codecs.meshes.mesh import Mesh, ReadOptions, runs
 from shardwright.codecs.meshes.ply_body import Column
+from shardwright.codecs.meshes.ply_header import parse_header
 from shardwright.codecs.meshes.polygon_colors import (
     V_UPWARDS,
     StatedMaterial,
@@ -25,6 +27,7 @@ from shardwright.codecs.meshes.textures import Textures
 from shardwright.geometry.paint import Texture
 
 _CHANNELS = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b"))
+_FACE_ELEMENTS = ("face", "triangle", "polygon")
 _VERTEX_UVS = (("texture_u", "texture_v"), ("s", "t"), ("u", "v"), ("texture_s", "texture_t"))
 _TEXTURE_FILE = re.compile(rb"[\r\n][ \t]*+comment[ \t]++texturefile[ \t]++([^\r\n]+)", re.IGNORECASE)
 
@@ -54,7 +57,7 @@ def with_face_colors(
             f"the texture {files[number]!r}", partial(open_side_file, files[number], options)
         )
         materials[number] = StatedMaterial(None, None if pixels is None else Texture(pixels, V_UPWARDS))
-    colors = _first_of(_CHANNELS, scalars)
+    colors = _first_of(_CHANNELS, _typed(scalars, header))
     return painted(
         mesh,
         corners,
@@ -64,6 +67,16 @@ def with_face_colors(
         chosen=chosen,
         uvs=_uvs(vertices, faces, corners, sizes) if files else None,
     ).noting(*textures.findings)
+
+
+def _typed(scalars: Arrays, header: bytes) -> Arrays:
+    """Text is read as floats, among which a dark `1 1 0` would pass for yellow."""
+    parsed = parse_header(header)
+    if parsed.byte_order:
+        return scalars
+    elements = (one for one in parsed.elements if one.name.startswith(_FACE_ELEMENTS) and one.rows)
+    types = {name: type_ for element in elements for name, type_, _ in element.properties}
+    return {name: as_declared(values, types.get(name, values.dtype)) for name, values in scalars.items()}
 
 
 def _uvs(

@@ -25,12 +25,22 @@ class StatedMaterial(NamedTuple):
     texture: Texture | None = None
 
 
-def color_bytes(colors: NDArray[Any]) -> NDArray[np.uint8]:
-    """Colours in any usual range, where a row of NaN has none and becomes grey."""
+def color_bytes(colors: NDArray[Any], opacity: float = 1) -> NDArray[np.uint8]:
+    """Colours in any usual range, where a row of NaN has none and becomes grey.
+
+    `opacity` is the largest fourth channel. Above 1 it shows that `1 1 1` is nearly black, and not white.
+    """
     known = ~np.isnan(colors).any(axis=1)
-    result = np.full(colors.shape, round(255 * GREY), np.uint8)
-    result[known] = to_attributes({"colors": colors[known]}).arrays["colors"]
+    result, stated = np.full(colors.shape, round(255 * GREY), np.uint8), colors[known]
+    if opacity >= 2 and np.isin(stated, (0, 1)).all():
+        stated = stated.astype(np.uint8)
+    result[known] = to_attributes({"colors": stated}).arrays["colors"]
     return result
+
+
+def largest(values: NDArray[np.float64]) -> float:
+    """0 if there is no number among them."""
+    return float(np.fmax.reduce(values, initial=0))
 
 
 def with_unread_colors(mesh: Mesh) -> Mesh:
@@ -46,11 +56,12 @@ def painted(
     materials: Sequence[StatedMaterial] = (StatedMaterial(),),
     chosen: NDArray[Any] | None = None,
     uvs: NDArray[Any] | None = None,
+    uncolored: NDArray[np.bool_] | None = None,
 ) -> Mesh:
     """A face shows the first that it has of: a texture, vertex colours, its own colour, its material's.
 
     `colors` and `chosen`, which points into `materials`, have a row a polygon. `uvs` has a row a corner,
-    with NaN where there is none.
+    with NaN where there is none. `uncolored` tells the vertices for which the file states no colour.
     """
     if not len(mesh.faces):
         return mesh
@@ -67,9 +78,13 @@ def painted(
 
     corner_colors: NDArray[Any] | None = None
     if "colors" in mesh.attributes:
-        if not textured.any():
+        lacking = uncolored[mesh.faces] if uncolored is not None and uncolored.any() else None
+        if not textured.any() and lacking is None:
             return mesh
         corner_colors = mesh.attributes["colors"][mesh.faces] / np.float32(255)
+        if lacking is not None:
+            stated = np.array([material.color or (GREY,) * 3 for material in materials])
+            corner_colors[lacking] = stated[chosen[lacking.nonzero()[0]]]
     elif colors is not None:
         corner_colors = np.repeat(colors[polygons, None] / np.float32(255), 3, axis=1)
     elif not textured.any() and not any(material.color for material in materials):
