@@ -124,6 +124,38 @@ def test_voxels_of_the_surface_and_of_the_solid():
     assert surface.array("voxels.npy").tolist() == np.argwhere(hollow).tolist()
 
 
+@pytest.mark.parametrize(
+    "step",
+    ["voxels(resolution=4, {})", "occupancy(points=9, {})", "sdf(near=0, uniform=9, {})", "sdf(grid=2, {})"],
+)
+@pytest.mark.parametrize(
+    ("at", "side", "warns"),
+    [((50, 0, 0), 1, True), ((0, 0, 0), 9, True), ((0, 0, 0), 1, False), ((5, 0, 0), 9, False)],
+)
+def test_bounds_that_hold_no_surface_are_a_warning(step, at, side, warns):
+    sample = derive(box(side, side, side, at=at), step.format("bounds=(-1, 1)"))
+    assert [one.code for one in sample.findings] == ["bounds-miss-shape"] * warns
+
+
+def test_a_second_views_leaves_no_picture_of_the_old_cameras(tmp_path, out, client):
+    write_objs(tmp_path / "in", {"a": BOX})
+    shardwright.convert(tmp_path / "in", out, steps=["views(count=3, size=8, normals=True)"], cluster=client)
+    result = shardwright.convert(out, tmp_path / "again", steps=["views(count=2, size=9)"], cluster=client)
+    [sample] = shardwright.open_dataset(tmp_path / "again")
+    assert [name for name in sample if name.endswith(".png")] == ["view_000.png", "view_001.png"]
+    assert "outdated-member" in [note.code for note in result.notes]
+    assert_valid(tmp_path / "again", client)
+
+
+def test_values_for_the_old_points_go_with_them():
+    points, weights = (
+        (np.zeros((9, 3), "f4"), MemberSpec()),
+        (np.ones(9), MemberSpec(rows="occupancy_points.npy")),
+    )
+    sample = derive(BOX, "occupancy(points=9)", occupancy_points=points, weights=weights)
+    assert "weights.npy" not in {*sample.members, *sample.schema}
+
+
 def test_a_smooth_shape_has_no_sharp_points_unless_they_are_filled_in():
     plain, filled = derive(ball(), "sharp"), derive(ball(), "sharp(points=50, fill=True)")
     assert (plain.array("sharp.npy").shape, plain.columns) == ((0, 6), {"sharp_edges": 0})
@@ -321,7 +353,10 @@ def test_presets_give_what_their_recipes_do(tmp_path, out, client, preset, shape
         (ALL[3], "voxels.npy", lambda rows: np.vstack([rows, [6, 6, 6]])),
         ("voxels(resolution=12, solid=True)", "voxels.npy", np.transpose),
         ("voxels(resolution=12, solid=True)", "voxels.npy", np.ones_like),
+        (ALL[3], "voxels.npy", lambda rows: rows[:0]),
         (ALL[4], "depth.npy", lambda depth: depth[::-1]),
+        (ALL[4], "depth.npy", np.zeros_like),
+        (ALL[4], "depth.npy", lambda depth: depth * np.float32([[[1]], [[0]]])),
     ],
 )
 def test_the_check_finds_targets_that_do_not_fit_the_mesh(step, member, spoil):

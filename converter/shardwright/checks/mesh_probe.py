@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from shardwright.codecs.json_values import parse_json
 from shardwright.geometry.grid import Grid, touched_cells
 from shardwright.geometry.interior import Interior
+from shardwright.geometry.render import Camera, Renderer
 from shardwright.geometry.tree import TriangleTree
 from shardwright.model import targets
 from shardwright.model.sample import Sample
@@ -78,7 +79,7 @@ class MeshProbe:
     def depth(self, depth: NDArray[Any]) -> str | None:
         try:
             cameras = parse_json(self._members[targets.CAMERAS])  # type: ignore[arg-type]
-            inverse = np.linalg.inv(np.reshape(cameras["intrinsics"], (len(depth), 3, 3)))
+            inverse = np.linalg.inv(intrinsics := np.reshape(cameras["intrinsics"], (len(depth), 3, 3)))
             to_world = np.reshape(cameras["camera_to_world"], (len(depth), 4, 4)).astype(float)
             seen = np.flatnonzero(depth)
             view, row, column = pixels = np.unravel_index(seen[_spread(len(seen))], depth.shape)
@@ -86,7 +87,21 @@ class MeshProbe:
             return None
         rays = np.einsum("nij,jn->ni", inverse[view], [column + 0.5, row + 0.5, np.ones(len(row))])
         points = np.einsum("nij,nj->ni", to_world[view, :3, :3], rays * depth[pixels][:, None])
+        blank = np.flatnonzero(~depth.any(axis=(1, 2)))
+        if lost := sum(self._is_seen(intrinsics[one], to_world[one], depth.shape[1:]) for one in blank):
+            return f"{lost} of its {len(depth)} views are blank, though their cameras see the mesh"
         return self._on_surface(points + to_world[view, :3, 3])
+
+    def _is_seen(self, intrinsics: NDArray[Any], to_world: NDArray[Any], shape: tuple[int, ...]) -> bool:
+        """Whether a camera like ours, with all of the mesh in its frame, has it on any pixel."""
+        camera = Camera(to_world[:3, :3].T, to_world[:3, 3], float(intrinsics[0, 0]), shape[0])
+        if shape[0] != shape[1] or not np.allclose(camera.intrinsics(), intrinsics):
+            return False
+        vertices, faces = self._tree.vertices, self._tree.faces
+        with np.errstate(all="ignore"):
+            x, y, z = camera.axes @ (vertices[np.unique(faces)] - camera.position).T
+            in_frame = (z > 0) & (np.maximum(abs(x), abs(y)) * abs(camera.focal) < 0.51 * camera.size * z)
+        return bool(in_frame.all() and Renderer(vertices, faces).view(camera).hits.any())
 
     def _distances(self, points: NDArray[Any], values: NDArray[Any]) -> str | None:
         """Distances may be unsigned, or cut off at a largest value."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.geometry.checks import as_coordinates, as_faces
-from shardwright.geometry.grid import Grid
+from shardwright.geometry.grid import Grid, touched_cells
 from shardwright.geometry.interior import Interior
 from shardwright.geometry.rng import SampleRng
 from shardwright.geometry.surface import NO_SURFACE
@@ -43,6 +43,18 @@ DOES_NOT_FIT_DTYPE = FindingKind(
     "Add --normalize, or use float32.",
     skippable=True,
 )
+BOUNDS_MISS_SHAPE = FindingKind(
+    "bounds-miss-shape",
+    Severity.WARNING,
+    "No part of a mesh's surface lies within a step's `bounds`, so what is derived there shows no shape.",
+    "Add --normalize, widen the bounds, or leave them out so that each shape gets its own.",
+)
+OUTDATED_MEMBER = FindingKind(
+    "outdated-member",
+    Severity.NOTE,
+    "A step made its members anew, so those that belonged to the old points or cameras were left out.",
+    "If you need them, make them again after that step.",
+)
 
 MAX_ROWS = 200_000_000
 FRAME = MemberSpec([Role.POSITION] * 3 + [Role.LENGTH, Role.ATTRIBUTE], None, "float64", (5,), of_mesh=True)
@@ -60,11 +72,32 @@ _COARSEST_HALF = 0.01
 class MeshStep(Step):
     def plan(self, schema: Schema) -> Schema:
         schema.require(self.name, VERTICES, FACES)
-        return schema.with_members(self.members())
+        return schema.only(schema.keys() - self.outdated(schema)).with_members(self.members())
 
     def members(self) -> dict[str, MemberSpec]:
         """Those that it adds."""
         return {}
+
+    def outdated(self, schema: Schema) -> set[str]:
+        """Members that belong to those which it replaces, and that it does not make again."""
+        made = self.members()
+        return {suffix for owner in made for suffix in schema.sharing_rows(owner)} - made.keys()
+
+    def drop_outdated(self, sample: Sample) -> None:
+        if outdated := sorted(self.outdated(sample.schema) & sample.members.keys()):
+            for suffix in outdated:
+                del sample.members[suffix]
+            named = ", ".join(outdated[:3]) + ", ..." * (len(outdated) > 3)
+            sample.findings.append(OUTDATED_MEMBER.finding(f"{self.name} left out {named}"))
+
+    def check_bounds(self, sample: Sample, bounds: Bounds) -> None:
+        if bounds is not None and not (shape := Shape.of(sample)).touches(bounds):
+            centre = ", ".join(f"{value:.3g}" for value in shape.centre)
+            cause = (
+                f"{self.name} has the bounds {bounds[0]:g} to {bounds[1]:g}, "
+                f"and the shape has the size {shape.size:.3g} around ({centre})"
+            )
+            sample.findings.append(BOUNDS_MISS_SHAPE.finding(cause, sample=sample.id, file=sample.file))
 
     def require_flags(self, *arguments: str) -> None:
         for argument in arguments:
@@ -141,6 +174,12 @@ class Shape:
         low = self.centre - side / 2 if bounds is None else np.full(3, float(bounds[0]))
         self.require_fit(np.array([low, low + side]), "float32")
         return Grid(low, side / resolution, (resolution,) * 3)
+
+    def touches(self, bounds: Sequence[float]) -> bool:
+        """Whether any of the surface lies within the bounds. Most often its first corner does."""
+        corner = self.mesh[0][self.mesh[1][0, 0]]
+        is_within = bounds[0] <= corner.min() and corner.max() <= bounds[1]
+        return bool(is_within or touched_cells(*self.mesh, self.grid(bounds)).any())
 
     def uniform_points(self, bounds: Bounds, count: int, rng: SampleRng) -> NDArray[np.float64]:
         cube = self.grid(bounds)

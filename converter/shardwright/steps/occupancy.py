@@ -36,6 +36,8 @@ class Occupancy(MeshStep):
         return _BYTES_A_ROW * self.points
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
+        self.drop_outdated(sample)
+        self.check_bounds(sample, self.bounds)
         shape = Shape.of(sample)
         points = shape.stored(shape.uniform_points(self.bounds, self.points, rng), self.dtype)
         sample.put({OCCUPANCY_POINTS: points, OCCUPANCY: shape.interior(sample).contains(points)})

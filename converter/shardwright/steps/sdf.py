@@ -69,6 +69,9 @@ class Sdf(MeshStep):
         return _BYTES_A_ROW * self._rows + np.dtype(self.dtype).itemsize * self.grid**3
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
+        self.drop_outdated(sample)
+        if self.uniform or self.grid:
+            self.check_bounds(sample, self.bounds)
         shape = Shape.of(sample)
 
         def distances(points: NDArray[Any]) -> NDArray[Any]:

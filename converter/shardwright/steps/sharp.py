@@ -39,6 +39,7 @@ class Sharp(MeshStep):
         return _BYTES_A_ROW * self.points
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
+        self.drop_outdated(sample)
         shape, rows = Shape.of(sample), np.empty((0, 6), np.float32)
         if len((edges := shape.sharp_edges(sample, self.angle)).starts):
             rows = edges.draw(self.points, rng)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,13 +13,14 @@ from shardwright.codecs.png import encode_png
 from shardwright.geometry.render import Renderer, cameras_around
 from shardwright.geometry.rng import SampleRng
 from shardwright.model.sample import Sample
-from shardwright.model.schema import MemberSpec, Role
+from shardwright.model.schema import MemberSpec, Role, Schema
 from shardwright.model.targets import CAMERAS, DEPTH
 from shardwright.steps.colors import surface_colors
 from shardwright.steps.mesh_step import MeshStep, Shape
 
 _MAX_COUNT, _MAX_SIZE = 1000, 8192
 _BYTES_A_PIXEL, _WORKING_BYTES_A_PIXEL = 5, 40
+_PICTURE = re.compile(r"(view|normal)_\d{3}\.png")
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,16 @@ class Views(MeshStep):
             **dict.fromkeys(sorted(pictures), MemberSpec(Role.FILE, of_mesh=True)),
         }
 
+    def outdated(self, schema: Schema) -> set[str]:
+        """Also the pictures from earlier cameras. Without those, a picture of such a name is the user's."""
+        pictures = {s for s in schema if _PICTURE.fullmatch(s) and (schema[s].of_mesh or CAMERAS in schema)}
+        return super().outdated(schema) | (pictures - self.members().keys())
+
     def memory(self) -> int:
         return (_BYTES_A_PIXEL * self.count + _WORKING_BYTES_A_PIXEL) * self.size**2
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
+        self.drop_outdated(sample)
         shape = Shape.of(sample)
         cameras = cameras_around(*shape.mesh, self.count, self.size, self.fov, self.up)
         renderer, pictures = Renderer(*shape.mesh), {}

@@ -39,6 +39,8 @@ class Voxels(MeshStep):
         return self.resolution**3 + _BYTES_A_CELL_OF_A_SIDE * self.resolution**2
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample:
+        self.drop_outdated(sample)
+        self.check_bounds(sample, self.bounds)
         shape = Shape.of(sample)
         grid = shape.grid(self.bounds, self.resolution)
         if self.solid:

@@ -34,7 +34,7 @@ class Targets(Check):
 
     def sample(self, sample: Sample) -> Iterator[Finding]:
         arrays = sample.arrays()
-        if not (present := [suffix for suffix in _PROBES if suffix in arrays and arrays[suffix].size]):
+        if not (present := [suffix for suffix in _PROBES if suffix in arrays]):
             return
         from shardwright.checks.mesh_probe import MeshProbe, has_rows  # It loads the kernels.
 
@@ -42,7 +42,10 @@ class Targets(Check):
             return
         mesh = MeshProbe(sample)
         for suffix in present:
-            if cause := getattr(mesh, _PROBES[suffix])(arrays[suffix]):
+            array = arrays[suffix]
+            if suffix == targets.SHARP and not array.size:
+                continue  # A smooth shape has no sharp points.
+            if cause := getattr(mesh, _PROBES[suffix])(array) if array.size else "it is empty":
                 finding = TARGET_OFF_MESH.finding(cause, member=suffix)
                 is_ours = suffix in sample.schema and sample.schema[suffix].of_mesh
                 yield finding if is_ours else replace(finding, severity=Severity.NOTE)
