@@ -16,7 +16,7 @@ from shardwright.commands.stats import survey
 from shardwright.reading.shard_jobs import ShardJobs
 from tests.support import run
 from tests.support.peers import run_with
-from tests.support.shapes import box, cloud, disguised, inverted, lump, write_shapes
+from tests.support.shapes import box, cloud, disguised, inverted, lump, write_objs, write_shapes
 from tests.support.shards import write_tar
 
 HOSTILE = "<img src=x onerror=alert(1)>|{{7*7}}"
@@ -127,6 +127,13 @@ def test_the_page_opens_offline_in_chromium(made, tmp_path):
         assert set(page.evaluate("[...document.images].map(image => image.naturalWidth)")) == {192}
         assert page.evaluate("document.documentElement.scrollWidth") == 400
         assert page.get_by_role("cell", name=HOSTILE).is_visible()
+
+
+def test_the_card_tells_the_split_ratio_of_a_conversion(tmp_path, out, client):
+    write_objs(tmp_path / "in", {"a": box(), "b": lump(0, 1)})
+    shardwright.convert(tmp_path / "in", out, split_ratio="x=0.25,y=0.75", points=8, cluster=client)
+    settings = shardwright.report(out, quick=True, cluster=client).card.partition("## Settings")[2]
+    assert re.search(r'"split_ratio":.*0\.25.*0\.75', settings, re.DOTALL)
 
 
 @pytest.mark.slow

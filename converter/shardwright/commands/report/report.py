@@ -21,6 +21,7 @@ from shardwright.commands.duplicates.search import Search, find_duplicates
 from shardwright.commands.report.card import card_text, refuse_foreign_card
 from shardwright.commands.report.charts import balances, histograms
 from shardwright.commands.report.galleries import Galleries
+from shardwright.commands.settings import earlier_settings
 from shardwright.commands.stats import survey
 from shardwright.commands.stats_summary import summarize
 from shardwright.commands.validate import validate_shards
@@ -139,9 +140,9 @@ def _settings(found: ShardSet) -> dict[str, Any]:
     if found.manifest is None:
         return {}
     arranged = found.manifest.arrangement.get("options") or [{}]
-    return {
-        name: value for name, value in (found.manifest.options | arranged[0]).items() if value is not None
-    }
+    given = earlier_settings(found.root, found.manifest)[0]
+    settings = found.manifest.options | arranged[0] | {"split_ratio": given.get("split_ratio")}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _by_code(found: ShardSet, findings: list[Finding]) -> list[list[Finding]]:
