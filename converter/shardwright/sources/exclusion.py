@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.model.sample import id_for
 from shardwright.sources.base import Catalog, Entry
-from shardwright.sources.entries import change_entries
+from shardwright.sources.entries import MadeEntries
+from shardwright.sources.named_samples import SampleFinder, splits_by_id
 from shardwright.sources.names import Spellings
-from shardwright.sources.splits.lists import read_ids
+from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location
 
 EXCLUDED = FindingKind(
@@ -27,22 +30,27 @@ UNKNOWN_EXCLUSION = FindingKind(
 def exclude(catalog: Catalog, file: Location, encoding: str | None) -> None:
     if file.info() is None:
         raise UsageError(f"--exclude {file} is not a file. Name a list with one id a line.")
-    ids = dict.fromkeys(entry.id for entries in catalog.splits.values() for entry in entries)
+    ids = splits_by_id((split, entry.id) for split, entries in catalog.splits.items() for entry in entries)
     spellings = Spellings(ids)
 
     def resolve(text: str) -> str | None:
         return spellings.find(text) or spellings.find(id_for(text)) or spellings.find(text.rpartition(".")[0])
 
-    lines, findings = read_ids(file, resolve, encoding=encoding, names=ids)
-    listed = dict(lines)
+    is_source = not isinstance(catalog.reader, StoredReader)
+    finder = SampleFinder(ids, resolve, catalog.inputs, is_source=is_source)
+    samples, unknown, findings = finder.find(file, strict=True, encoding=encoding)
     catalog.findings += findings
     catalog.findings += [
-        UNKNOWN_EXCLUSION.finding(f"line {line:,}: no sample has this id", sample=name, file=file)
-        for name, line in listed.items()
-        if name not in ids
+        UNKNOWN_EXCLUSION.finding(f"{at}no sample has this id", sample=name, file=file)
+        for name, at in unknown.items()
     ]
-    change_entries(catalog, lambda entry: _excluded(entry) if entry.id in listed else entry)
+    catalog.splits = {
+        split: MadeEntries(partial(_unless_named, samples, split), entries)
+        for split, entries in catalog.splits.items()
+    }
 
 
-def _excluded(entry: Entry) -> Entry:
+def _unless_named(samples: set[tuple[str, str]], split: str, entry: Entry) -> Entry:
+    if (split, entry.id) not in samples:
+        return entry
     return entry._replace(stamp="", problems=(EXCLUDED.finding("--exclude names it", sample=entry.id),))

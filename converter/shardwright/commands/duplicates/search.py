@@ -129,18 +129,25 @@ def find_duplicates(datasets: list[ShardSet], jobs: ShardJobs, tolerance: float 
             best[row] = min(best.get(row, (distance, match)), (distance, match))
     rows = np.array(sorted(best), np.intp)
     ids = dict(zip(rows.tolist(), shapes.ids(rows), strict=True))
-    roots, members, places = [str(found.root) for found in datasets], defaultdict(list), defaultdict(set)
+    roots, members, places = _dataset_names(datasets), defaultdict(list), defaultdict(set)
     for row, split in zip(ids, shapes.splits(rows), strict=True):
         distance, match = best[row]
         is_identical = shapes.digests[row] == shapes.digests[match]
         kind = "identical" if is_identical else "same-surface" if distance <= EXACT else "near"
-        root = roots[int(is_other[row])]
+        root = roots[shapes.shard_numbers[row]]
         members[groups[row]].append(Duplicate(0, ids[row], split, kind, round(distance, 6), ids[match], root))
         places[groups[row]].add(str(is_other[row]) if between else split)
     leaks = [group for group in members if len(places[group]) > 1]
     order = leaks if between else sorted(members, key=lambda group: len(places[group]) == 1)
     numbered = [[one._replace(group=n) for one in members[group]] for n, group in enumerate(order, 1)]
     return Search(numbered, len(leaks), len(shapes.digests), shapes.left_out)
+
+
+def _dataset_names(datasets: list[ShardSet]) -> list[str]:
+    """One for each shard. Two choices of shards from one split of one folder differ only by their files."""
+    first, last = datasets[0], datasets[-1]
+    by_file = first is not last and first.root == last.root and set(first.splits) & set(last.splits)
+    return [str(shard.location if by_file else found.root) for found in datasets for shard in found.shards]
 
 
 def _signatures(datasets: list[ShardSet], jobs: ShardJobs) -> Signatures:

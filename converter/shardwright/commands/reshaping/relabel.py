@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +23,7 @@ from shardwright.sources.entries import change_entries
 from shardwright.sources.labels.delimited import BAD_TABLE, plain_name
 from shardwright.sources.labels.given import GivenTable
 from shardwright.sources.labels.metadata import has_fixed_type, read_metadata
+from shardwright.sources.named_samples import OTHER_DATASET
 from shardwright.sources.stored.new_labels import relabelled
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location
@@ -77,6 +78,7 @@ def relabel(catalog: Catalog, table: pa.Table, file: Location | GivenTable, repo
 
     metadata = read_metadata(file, resolve=known.resolve, names=known.ids, is_text=is_text)
     _refuse_shared_ids(table, metadata.rows, file)
+    _refuse_two_datasets(metadata.rows.values(), file)
     unused = [name for name in metadata.rows if name not in held]
     if len(unused) == len(metadata.rows):
         cause = (
@@ -154,6 +156,14 @@ def _refuse_shared_ids(table: pa.Table, listed: Container[str], file: object) ->
     for name, split in zip(table["id"].to_pylist(), table["split"].to_pylist(), strict=True):
         if name in listed and first.setdefault(name, split) != split:
             raise AMBIGUOUS_ID.error(f"both {first[name]} and {split} have it", sample=name, file=file)
+
+
+def _refuse_two_datasets(rows: Iterable[Mapping[str, Any]], file: object) -> None:
+    """A table of the duplicates between two datasets would label a sample by its namesake in the other."""
+    datasets = sorted({str(row["dataset"]) for row in rows if {"group", "match", "dataset"} <= row.keys()})
+    if len(datasets) > 1:
+        cause = f"its rows are about {' and '.join(datasets[:3])}"
+        raise OTHER_DATASET.error(cause, file=file, remedy="Keep only the rows of this dataset.")
 
 
 def _typed(value: Any, is_float: bool) -> Any:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +26,8 @@ from shardwright.model.wording import counted
 from shardwright.reading.expressions import Filter, parse_filter
 from shardwright.reading.refs import ShardSet
 from shardwright.sources.exclusion import UNKNOWN_EXCLUSION
-from shardwright.sources.labels.given import ids_given
+from shardwright.sources.named_samples import SampleFinder, splits_by_id
 from shardwright.sources.names import Spellings, composed
-from shardwright.sources.splits.lists import read_ids
 from shardwright.storage import Location, PathLike, locate
 
 Ids = PathLike | Iterable[str]
@@ -131,11 +131,11 @@ class Selection:
         table, findings = table_with(found, context, columns=columns, labels=labels)
         total, is_chosen = len(table), np.ones(len(table), bool)
         if self.ids is not None or self.exclude is not None:
-            known, unknown = KnownIds(table), list[Finding]()
+            unknown = list[Finding]()
             if self.ids is not None:
-                is_chosen &= _listed(self.ids, known, UNKNOWN_ID, unknown)
+                is_chosen &= _listed(self.ids, found, table, UNKNOWN_ID, unknown)
             if self.exclude is not None:
-                is_chosen &= ~_listed(self.exclude, known, UNKNOWN_EXCLUSION, unknown)
+                is_chosen &= ~_listed(self.exclude, found, table, UNKNOWN_EXCLUSION, unknown)
             chosen = {
                 name for column in ("id", "key") for name in table[column].filter(is_chosen).to_pylist()
             }
@@ -176,18 +176,24 @@ def _file_of(ids: Ids | None) -> Location | None:
     return locate(ids) if isinstance(ids, str | os.PathLike | Location) else None
 
 
-def _listed(ids: Ids, known: KnownIds, unknown: FindingKind, findings: list[Finding]) -> NDArray[np.bool_]:
+def _listed(
+    ids: Ids, found: ShardSet, table: pa.Table, unknown: FindingKind, findings: list[Finding]
+) -> NDArray[np.bool_]:
     """Which samples are named. Each name that is none of theirs is added to `findings`."""
-    if file := _file_of(ids):
-        lines, of_file = read_ids(file, known.resolve, names=known.ids)
-        asked = {name: f"line {line:,}: " for name, line in lines}
-        findings += of_file
-    else:
-        asked = {known.resolve(name) or name: "" for name in ids_given(ids)}
-    held = set(known.ids)
+    known, file = KnownIds(table), _file_of(ids)
+    samples = list(zip(table["split"].to_pylist(), known.ids, strict=True))
+    finder = SampleFinder(
+        splits_by_id(samples),
+        known.resolve,
+        [found.root, *(shard.location for shard in found.shards)],
+        {shard.name: shard.split for shard in found.shards},
+        is_part=found.selection,
+    )
+    # A sample that is left out by mistake is not there to be noticed.
+    named = finder.find(file or cast("Iterable[str]", ids), strict=unknown is UNKNOWN_EXCLUSION)
+    findings += named.findings
     findings += [
-        unknown.finding(line + known.missing(name), sample=name, file=file)
-        for name, line in asked.items()
-        if name not in held
+        unknown.finding(at + known.missing(name), sample=name, file=file)
+        for name, at in named.unknown.items()
     ]
-    return np.array([name in asked for name in known.ids], bool)
+    return np.array([sample in named.samples for sample in samples], bool)

@@ -129,6 +129,13 @@ def read_ids(
     The samples' `names` expose a wrong encoding.
     """
     text, findings = read_saved_text(file, encoding)
+    return ids_in(text, file, resolve, findings, names)
+
+
+def ids_in(
+    text: str, file: Location, resolve: Resolver, findings: list[Finding], names: Iterable[str]
+) -> IdList:
+    """As `read_ids`, for a file's text and the findings about its encoding."""
     if (table := _ids_of_our_table(text, resolve)) is not None:
         return IdList(table, findings)
     ids, unknown = [], set()
