@@ -192,6 +192,18 @@ def test_subset_leaves_out_exactly_the_exported_ids(chosen, client):
     assert set(shardwright.stats("rest")["id"]) == set(ODD_IDS) - set(chosen)
 
 
+async def test_a_mark_is_for_one_split_where_two_share_an_id(client):
+    for split in "test", "train":
+        write_tar(Path(f"all/{split}/a.tar"), {"0.txt": b"text", f"{split}.txt": b"text"})
+    async with browsing("all") as pilot:
+        await enter(pilot, "/", "id == '0' and split == 'test'")
+        await press(pilot, "space", "E", "enter")
+    assert Path("exclude.txt").read_text() == "test/0\n"
+    shardwright.subset("all", "rest", exclude="exclude.txt", cluster=client)
+    kept = shardwright.stats("rest")[["split", "id"]].to_numpy().tolist()
+    assert sorted(kept) == [["test", "test"], ["train", "0"], ["train", "train"]]
+
+
 def test_a_gltf_file_is_read_with_the_files_beside_it():
     Path("models").mkdir()
     for name, data in trimesh.creation.icosphere(1).export(file_type="gltf", file_obj=None).items():

@@ -53,7 +53,7 @@ def select(snapshot: Snapshot, marks: Marks, condition: str) -> Array:
     """Which rows meet a filter. It may speak of `marked`."""
     parsed, table = parse_filter(condition), snapshot.extended_table
     if "marked" in parsed.names and "marked" not in table.column_names:
-        table = table.append_column("marked", pc.is_in(table["id"], pa.array(marks.ids, pa.string())))
+        table = table.append_column("marked", pc.is_in(snapshot.names, pa.array(marks.ids, pa.string())))
     return parsed.mask(table)
 
 
@@ -62,7 +62,7 @@ class Listing:
 
     def __init__(self, snapshot: Snapshot, marks: Marks, query: Query, before: Listing | None = None) -> None:
         self.snapshot, self.query, self._marks = snapshot, query, marks
-        self.table = snapshot.extended_table
+        self.table, self._mark_names = snapshot.extended_table, snapshot.names
         if before is not None and before.snapshot.table is snapshot.table:
             self._widths: dict[str, int] = before._widths
             self.captions: dict[int, str | None] = before.captions
@@ -107,8 +107,11 @@ class Listing:
     def findings(self, position: int) -> Sequence[Finding]:
         return self.snapshot.findings_by_row.get(int(self.order[position]), ())
 
+    def mark_name(self, position: int) -> str:
+        return str(self._mark_names[int(self.order[position])].as_py())
+
     def is_marked(self, position: int) -> bool:
-        return self.value(position, "id") in self._marks.ids
+        return self.mark_name(position) in self._marks.ids
 
     def note(self, position: int) -> str:
         """The value by which the row is sorted, or else how it matched a search by shape."""
@@ -126,7 +129,7 @@ class Listing:
         value, findings = self.value(row, name), self.findings(row)
         tone = findings[0].severity.value if findings else ""
         if name == "id":
-            symbol, is_marked = SYMBOLS[findings[0].severity] if findings else " ", value in self._marks.ids
+            symbol, is_marked = SYMBOLS[findings[0].severity] if findings else " ", self.is_marked(row)
             return Cell(
                 f"{MARKED if is_marked else ' '}{symbol} {shown(value)}", "marked" if is_marked else tone
             )
@@ -140,11 +143,11 @@ class Listing:
 
     def ids_to_mark(self) -> list[str]:
         """All in view. Of each group of duplicates, the first sample that is not marked yet is spared."""
-        ids: list[str] = self.table["id"].take(self.order).to_pylist()
+        ids: list[str] = self._mark_names.take(self.order).to_pylist()
         if self.groups is None:
             return ids
-        first = {match.group: match.id for match in reversed(self._matches.values())}
-        unmarked = {m.group: m.id for m in reversed(self._matches.values()) if m.id not in self._marks.ids}
+        named = [(m.group, self._mark_names[row].as_py()) for row, m in reversed(self._matches.items())]
+        first, unmarked = dict(named), {group: name for group, name in named if name not in self._marks.ids}
         spared = set((first | unmarked).values())
         return [name for name in ids if name not in spared]
 

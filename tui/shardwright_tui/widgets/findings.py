@@ -169,7 +169,7 @@ class Findings(Vertical):
 
     def _mark(self, findings: Sequence[Finding]) -> None:
         if self._snapshot and (rows := self._rows(findings)):
-            self._session.marking.toggle(self._snapshot.table["id"].take(rows).to_pylist())
+            self._session.marking.toggle(self._snapshot.names.take(rows).to_pylist())
         else:
             self.notify("There is no sample in the dataset to mark here.")
 
@@ -180,7 +180,7 @@ class Findings(Vertical):
         self._lines = _lines(snapshot.findings, self._filter, self._flipped)
         # New findings may arrive above the one that is being read.
         same = (n for n, line in enumerate(self._lines) if before and _identity(line) == _identity(before))
-        rows = _FindingRows(self._lines, self.app.size.width, self._session)
+        rows = _FindingRows(self._lines, self.app.size.width, self._session, snapshot)
         self._list.show(rows, cursor=next(same, 0), empty_note=self._why_empty(snapshot))
         self._list.border_title = Content("Findings" + (self._filter and f" · {shown(self._filter)}"))
         self._list.border_subtitle = tally(self._listed)
@@ -214,8 +214,8 @@ def _lines(findings: Sequence[Finding], words: str, flipped: set[str]) -> list[_
 
 
 class _FindingRows:
-    def __init__(self, lines: Sequence[_Line], width: int, session: Session) -> None:
-        self._lines, self._marking = lines, session.marking
+    def __init__(self, lines: Sequence[_Line], width: int, session: Session, snapshot: Snapshot) -> None:
+        self._lines, self._marking, self._snapshot = lines, session.marking, snapshot
         self.columns = [
             Column("code, then sample or file", min(max(width // 4, 28), 48)),
             Column("count", 7, right=True),
@@ -233,7 +233,8 @@ class _FindingRows:
                 f"{'−' if is_open else '+'} {SYMBOLS[first.severity]} {shown(first.code)}", first.severity
             )
         if column == 0:
-            is_marked = first.sample in self._marking.ids
+            at = self._snapshot.row_of(first) if self._marking.ids else None
+            is_marked = at is not None and self._snapshot.names[at].as_py() in self._marking.ids
             name = shown(first.sample or first.file)
             return Cell(f"  {MARKED} {name}", "marked") if is_marked else Cell(f"    {name}")
         if column == 1:

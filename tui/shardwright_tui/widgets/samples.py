@@ -145,7 +145,7 @@ class Samples(Vertical):
 
     def action_mark(self) -> None:
         if self.listing:
-            self._session.marking.toggle([self.listing.value(self._table.cursor, "id")])
+            self._session.marking.toggle([self.listing.mark_name(self._table.cursor)])
             self._table.move_to(self._table.cursor + 1)
 
     def action_mark_all(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -45,6 +46,16 @@ class JoinedRows:
             for code in range(bits.max(initial=0) + 1)
         ]
         return _with_column(self.with_sizes, "defects", plain_array(texts, pa.string()).take(_integers(bits)))
+
+    @cached_property
+    def names(self) -> pa.ChunkedArray:
+        ids, splits = self.table["id"], self.table["split"]
+        if len(pc.unique(splits)) < 2 or len(pc.unique(ids)) == len(ids):
+            return ids
+        samples = list(zip(splits.to_pylist(), ids.to_pylist(), strict=True))
+        counts = Counter(name for _, name in set(samples))
+        names = [f"{split}/{name}" if counts[name] > 1 else name for split, name in samples]
+        return pa.chunked_array([plain_array(names, pa.string())])
 
     @cached_property
     def suffixes(self) -> list[str]:

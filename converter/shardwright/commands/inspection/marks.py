@@ -16,7 +16,10 @@ from shardwright.storage import Location, locate
 
 
 class Marks:
-    """The marked ids of one dataset. Changes are made in memory, and `save` keeps them for the next time."""
+    """The marked ids of one dataset. Changes are made in memory, and `save` keeps them for the next time.
+
+    An id that several splits have is marked as `SPLIT/ID`, as `Snapshot.names` gives it.
+    """
 
     def __init__(self, dataset: Location) -> None:
         name = xxh3_64_hexdigest(dataset.resolved().encode(errors="backslashreplace"))

@@ -77,6 +77,11 @@ class Snapshot:
         return with_findings(self._joined.with_defects, self.findings_by_row)
 
     @property
+    def names(self) -> pa.ChunkedArray:
+        """What marks and lists call each row: its id, or `SPLIT/ID` if another split has that id too."""
+        return self._joined.names
+
+    @property
     def defects(self) -> Mapping[str, NDArray[Any]]:
         """For each kind of defect that the table shows, such as `open`, whether each row has it."""
         return self._joined.defects
@@ -171,7 +176,7 @@ class Snapshot:
     def export(self, rows: NDArray[Any], path: str, *, ids: bool = False) -> None:
         """Write these rows as CSV, or their ids one a line. An existing file is never replaced."""
         if ids:
-            export_ids(self.table["id"].take(rows).to_pylist(), locate(path))
+            export_ids(self.names.take(rows).to_pylist(), locate(path))
         else:
             export_table(self.extended_table.take(rows), locate(path))
 
