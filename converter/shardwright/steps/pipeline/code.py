@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-import ast
-import builtins
 import importlib
 import inspect
-import io
 import pickle
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import xxhash
 
 from shardwright.model.findings import UsageError
-from shardwright.steps.pipeline.failures import is_library
+from shardwright.steps.pipeline.imports import Module, imported_names, is_library, reachable
+from shardwright.steps.pipeline.shipped import import_shipped
+from shardwright.steps.pipeline.watched import Watched, require_current, watched
 
 _lock = threading.RLock()
 _loaded: dict[tuple[str, str], Any] = {}
+_checked: set[str] = set()
 
 
 class Code(ABC):
     name: str
     """The function's own name."""
+    imports: Watched
+    """The user's modules that do not travel with it."""
 
     @property
     @abstractmethod
@@ -48,69 +49,56 @@ class Code(ABC):
     @abstractmethod
     def _load(self) -> Any: ...
 
-    def load(self) -> Any:
+    def load(self, *, to_call: bool = True) -> Any:
         """Once in each process, so that a model which the code keeps in a global is loaded once."""
         with _lock:
             if (key := (self.identity, self.name)) not in _loaded:
                 _loaded[key] = self._load()
+            if to_call and self.identity not in _checked:
+                require_current(self.imports)
+                _checked.add(self.identity)
             return _loaded[key]
 
 
 @dataclass(frozen=True)
 class FileCode(Code):
-    """A function of a Python file. The file travels as text, with the files beside it that it imports."""
+    """A function of a Python file, which travels as text with the modules beside it that it imports."""
 
     path: Path
     name: str
-    sources: tuple[tuple[str, bytes], ...]
+    shipped: tuple[Module, ...]
+    """The file itself comes first."""
+    imports: Watched
 
     @classmethod
     def read(cls, path: Path, name: str) -> FileCode:
-        sources, waiting = {}, [path]
-        while waiting:
-            file = waiting.pop()
-            sources[file.stem] = file.read_bytes()
-            beside = (path.with_name(f"{module}.py") for module in _imports(sources[file.stem], file))
-            waiting += [other for other in beside if other.stem not in sources and other.is_file()]
-        return cls(path.absolute(), name, tuple(sorted(sources.items())))
+        path = path.absolute()
+        own = Module(path.stem.replace(".", "_"), path, source=path.read_bytes(), is_beside=True)
+
+        def find() -> FileCode:
+            modules = reachable(imported_names(own.source, ""), path.parent)
+            beside = (one for one in modules if one.is_beside and one.name != own.name)
+            return cls(path, name, (own, *beside), watched(one for one in modules if not one.is_beside))
+
+        # The file may add to the import path.
+        find().load(to_call=False)
+        return find()
 
     @cached_property
     def digest(self) -> str:
-        return xxhash.xxh3_128_hexdigest(repr((self.path.name, self.sources)).encode())
+        return _digest(self.path.name, [(one.name, one.source) for one in self.shipped], self.imports)
 
     @cached_property
     def identity(self) -> str:
         # The code may open files beside itself.
-        return xxhash.xxh3_128_hexdigest(ascii((self.path, self.digest)).encode())
+        return _digest(self.path, self.digest)
 
     def spelled(self, path_text: Callable[[Path], str]) -> str:
         return f"{path_text(self.path)}:{self.name}"
 
     def _load(self) -> Any:
-        return _attribute(self._module(self.path.stem), self.name, self.path.name)
-
-    def _module(self, stem: str) -> ModuleType:
-        # Private names, so that a worker which outlives an edit never runs the old code.
-        name = f"shardwright_step_{self.identity}_{stem}"
-        if name not in sys.modules:
-            sys.modules[name] = module = ModuleType(name)
-            module.__file__ = str(self.path.with_name(f"{stem}.py"))
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-            try:
-                exec(
-                    compile(dict(self.sources)[stem], module.__file__, "exec", dont_inherit=True),
-                    vars(module),
-                )
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return sys.modules[name]
-
-    def _import(self, name: str, *arguments: Any, **keywords: Any) -> ModuleType:
-        if name not in dict(self.sources):
-            return builtins.__import__(name, *arguments, **keywords)
-        with _lock:
-            return self._module(name)
+        module = import_shipped(f"shardwright_step_{self.identity}", self.shipped, self.shipped[0].name)
+        return _attribute(module, self.name, self.path.name)
 
 
 @dataclass(frozen=True)
@@ -120,21 +108,23 @@ class InstalledCode(Code):
     module: str
     name: str
     expected: str
+    imports: Watched
 
     @classmethod
     def find(cls, module: str, name: str) -> InstalledCode:
-        return cls(module, name, _digest_of_files(importlib.import_module(module), name))
+        _attribute(found := importlib.import_module(module), name, module)
+        return cls(module, name, _digest_of_files(found), watched(reachable([module])))
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return self.expected
+        return _digest(self.expected, self.imports)
 
     def spelled(self, path_text: Callable[[Path], str]) -> str:
         return f"{self.module}:{self.name}"
 
     def _load(self) -> Any:
         module = importlib.import_module(self.module)
-        if _digest_of_files(module, self.name) != self.expected:
+        if _digest_of_files(module) != self.expected:
             raise ImportError(f"the worker has another version of {self.module}")
         if (
             vars(module).setdefault("__shardwright__", {}).setdefault(self.name, self.expected)
@@ -153,29 +143,32 @@ class PickledCode(Code):
     expected: str
     file: Path | None
     """Where `--step` could find it, if anywhere."""
+    imports: Watched
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> PickledCode:
-        import cloudpickle
-
-        class Digester(cloudpickle.Pickler):  # type: ignore[misc]
-            persistent_id = staticmethod(_what_matters)
+        from shardwright.steps.pipeline.pickling import pickled
 
         inner = function.func if isinstance(function, partial) else function
         name, module = getattr(inner, "__name__", type(inner).__name__), inspect.getmodule(inner)
         try:
-            with _by_value(module):
-                pickled = cloudpickle.dumps(function)
-                Digester(essence := io.BytesIO()).dump(function)
+            data, essence, modules, imports = pickled(function, module)
         except Exception as error:
             raise UsageError(f"The step {name} cannot be sent to the workers: {error}") from error
+        file = getattr(module, "__file__", None)
+        package = _digest_of_files(module) if module and file and is_library(file) else None
+        digest = _digest(xxhash.xxh3_128_digest(essence), watched(reachable(modules | imports)), package)
         is_named = module and module.__name__ != "__main__" and vars(module).get(name) is function
-        file = Path(module.__file__) if module and is_named and getattr(module, "__file__", None) else None  # type: ignore[arg-type]
-        return cls(name, pickled, xxhash.xxh3_128_hexdigest(essence.getvalue()), file)
+        return cls(name, data, digest, Path(file) if file and is_named else None, watched(reachable(imports)))
 
     @property
     def digest(self) -> str:
         return self.expected
+
+    @cached_property
+    def identity(self) -> str:
+        # Code that was only moved has the same digest, but fails on other lines.
+        return _digest(self.expected, xxhash.xxh3_128_digest(self.pickled))
 
     def spelled(self, path_text: Callable[[Path], str]) -> str:
         return f"{path_text(self.file)}:{self.name}" if self.file else f"<{self.name}, given from Python>"
@@ -184,12 +177,8 @@ class PickledCode(Code):
         return pickle.loads(self.pickled)
 
 
-def _imports(source: bytes, file: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source, file.name)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+def _digest(*parts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
 
 
 def _attribute(module: ModuleType, name: str, shown: str) -> Any:
@@ -199,46 +188,11 @@ def _attribute(module: ModuleType, name: str, shown: str) -> Any:
     return found
 
 
-def _digest_of_files(module: ModuleType, name: str) -> str:
+def _digest_of_files(module: ModuleType) -> str:
     """Of the package's Python files, since a function's helpers may lie in any of them."""
-    _attribute(module, name, module.__name__)
     top = sys.modules[module.__name__.partition(".")[0]]
     files = [file for folder in getattr(top, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
     digest = xxhash.xxh3_128(module.__name__.encode())
     for file in files or filter(None, [getattr(module, "__file__", None)]):
         digest.update(Path(file).read_bytes())
     return digest.hexdigest()
-
-
-@contextmanager
-def _by_value(home: ModuleType | None) -> Iterator[None]:
-    """Workers may lack the user's modules: the function's own, and those that it takes names from."""
-    import cloudpickle
-
-    used = {home, *map(inspect.getmodule, vars(home).values())} if home else set()
-    own = [one for one in used if one and not is_library(getattr(one, "__file__", None) or "<")]
-    new = [one for one in own if one.__name__ not in cloudpickle.list_registry_pickle_by_value()]
-    for module in new:
-        with suppress(ValueError):
-            cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in new:
-            with suppress(ValueError):
-                cloudpickle.unregister_pickle_by_value(module)
-
-
-def _what_matters(value: Any) -> Any:
-    """Stands in for what pickles differently in each process, or when code is only moved."""
-    if type(value) is str:
-        return value.encode(errors="surrogatepass")
-    if type(value) in (set, frozenset):
-        return sorted(value, key=repr)
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names
-    if isinstance(value, type) and value.__module__ != "builtins":
-        own = [(n, v) for n, v in vars(value).items() if inspect.isfunction(v) or not n.startswith("_")]
-        if not is_library(getattr(inspect.getmodule(value), "__file__", None) or "-"):
-            return value.__name__, own
-    return None

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sysconfig
 import traceback
 from pathlib import Path
 
 from shardwright.model.findings import DataError, FindingKind, Severity
+from shardwright.steps.pipeline.imports import is_library
 
 STEP_FAILED = FindingKind(
     "step-failed",
@@ -23,20 +23,25 @@ STEP_BROKEN = FindingKind(
 )
 
 _NOT_THE_SAMPLE = (OSError, MemoryError, ImportError)
-_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[2]), "<")
+_COMPILED = (".pyx", ".pxd", ".pxi", ".c", ".cpp")
 
 
 def step_failure(title: str, error: BaseException) -> DataError:
-    frames = traceback.extract_tb(error.__traceback__)
-    # The user's own last line says more than one deep inside NumPy.
-    frame = next((one for one in reversed(frames) if not is_library(one.filename)), frames[-1])
-    where = f"{Path(frame.filename).name}, line {frame.lineno}"
+    frame = _users_frame(traceback.extract_tb(error.__traceback__))
+    # Dask sends a script's own `Step` classes without their file's name.
+    file = f"in {frame.name}" if frame.filename == "<dynamic-code>" else Path(frame.filename).name
+    where = f"{file}, line {frame.lineno}"
     cause = f"{title} raised {type(error).__name__}: {str(error)[:500]} ({where})"
     return (STEP_BROKEN if _is_about_the_machine(error) else STEP_FAILED).error(cause)
 
 
-def is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES)
+def _users_frame(frames: traceback.StackSummary) -> traceback.FrameSummary:
+    """The user's own last line says more than one deep inside NumPy."""
+    own = [one for one in frames if not is_library(one.filename) and not one.filename.endswith(_COMPILED)]
+    own = [one for one in own if not one.filename.startswith("<frozen")]
+    # Code that was typed in has a name such as <stdin>, but so has code that a library generates.
+    own = [one for one in own if not one.filename.startswith("<") or one.filename == own[0].filename]
+    return (own or frames)[-1]
 
 
 def _is_about_the_machine(error: BaseException | None) -> bool:

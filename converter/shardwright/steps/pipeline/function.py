@@ -61,7 +61,7 @@ class FunctionStep(Step):
 
     @classmethod
     def of(cls, code: Code, keywords: dict[str, Any]) -> FunctionStep:
-        function = code.load()
+        function = code.load(to_call=False)
         try:
             inspect.signature(function).bind(None, None, **keywords)
         except TypeError as error:
