@@ -226,3 +226,45 @@ def test_labels_that_each_sample_has_for_itself_share_one_column(write, reshard,
         ]
         assert table["label.late"].to_pylist() == [one.get("late") for one in late]
         assert list(map(json.loads, table["rare_labels"].to_pylist())) == own
+
+
+@pytest.fixture
+def described(tmp_path, client):
+    """A triangle with a drawn cloud, a declared length and a column."""
+
+    def measure(sample, rng):
+        return sample | {"gap.npy": np.float32([8]), "__columns__": {"sides": 3}}
+
+    def convert(roles="length"):
+        steps = [measure, f"declare(member='gap', roles={roles!r})"]
+        shardwright.convert(
+            tmp_path / "meshes", tmp_path / "described", points=16, steps=steps, cluster=client
+        )
+        return tmp_path / "described"
+
+    (tmp_path / "meshes").mkdir()
+    (tmp_path / "meshes/a.obj").write_text("v 0 0 0\nv 4 0 0\nv 0 4 0\nf 1 2 3\n")
+    return convert
+
+
+def test_a_dataset_brings_its_schema_and_columns(write, described, out, tmp_path):
+    def lift(sample, rng):
+        return sample | {"vertices.npy": sample["vertices.npy"] + [0, 0, 100]}
+
+    write(shardwright.open_dataset(described()), copy := tmp_path / "copy")
+    assert shardwright.open_dataset(copy).schema == shardwright.open_dataset(described()).schema
+    write(shardwright.open_dataset(copy), out, steps=[lift])
+    assert shardwright.open_dataset(out)[0]["pcd.npy"][:, 2] == pytest.approx(100)
+    assert shardwright.stats(out)["sides"].tolist() == [3]
+
+
+def test_a_rerun_follows_a_new_description_of_the_same_bytes(write, described, out):
+    for roles, gap in (("length", 4), ("attribute", 8)):
+        write(shardwright.open_dataset(described(roles)), out, steps=["normalize(to='cube')"])
+        assert shardwright.open_dataset(out)[0]["gap.npy"] == pytest.approx(gap)
+
+
+def test_a_description_is_not_kept_for_values_of_another_shape(write, described, out):
+    decode = [True, lambda sample: sample | {"gap.npy": np.ones((2, 2))}]
+    result = write(shardwright.open_dataset(described(), decode=decode), out, steps=["normalize"])
+    assert (codes(result.notes), result.schema["pcd.npy"].of_mesh) == (["not-normalized"], True)

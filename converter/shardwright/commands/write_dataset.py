@@ -24,12 +24,13 @@ from shardwright.engine.result import Conversion
 from shardwright.engine.run import Order
 from shardwright.model.findings import DataError, UsageError
 from shardwright.model.options import names
-from shardwright.reading.reader import Dataset, part_of
+from shardwright.reading.reader import Dataset, part_of, shards_of
 from shardwright.reading.refs import DEFAULT_SPLIT
 from shardwright.shards.formats import format_of
 from shardwright.shards.manifest import read_manifest
 from shardwright.sources.splits.lists import can_name_split
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.sources.stored.inherited import columns_by_key
 from shardwright.steps.base import Step
 from shardwright.steps.options import StepOptions
 from shardwright.steps.pipeline.building import StepList, Steps
@@ -54,7 +55,7 @@ def write_dataset(
             key; without one it gets its position. Other `__names__` and values of None are left out.
         out: A folder or a URL.
         split: The split of samples that are not given by split. By default `train`, but a `Dataset`
-            keeps its own splits.
+            keeps its own splits, and in any case its schema and the columns that steps added.
         append: Add the samples as new shards, and leave the old ones as they are.
         steps: Built-in steps or functions, which run on each sample before it is written.
         arguments: As for `convert`.
@@ -86,12 +87,15 @@ def _write(
         if not options.append:
             _refuse_own_samples(context.out, {url for file in files for url in file.origins})
         has_steps = bool(steps.pipeline.steps)
+        inputs = {name: shards_of(given) for name, given in splits.items() if isinstance(given, Dataset)}
+        columns = {name: columns_by_key(found) for name, found in inputs.items()}
         catalog = stored_catalog(
-            list(_keyed(files, options)),
+            [_with_columns(part, columns.get(part.shards[0].split, {})) for part in _keyed(files, options)],
             [],
             members=None if options.members is None or has_steps else names(options.members),
             measures=options.geometry and not has_steps,
             describes=has_steps,
+            read_from=list(inputs.values()),
         )
         catalog.description = "input"
         return write(Order(catalog, options, steps), context)
@@ -160,6 +164,13 @@ def _spooled(
         return keep(samples)
     (files,) = context.session(samples.npartitions).compute(samples.map_partitions(keep))
     return list(files)
+
+
+def _with_columns(part: Stored, columns: Mapping[str, Mapping[str, Any]]) -> Stored:
+    table = part.table
+    for name, values in columns.items():
+        table = table.append_column(name, pa.array(list(map(values.get, table["key"].to_pylist()))))
+    return replace(part, table=table)
 
 
 def _keyed(files: Iterable[Spooled], options: WriteOptions) -> Iterator[Stored]:

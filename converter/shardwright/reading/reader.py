@@ -266,6 +266,11 @@ def index_of(dataset: Dataset) -> SampleIndex:
     return dataset._index
 
 
+def shards_of(dataset: Dataset) -> ShardSet:
+    """Its shards with their records, for a copy."""
+    return dataset._found
+
+
 def part_of(dataset: Dataset, split: str) -> Dataset:
     """One split, read in the same way."""
     shards = [shard for shard in dataset.shards if shard.split == split]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,14 +15,15 @@ import xxhash
 
 from shardwright.codecs.members import member_types
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
-from shardwright.model.inference import infer_schema
+from shardwright.model.inference import Types, infer_schema
 from shardwright.model.schema import LABELS, UNDESCRIBED, Schema, choose_members
-from shardwright.reading.refs import ShardRef
+from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.reading.schema import recorded_schema
 from shardwright.shards.table import GEOMETRY_TYPES, labels_by_row, step_columns
 from shardwright.sources.base import Catalog, Entry
 from shardwright.sources.splits.lists import BAD_SPLIT_NAME, can_name_split
 from shardwright.sources.stored.address import Address, pack_geometry, pack_places
+from shardwright.sources.stored.inherited import inherited_schema
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.storage import Location
 
@@ -60,10 +62,12 @@ def stored_catalog(
     members: Sequence[str] | None = None,
     measures: bool = True,
     describes: bool = False,
+    read_from: Sequence[ShardSet] = (),
 ) -> Catalog:
     """The samples of all parts, in order. With `measures`, those whose geometry is unknown are measured.
 
     With `describes`, a few samples are read to infer what the records do not say of the members.
+    `read_from` are the datasets that the parts were made of, whose descriptions they inherit.
     """
     splits: dict[str, list[Entry]] = {}
     layouts: _Layouts = {}
@@ -87,8 +91,13 @@ def stored_catalog(
         dict.fromkeys(suffixes, UNDESCRIBED)
         | dict(recorded_schema(s for part in parts for s in part.shards).only(suffixes))
     )
+    if read_from and (inherited := inherited_schema(read_from, _looks(reader, splits)).only(suffixes)):
+        schema = Schema({**schema, **inherited})
+        # Steps do other things with the same bytes under another description.
+        told = xxhash.xxh3_64_hexdigest(json.dumps(inherited.to_json(), sort_keys=True).encode())
+        splits = {name: [one._replace(stamp=one.stamp + told) for one in own] for name, own in splits.items()}
     if describes and len(schema.described()) < len(schema):
-        schema = Schema({**schema, **_inferred(reader, splits), **schema.described()})
+        schema = Schema({**schema, **infer_schema(_looks(reader, splits)), **schema.described()})
     return Catalog(
         description="selection of samples",
         splits=splits,
@@ -104,14 +113,14 @@ def stored_catalog(
     )
 
 
-def _inferred(reader: StoredReader, splits: Mapping[str, Sequence[Entry]]) -> Schema:
+def _looks(reader: StoredReader, splits: Mapping[str, Sequence[Entry]]) -> list[Types]:
     entries = [entry for split in splits.values() for entry in split if not entry.problems]
-    looks = []
+    looks = list[Types]()
     for entry in entries[:: max(1, len(entries) // _LOOKS)]:
         # A damaged sample is reported when its turn comes.
         with suppress(DataError):
             looks.append(member_types(reader.files(entry, lambda suffix: True)))
-    return infer_schema(looks)
+    return looks
 
 
 def _entries(part: Stored, layouts: _Layouts, measures: bool) -> Iterator[Entry]:
