@@ -1,5 +1,6 @@
 """`grid` and `tiles`, against plain loops over the points."""
 
+import json
 import math
 import shutil
 from collections import Counter
@@ -143,3 +144,91 @@ def test_a_large_scene_waits_on_disk_and_is_read_a_tile_at_a_time(scenes, tmp_pa
     monkeypatch.setattr(computed, "_read", watched)
     assert len(scenes("tiles(size=5)")) == 8
     assert (digests(tmp_path / "out"), len(offsets)) == (expected, 4 if is_damaged else 9)
+
+
+def east(sample, rng):
+    return sample | {"cls": int(sample["pcd.npy"][0, 0] + sample["json"]["origin"][0])}
+
+
+def shifted(sample, rng):
+    return sample | {"pcd.npy": sample["pcd.npy"] - 3, "json": {"id": "a", "origin": [*(ON_THE_MAP + 3.0)]}}
+
+
+@pytest.mark.parametrize("steps", [["grid(size=7)"], ["normalize"], [east], [east, "normalize"]])
+def test_far_scenes_take_steps_from_shards_as_from_their_files(scenes, tmp_path, client, steps):
+    points = POINTS.astype(float) + ON_THE_MAP
+    scenes(points=points)
+    shardwright.convert(tmp_path / "out", tmp_path / "later", steps=steps, cluster=client)
+    [sample] = scenes(*steps).values()
+    assert digests(tmp_path / "later") == digests(tmp_path / "out")
+    assert sample.get("cls") == (int(points[0, 0]) if east in steps else None)
+    assert ("origin" in sample["json"]) != ("normalize" in steps)
+
+
+def test_an_origin_that_a_function_changes_holds_for_later_steps(scenes):
+    points = POINTS.astype(float) + ON_THE_MAP
+    [sample] = scenes(shifted, "normalize", points=points).values()
+    move = sample["json"]["normalization"]
+    np.testing.assert_allclose(
+        sample["pcd.npy"].astype(float) / move["scale"] + move["center"], points, 0, 1e-4
+    )
+
+
+def test_a_users_origin_neither_replaces_ours_nor_is_replaced(scenes, tmp_path, client):
+    scenes(points=POINTS.astype(float) + ON_THE_MAP)
+    (table := tmp_path / "labels.csv").write_text("id,origin\na,France\n")
+    for attempt in (
+        lambda: scenes(metadata=table),
+        lambda: scenes(lambda sample, rng: sample | {"json": {"origin": "France"}}),
+        lambda: shardwright.reshard(tmp_path / "out", tmp_path / "copy", labels=table, cluster=client),
+    ):
+        with pytest.raises(shardwright.DataError) as caught:
+            attempt()
+        assert codes(caught.value.findings) == ["label-taken"]
+    assert scenes("normalize", metadata=table)["train/a"]["json"]["origin"] == "France"
+
+
+@pytest.mark.parametrize("label", ["France", [1.0, 2.0, 3.0], [512_301.5, 5_403_100.0, 0.0]])
+def test_other_peoples_origins_are_plain_labels(out, client, label):
+    samples = [{"pcd.npy": np.float32([[0, 0, 0], [2, 0, 0]]), "json": {"origin": label}}]
+    shardwright.write_dataset(samples, out, steps=["normalize"], cluster=client)
+    expected = {"origin": label, "normalization": {"center": [1, 0, 0], "scale": pytest.approx(1)}}
+    assert shardwright.open_dataset(out)[0]["json"] == expected
+
+
+@pytest.mark.parametrize("limits", [{}, {"shard_size": "1MB"}])
+def test_each_dropped_tile_is_recorded(scenes, tmp_path, limits):
+    def few(sample, rng):
+        return sample if sample["json"]["id"] == "a/3_1" else None
+
+    assert list(scenes("tiles(size=2.5)", few, names=["a", "b"], **limits)) == ["a/3_1"]
+    manifest = json.loads((tmp_path / "out/.shardwright/manifest.json").read_text())
+    skipped = [(one["code"], one["sample"]) for shard in manifest["shards"] for one in shard["skipped"]]
+    tiles = {f"{name}/{i}_{j}" for name in "ab" for i, j in np.ndindex(8, 4)}
+    assert sorted(skipped) == [("dropped-by-step", tile) for tile in sorted(tiles - {"a/3_1"})]
+
+
+def test_later_splits_keep_the_tiles_of_a_scene_together(scenes, tmp_path, client):
+    def splits(name):
+        table = shardwright.stats(tmp_path / name)
+        return {
+            (tile.partition("/")[0], split) for tile, split in zip(table["id"], table["split"], strict=True)
+        }
+
+    tiles, ratio = tmp_path / "out", "train=0.5,test=0.5"
+    scenes("tiles(size=8, overlap=2)", names=[f"scene{number}" for number in range(6)])
+    assert not shardwright.convert(tiles, tmp_path / "hashed", split_ratio=ratio, cluster=client).notes
+    shardwright.split(tiles, tmp_path / "dealt", ratio=ratio, cluster=client)
+    assert Counter(split for _, split in splits("dealt")) == {"train": 3, "test": 3}
+    scenes(split_ratio=ratio, overwrite=True, names=())
+    assert splits("hashed") == splits("out")
+
+
+def test_forgetting_the_ratio_does_not_pour_tiles_into_one_split(scenes, tmp_path, client):
+    scenes("tiles(size=10)", names=[f"scene{number}" for number in range(6)])
+    shardwright.convert(
+        tmp_path / "out", tmp_path / "split", split_ratio="train=0.5,test=0.5", cluster=client
+    )
+    with pytest.raises(shardwright.DataError) as caught:
+        shardwright.convert(tmp_path / "out", tmp_path / "split", cluster=client)
+    assert codes(caught.value.findings) == ["split-lost"]

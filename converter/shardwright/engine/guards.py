@@ -79,7 +79,7 @@ def refuse_nesting(out: Location, inputs: Iterable[Location]) -> None:
 def refuse_lost_split(out: Location, before: OutputState, catalog: Catalog, flag: str) -> None:
     """`flag` made the splits in OUT, or may have, and this run does not give it."""
     lost = [receipt for receipt in before.recorded.values() if receipt.record.split not in catalog.splits]
-    listed = {entry.id for entries in catalog.splits.values() for entry in entries} if lost else set()
+    listed = {entry.source_id for entries in catalog.splits.values() for entry in entries} if lost else set()
     for receipt in lost:
         if flag == "--splits" or not listed.isdisjoint(receipt.source_ids):
             cause = f"it has the split {receipt.record.split!r}, which a run without {flag} would not have"

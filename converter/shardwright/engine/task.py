@@ -28,6 +28,7 @@ from shardwright.shards.manifest import SCRATCH, ShardRecord
 from shardwright.shards.shard_format import ShardWriter
 from shardwright.shards.table import Row, shard_table
 from shardwright.sources.base import Entry, Stamps
+from shardwright.steps.pipeline.pipeline import DROPPED_BY_STEP
 from shardwright.storage import Buffer, Location, Sink, io_finding
 
 _NOTES_OF_A_KIND = 10
@@ -173,7 +174,9 @@ class _Builder:
         return Outcome(Receipt(record, rows, staged=job.stages and not unchanged), findings, rows, unchanged)
 
     def _add(self, writer: ShardWriter, prepared: Prepared) -> None:
-        sample = prepared.sample
+        sample, remarks = prepared.sample, list[Finding]()
+        for finding in sample.findings:
+            (self._left_out if finding.code == DROPPED_BY_STEP.name else remarks).append(finding)
         try:
             with self._meter.timing("writing"):
                 writer.add(sample)
@@ -184,7 +187,7 @@ class _Builder:
             Row(sample.id, sample.key, (), sample.geometry or {}, sample.labels, sample.columns)
         )
         self._checksums.append(prepared.checksums)
-        self._remarks |= dict.fromkeys(sample.findings)
+        self._remarks |= dict.fromkeys(remarks)
         self._observed.add(sample)
 
     def _reject(self, error: DataError, *, passes: bool = False) -> None:

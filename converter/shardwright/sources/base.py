@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.npy import member_sizes
 from shardwright.model.findings import Finding
-from shardwright.model.sample import MemberSize, Sample, key_for
+from shardwright.model.sample import SOURCE_ID, MemberSize, Sample, key_for
 from shardwright.model.schema import Schema
 from shardwright.storage import Location
 
@@ -42,6 +42,11 @@ class Entry(NamedTuple):
     """Errors that rule this sample out. It keeps its place, so that mending it changes one shard."""
     size: int = 0
     """The bytes that are read for it, if the listing tells. Heavy work starts first."""
+
+    @property
+    def source_id(self) -> str:
+        """The sample that it is a part of, if its address knows of one, or else itself."""
+        return getattr(self.address, SOURCE_ID, None) or self.id
 
 
 class SampleReader(ABC):

@@ -17,14 +17,8 @@ from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.model.sample import NORMALIZATION, Sample
 from shardwright.model.schema import FACES, FILE, LABELS, POINTS, VERTICES, MemberSpec, Role, Schema
 from shardwright.steps.base import Step
+from shardwright.steps.pipeline.origin import LABEL_TAKEN, take_origin
 
-LABEL_TAKEN = FindingKind(
-    "label-taken",
-    Severity.ERROR,
-    f"--normalize records its transform as the label `{NORMALIZATION}`, which a sample already has.",
-    "Rename that column in metadata.csv.",
-    skippable=True,
-)
 NOT_NORMALIZED = FindingKind(
     "not-normalized",
     Severity.NOTE,
@@ -71,8 +65,8 @@ class Normalize(Step):
                 )
         if cause := coarseness(max(map(abs, move.center)), 2 * self.radius / move.scale):
             sample.findings.append(COARSE_COORDINATES.finding(cause))
-        if sample.origin is not None:
-            move, sample.origin = move.after(Normalization(list(sample.origin), 1.0)), None
+        if origin := take_origin(sample):
+            move = move.after(Normalization(list(origin), 1.0))
         if NORMALIZATION in sample.labels:
             move = move.after(_recorded(sample.labels[NORMALIZATION]))
         sample.set_label(NORMALIZATION, move._asdict())

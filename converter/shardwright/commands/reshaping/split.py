@@ -20,6 +20,7 @@ from shardwright.engine.result import Conversion
 from shardwright.geometry.connectivity import linked_groups
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError, fails
 from shardwright.model.options import names
+from shardwright.model.sample import SOURCE_ID
 from shardwright.model.wording import counted
 from shardwright.reading.discovery import Paths
 from shardwright.reading.refs import ShardSet
@@ -38,7 +39,7 @@ EMPTY_SPLIT = FindingKind(
     "empty-split",
     Severity.WARNING,
     "There are too few samples or groups to give a new split any, so it is not written.",
-    "Name fewer splits, or group by another label.",
+    "Name fewer splits, or group by another label. The tiles of one scene are always one group.",
 )
 CLASS_MISSING = FindingKind(
     "class-missing",
@@ -96,6 +97,11 @@ def split(
         for name, values in zip(labels, columns[1:], strict=True):
             if count := values.count(None):
                 findings.append(NO_GROUP.finding(f"{name} is missing in {counted(count, 'sample')}"))
+        if SOURCE_ID in table.column_names:
+            # Tiles overlap, and neighbours are alike.
+            columns.append(
+                [whole or own for whole, own in zip(table[SOURCE_ID].to_pylist(), ids, strict=True)]
+            )
         if DUPLICATES in bonds:
             duplicates, left_out = duplicate_groups(found, table, context, tolerance)
             columns, findings = [*columns, duplicates], findings + left_out

@@ -59,7 +59,7 @@ def parse_split_ratio(ratio: str | Mapping[str, float], option: str = "--split-r
 
 
 def split_by_ratio(entries: Sequence[Entry], ratio: Mapping[str, float]) -> dict[str, Sequence[Entry]]:
-    """The entries of each split that gets any, in their order.
+    """The entries of each split that gets any, in their order. The tiles of a scene go where the scene would.
 
     Neither the seed nor the order of the shares changes an id's split: a new seed reshuffles the shards,
     and must not move samples from testing into training.
@@ -68,7 +68,7 @@ def split_by_ratio(entries: Sequence[Entry], ratio: Mapping[str, float]) -> dict
     ends = list(accumulate(ratio[name] for name in names))
 
     def split_of(entry: Entry) -> str:
-        draw = xxhash.xxh3_64_intdigest(entry.id.encode(errors="surrogatepass")) / 2**64
+        draw = xxhash.xxh3_64_intdigest(entry.source_id.encode(errors="surrogatepass")) / 2**64
         return names[bisect_right(ends, draw * ends[-1], hi=len(names) - 1)]
 
     splits = grouped(entries, split_of)
@@ -84,12 +84,12 @@ def models_in_two_splits(splits: Mapping[str, Iterable[Entry]]) -> Iterator[Find
     homes: dict[str, tuple[str, str]] = {}
     leaks: dict[str, str] = {}
     for split, entries in splits.items():
-        for entry in entries:
-            model = _CLASS_NUMBER.sub("", _AROUND_MODEL.sub("", entry.id).rpartition("/")[2])
-            if model != entry.id and not (model.isdigit() and len(model) < _SHORTEST_NUMERIC_ID):
-                other, home = homes.setdefault(model, (entry.id, split))
+        for name in (entry.source_id for entry in entries):
+            model = _CLASS_NUMBER.sub("", _AROUND_MODEL.sub("", name).rpartition("/")[2])
+            if model != name and not (model.isdigit() and len(model) < _SHORTEST_NUMERIC_ID):
+                other, home = homes.setdefault(model, (name, split))
                 if home != split:
-                    leaks.setdefault(model, f"{other} in {home} and {entry.id} in {split}")
+                    leaks.setdefault(model, f"{other} in {home} and {name} in {split}")
     if leaks:
         yield MODEL_IN_TWO_SPLITS.finding(f"{counted(len(leaks), 'model id')}, such as {min(leaks.values())}")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from shardwright.model.sample import MemberRecord
+from shardwright.model.sample import SOURCE_ID, MemberRecord
 from shardwright.reading.refs import ShardRef
 from shardwright.shards.manifest import RECORDS
 from shardwright.shards.table import GEOMETRY_TYPES
@@ -35,6 +35,10 @@ class Address(NamedTuple):
     new_labels: Mapping[str, Any] | None = None
     columns: Mapping[str, Any] | None = None
     """What steps added to its row."""
+
+    @property
+    def source_id(self) -> str | None:
+        return self.columns.get(SOURCE_ID) if self.columns else None
 
     @property
     def members(self) -> list[MemberRecord]:

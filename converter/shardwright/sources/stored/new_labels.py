@@ -10,11 +10,13 @@ import xxhash
 
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import Finding, FindingKind, Severity
+from shardwright.model.sample import ORIGIN
 from shardwright.model.schema import LABELS
 from shardwright.reading.rows import holds_labels
 from shardwright.shards.table import nested_value
 from shardwright.sources.base import Entry
 from shardwright.sources.labels.metadata import label_order
+from shardwright.steps.pipeline.origin import LABEL_TAKEN, origin_in
 from shardwright.storage import Buffer
 
 CANNOT_RELABEL = FindingKind(
@@ -60,6 +62,10 @@ def _with_fields(sample_id: str, text: Buffer | None, fields: Mapping[str, Any])
     if not isinstance(old, dict):
         raise CANNOT_RELABEL.error(f"its JSON is a {type(old).__name__}, not an object", member=LABELS)
     new = old | dict(fields)
+    if origin_in(old.get(ORIGIN)) and new[ORIGIN] != old[ORIGIN]:
+        raise LABEL_TAKEN.error(
+            f"its label {ORIGIN!r} holds the offset of its far-off positions", member=LABELS
+        )
     if list(old) == _as_converted(old):
         # The same bytes as a conversion of a source that has these labels.
         new = {name: new[name] for name in _as_converted(new)}

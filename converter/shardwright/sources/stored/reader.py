@@ -8,12 +8,14 @@ from functools import lru_cache, partial
 from typing import Any
 
 from shardwright.model.findings import DataError
-from shardwright.model.sample import Member, MemberSize, Sample
+from shardwright.model.sample import ORIGIN, Member, MemberSize, Sample
 from shardwright.reading.rows import geometry_of, holds_labels, labels_of
+from shardwright.shards.table import nested_value
 from shardwright.sources.base import Entry, SampleReader
 from shardwright.sources.stored.address import Address
 from shardwright.sources.stored.new_labels import label_members
 from shardwright.sources.stored.unpacking import open_shard
+from shardwright.steps.pipeline.origin import origin_in
 from shardwright.storage import Buffer, Location
 
 _OPEN_SHARDS = 32
@@ -42,9 +44,13 @@ class StoredReader(SampleReader):
             geometry = address.geometry
             members: dict[str, Member] = dict(data)
             geometry = _measured(data) if geometry is None else geometry
-            return Sample(
+            sample = Sample(
                 entry.id, address.key, members, labels, geometry, columns=dict(address.columns or {})
             )
+            label = labels.get(ORIGIN)
+            if origin := origin_in(nested_value(label) if address.table_labels else label):
+                sample.origin, labels[ORIGIN] = origin, list(origin)
+            return sample
         except DataError as error:
             raise error.located(file=address.file) from None
 

@@ -16,7 +16,7 @@ from shardwright.geometry.checks import sound_shape
 from shardwright.geometry.rng import SampleRng
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.inference import infer_member, types_of
-from shardwright.model.sample import SOURCE_ID, Member, Sample
+from shardwright.model.sample import ORIGIN, SOURCE_ID, Member, Sample
 from shardwright.model.schema import LABELS, SHAPE_MEMBERS, MemberSpec, Schema
 from shardwright.reading.decoding import BAD, KEY, URL
 from shardwright.reading.rows import holds_labels, labels_of
@@ -24,6 +24,7 @@ from shardwright.shards.table import SCHEMA
 from shardwright.steps.base import Step
 from shardwright.steps.pipeline.code import Code
 from shardwright.steps.pipeline.failures import step_failure
+from shardwright.steps.pipeline.origin import origin_after, record_origin
 
 COLUMNS = "__columns__"
 
@@ -89,6 +90,7 @@ class FunctionStep(Step):
         return schema.with_members({**self.observed, **self.declared}, is_open=True)
 
     def apply(self, sample: Sample, rng: SampleRng) -> Sample | None:
+        record_origin(sample)
         values = {suffix: _decoded(suffix, member) for suffix, member in sample.members.items()}
         if sample.new_labels and isinstance(fields := values.get(LABELS, {"id": sample.id}), dict):
             values[LABELS] = fields | sample.new_labels
@@ -130,6 +132,7 @@ class FunctionStep(Step):
         if any(holds_labels(suffix) and suffix not in kept for suffix in (*before, *changed)):
             files = {suffix: one for suffix, one in members.items() if not isinstance(one, np.ndarray)}
             sample.labels = labels_of(sample.key, files) | sample.new_labels
+            sample.origin = origin_after(sample.origin, sample.labels.get(ORIGIN))
         types = types_of(members)
         # A description still holds for new values, but not for other columns.
         new = {

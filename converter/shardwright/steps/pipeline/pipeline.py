@@ -13,7 +13,7 @@ from shardwright.codecs.json_values import parse_json
 from shardwright.geometry.rng import SampleRng
 from shardwright.model.findings import DataError, FindingKind, Severity, UsageError
 from shardwright.model.inference import completed, types_of
-from shardwright.model.sample import ORIGIN, MemberSize, Sample
+from shardwright.model.sample import MemberSize, Sample
 from shardwright.model.schema import COLORS, FACES, LABELS, NORMALS, POINTS, SHAPE_MEMBERS, VERTICES, Schema
 from shardwright.steps import quality
 from shardwright.steps.base import Step
@@ -21,6 +21,7 @@ from shardwright.steps.colors import follow_new_faces
 from shardwright.steps.draw import Draw
 from shardwright.steps.pipeline.failures import step_failure
 from shardwright.steps.pipeline.kept_cloud import keep_cloud
+from shardwright.steps.pipeline.origin import record_origin
 
 STALE_MEMBER = FindingKind(
     "stale-member",
@@ -102,17 +103,21 @@ class Pipeline:
     def run(self, sample: Sample, meter: TaskMeter) -> list[Sample]:
         """What the steps make of a sample, with its labels encoded. Raises `DataError`.
 
-        If they leave nothing, the error holds a note that names the step.
+        A note names each sample or part that was dropped. The first that is left has them, or else the error.
         """
-        samples = [sample]
+        samples, dropped = [sample], []
         for number, step in enumerate(self.steps):
+            waiting, samples = samples, []
             with meter.timing(step.title):
-                samples = [after for before in samples for after in self._advanced(number, before)]
+                for before in waiting:
+                    samples += (made := list(self._advanced(number, before)))
+                    if not made:
+                        dropped.append(DROPPED_BY_STEP.finding(f"{step.title} dropped it", sample=before.id))
             if not samples:
-                raise DROPPED_BY_STEP.error(f"{step.title} dropped it")
+                raise DataError(dropped)
+        samples[0].findings += dropped
         for one in samples:
-            if one.origin is not None:
-                one.set_label(ORIGIN, list(one.origin))
+            record_origin(one)
             if one.new_labels:
                 _encode_labels(one)
         return samples
