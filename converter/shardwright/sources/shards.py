@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from operator import attrgetter
 
-from shardwright.model.schema import POINTS
 from shardwright.reading.discovery import find_shards
 from shardwright.reading.index import Detail, Scan, Scans
 from shardwright.reading.refs import ShardRef
-from shardwright.reading.schema import recorded_schema
 from shardwright.reading.shard_jobs import ShardJobs
 from shardwright.shards.formats import format_of
 from shardwright.shards.manifest import MANIFEST
 from shardwright.sources.base import Catalog
 from shardwright.sources.source import Fit, Listing, Request, Source
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.sources.stored.inherited import drawn_cloud
 from shardwright.sources.stored.table import places_of, source_options, stored_table
 
 
@@ -43,9 +42,7 @@ class Shards(Source):
         catalog.description = "shards"
         catalog.findings += found.findings
         catalog.options = {"input": earlier} if (earlier := source_options(found)) else {}
-        # Old records have no schema, but their options say that the clouds came from the surfaces.
-        if "surface_points" in earlier and POINTS in catalog.schema and not recorded_schema(found.shards):
-            catalog.schema = catalog.schema.with_changes(POINTS, of_mesh=True)
+        catalog.schema = catalog.schema.with_members(drawn_cloud([found])).only(catalog.schema)
         return catalog
 
 

@@ -20,6 +20,7 @@ from shardwright.reading.refs import ShardRef, ShardSet
 from shardwright.shards.manifest import SCRATCH
 from shardwright.sources.base import Catalog
 from shardwright.sources.stored.catalog import Stored, stored_catalog
+from shardwright.sources.stored.inherited import drawn_cloud
 from shardwright.sources.stored.reader import StoredReader
 from shardwright.sources.stored.table import places_of, source_options
 
@@ -39,6 +40,7 @@ def catalog_of(
     members = None if options.members is None else names(options.members)
     places = [place for found in inputs for place in places_of(found)]
     catalog = stored_catalog(parts, places, members=members, measures=options.geometry, describes=describes)
+    catalog.schema = catalog.schema.with_members(drawn_cloud(inputs)).only(catalog.schema)
     first, *others = map(source_options, inputs)
     catalog.options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     catalog.findings += [finding for found in inputs for finding in found.findings]

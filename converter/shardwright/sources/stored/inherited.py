@@ -38,12 +38,15 @@ def columns_by_key(found: ShardSet) -> dict[str, dict[str, Any]]:
     return {name: dict(zip(keys, table[name].to_pylist(), strict=True)) for name in names}
 
 
+def drawn_cloud(inputs: Sequence[ShardSet]) -> dict[str, MemberSpec]:
+    """Old records have no schema, but their options say whether the clouds came from the surfaces."""
+    old = (found.manifest for found in inputs if found.manifest and not recorded_schema(found.shards))
+    is_drawn = any("surface_points" in manifest.options for manifest in old)
+    return {POINTS: replace(POSITIONS, of_mesh=True)} if is_drawn else {}
+
+
 def _described(found: ShardSet) -> Schema:
-    if schema := recorded_schema(found.shards):
-        return schema
-    # Old records have no schema, but their options say that the clouds came from the surfaces.
-    is_drawn = found.manifest and "surface_points" in found.manifest.options
-    return Schema({POINTS: replace(POSITIONS, of_mesh=True)} if is_drawn else {})
+    return recorded_schema(found.shards) or Schema(drawn_cloud([found]))
 
 
 def _fits(suffix: str, spec: MemberSpec, types: Types) -> bool:
