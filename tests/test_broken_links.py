@@ -5,6 +5,7 @@ import pytest
 import shardwright
 from shardwright import DataError
 from tests.support import codes, digests, meshes
+from tests.support.downloads import write
 from tests.support.mds import write_texts
 from tests.support.tars import numbered_shards
 
@@ -66,3 +67,19 @@ def test_a_group_to_merge(tmp_path):
     lead_nowhere(tmp_path / "1")
     assert codes(errors(shardwright.merge_shard_groups, tmp_path)) == ["unfollowed-link"]
     assert (tmp_path / "0/index.json").exists()
+
+
+@pytest.mark.parametrize("link", ["more", "scans.v2"])
+def test_a_linked_disk_that_drops_out_costs_no_sample(tmp_path, client, link):
+    mesh, out = meshes.off(), tmp_path / "out"
+    folder = write(tmp_path / "source", {"a.off": mesh, "b.off": mesh, f"{link}/c.off": mesh})
+    write(tmp_path, {"table.csv": f"id,n\na,1\nb,2\n{link}/c,3\n"})
+    shardwright.convert(folder, out, cluster=client)
+    lead_nowhere(folder / link)
+    skipping = {"metadata": tmp_path / "table.csv", "on_error": "skip"}
+    for place, options in [(out, {}), (tmp_path / "new", skipping)]:
+        [finding] = errors(shardwright.convert, folder, place, cluster=client, **options)
+        assert (finding.code, f"{link}/c" in finding.cause) == ("unfollowed-link", True)
+    assert len(shardwright.open_dataset(out)) == 3
+    (folder / link).unlink()
+    assert shardwright.convert(folder, out, cluster=client).dropped == [f"{link}/c"]

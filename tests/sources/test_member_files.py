@@ -157,3 +157,10 @@ def test_a_split_in_a_pattern_is_spelled_as_in_a_table(convert):
 def test_a_column_called_split_is_said_to_be_only_a_label(convert):
     result, _ = convert({"a.xyz": table(cloud(0)), "metadata.csv": "id,split\na,test\n"})
     assert codes(result.notes) == ["split-column"]
+
+
+def test_appending_warns_of_a_lacking_attribute_and_of_an_excluded_sample_that_stays(convert, tmp_path):
+    convert({"a.xyz": "x y z label\n" + table(cloud(0), parts(cloud(0)))}, attributes="all")
+    exclude = write(tmp_path, {"exclude.txt": "a\n"}) / "exclude.txt"
+    result, _ = convert({"b.xyz": table(cloud(1))}, attributes="all", append=True, exclude=exclude)
+    assert sorted(codes(result.warnings)) == ["not-appended", "unlike-members"]

@@ -6,6 +6,7 @@ import io
 import json
 import operator
 import pickle
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.gunzip import gunzip
 from shardwright.codecs.json_values import parse_json
-from shardwright.codecs.npy import check_array_size, decode_npy, npy_header, parse_header
+from shardwright.codecs.npy import check_array_size, decode_npy, member_buffers, npy_header, parse_header
 from shardwright.codecs.npz import Npz, encode_npz
 from shardwright.model.findings import DataError, FindingKind, Severity, ShardwrightError, missing_extra
 from shardwright.model.inference import ArrayType, dtype_name, types_of
@@ -66,6 +67,8 @@ IMAGE_TOO_LARGE = FindingKind(
     "Cut it into tiles, or read with a decoder of your own.",
     skippable=True,
 )
+
+_GZIP_START = b"\x1f\x8b"
 
 # Scraped images often have the wrong extension. Formats for which Pillow runs a program are left out.
 _FORMATS_TRIED = ("JPEG", "PNG", "PPM", "WEBP", "GIF", "BMP")
@@ -136,10 +139,16 @@ def gunzipped(suffix: str, data: Buffer) -> tuple[str, Buffer]:
 
 
 def encode_member(suffix: str, value: Any) -> Member:
-    """The inverse of `decode_member`. Bytes are taken as they are. Raises `DataError`."""
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value)
+    """The inverse of `decode_member`. Bytes are taken as they are, and gzipped for `.gz` if need be.
+
+    Raises `DataError`.
+    """
     extension = extension_of(suffix)
+    is_bytes = isinstance(value, bytes | bytearray | memoryview)
+    if extension == "gz" and not (is_bytes and bytes(value[:2]) == _GZIP_START):
+        return _gzipped(member_buffers(encode_member(suffix[:-3], value)))
+    if is_bytes:
+        return bytes(value)
     try:
         if extension in IMAGE_FORMATS:
             return _encode_image(value, extension)
@@ -151,6 +160,11 @@ def encode_member(suffix: str, value: Any) -> Member:
     except Exception as error:
         cause = f"a value of type {type(value).__name__} cannot be stored as {extension}: {str(error)[:200]}"
         raise UNENCODABLE.error(cause, member=suffix) from error
+
+
+def _gzipped(buffers: list[Buffer]) -> bytes:
+    """With zlib's header, which unlike that of `gzip.compress` holds no time."""
+    return zlib.compress(b"".join(buffers), wbits=31)
 
 
 def _usable(array: NDArray[Any]) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from shardwright.codecs.text import GUESSED_ENCODING, true_encoding
 from shardwright.engine.options import WriteOptions
 from shardwright.engine.output_state import OutputState
 from shardwright.engine.plan import Plan
+from shardwright.engine.receipts import Receipt
 from shardwright.model.findings import Finding, FindingKind, Severity
 from shardwright.shards.manifest import Manifest
 from shardwright.shards.table import concatenate, label_kinds, labels_by_row
@@ -94,11 +96,29 @@ def _texts_beyond_ascii(table: pa.Table) -> Iterator[tuple[tuple[str, str], str]
                 yield (sample_id, name), value
 
 
+def _appended(plan: Plan, output_state: OutputState) -> list[Receipt]:
+    return [receipt for receipt in plan.receipts if receipt.record.path not in output_state.recorded]
+
+
+def unlike_members(plan: Plan, output_state: OutputState) -> Iterator[Finding]:
+    """For members that only reading shows. Each split is taken alone, since one may well lack labels."""
+    fresh = _appended(plan, output_state)
+    for split in dict.fromkeys(receipt.record.split for receipt in fresh):
+        old, new = (_member_sets(side, split) for side in (output_state.recorded.values(), fresh))
+        if len(old) == 1 and new != old:
+            usual, odd = (", ".join(min(sets)) for sets in (old, new - old))
+            cause = f"the old samples of {split} have {usual}, and a new one has {odd}"
+            yield replace(UNLIKE_MEMBERS.finding(cause), severity=Severity.WARNING)
+
+
+def _member_sets(receipts: Iterable[Receipt], split: str) -> set[tuple[str, ...]]:
+    rows = (row for one in receipts if one.record.split == split for row in one.rows["members"].to_pylist())
+    return {tuple(sorted(member["suffix"] for member in row)) for row in rows}
+
+
 def unlike_labels(plan: Plan, output_state: OutputState) -> Iterator[Finding]:
     """Where appended samples have other label columns than the old ones, or other types in them."""
-    receipts = [shard.receipt for shard in plan.shards if shard.receipt]
-    fresh = [receipt for receipt in receipts if receipt.record.path not in output_state.recorded]
-    if not fresh or not output_state.recorded:
+    if not (fresh := _appended(plan, output_state)) or not output_state.recorded:
         return
     old, new = (
         label_kinds(concatenate([one.rows for one in side]))

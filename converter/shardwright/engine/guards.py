@@ -1,6 +1,7 @@
 """Refusals that protect the source and what OUT already holds."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from shardwright.engine.foreign_shards import ForeignShards
 from shardwright.engine.options import WriteOptions
@@ -14,8 +15,9 @@ from shardwright.model.schema import Schema, choose_members
 from shardwright.model.wording import counted, format_size
 from shardwright.shards.manifest import RECORDS
 from shardwright.sources.base import Catalog
+from shardwright.sources.gather import MISSING_FILE
 from shardwright.storage import Location
-from shardwright.storage.errors import NO_SPACE
+from shardwright.storage.errors import NO_SPACE, UNFOLLOWED_LINK
 
 MASS_DROP = FindingKind(
     "mass-drop",
@@ -99,6 +101,17 @@ def refuse_mass_drop(out: Location, before: OutputState, plan: Plan) -> None:
         return
     if dropped * 2 > total:
         raise MASS_DROP.error(f"{dropped:,} of its {counted(total, 'sample')} would be dropped", file=out)
+
+
+def refuse_unmounted(catalog: Catalog, before: OutputState, plan: Plan) -> None:
+    """Beside a link to nothing, a sample that seems to be gone may be on a disk that has dropped out."""
+    if not (links := [one for one in catalog.findings if one.code == UNFOLLOWED_LINK.name]):
+        return
+    problems = (one for entries in catalog.splits.values() for entry in entries for one in entry.problems)
+    missing = {one.sample or "" for one in problems if one.code == MISSING_FILE.name}
+    if gone := missing.union(plan.lost(before)):
+        cause = f"it leads nowhere, and {counted(len(gone), 'sample')} such as {min(gone)} would be left out"
+        raise DataError(replace(link, severity=Severity.ERROR, cause=cause) for link in links)
 
 
 def refuse_foreign_shards(out: Location, plan: Plan, foreign_shards: ForeignShards) -> None:

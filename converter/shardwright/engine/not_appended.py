@@ -17,6 +17,7 @@ from shardwright.engine.recipe import Recipe
 from shardwright.engine.samples import Samples
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.sources.base import Entry
+from shardwright.sources.exclusion import EXCLUDED
 
 NOT_APPENDED = FindingKind(
     "not-appended",
@@ -40,7 +41,7 @@ def not_appended(
     output_state: OutputState,
     samples: Samples,
 ) -> list[Finding]:
-    findings = list(_in_other_splits(splits, output_state))
+    findings = list(_held_already(splits, output_state))
     if overlaps := list(_overlaps(plan, output_state)):
         compare = partial(_differing, replace(samples.recipe, geometry=False))
         session = samples.session(len(overlaps), [entry for one in overlaps for entry in one.entries])
@@ -51,7 +52,7 @@ def not_appended(
     return findings
 
 
-def _in_other_splits(splits: Mapping[str, Sequence[Entry]], output_state: OutputState) -> Iterator[Finding]:
+def _held_already(splits: Mapping[str, Sequence[Entry]], output_state: OutputState) -> Iterator[Finding]:
     held: dict[str, list[str]] = {}
     for receipt in output_state.recorded.values():
         for name in receipt.ids:
@@ -61,6 +62,9 @@ def _in_other_splits(splits: Mapping[str, Sequence[Entry]], output_state: Output
             if split not in held.get(entry.id, [split]):
                 cause = f"it is in {held[entry.id][0]} already, so it is not added to {split}"
                 yield NOT_APPENDED.finding(cause, sample=entry.id)
+            elif entry.id in held and any(one.code == EXCLUDED.name for one in entry.problems):
+                remedy = "To take it out, run without --append, or use `subset --exclude`."
+                yield NOT_APPENDED.finding("it is excluded, but stays", sample=entry.id, remedy=remedy)
 
 
 def _overlaps(plan: Plan, output_state: OutputState) -> Iterator[_Overlap]:

@@ -16,7 +16,7 @@ from shardwright.engine import guards
 from shardwright.engine.arrangement import Arrangement, arrange, require_same_settings
 from shardwright.engine.computed import COMPUTED
 from shardwright.engine.context import RunContext
-from shardwright.engine.continuity import garbled_labels, source_traits, unlike_labels
+from shardwright.engine.continuity import garbled_labels, source_traits, unlike_labels, unlike_members
 from shardwright.engine.corrections import recorded_findings
 from shardwright.engine.execute import Executed, execute
 from shardwright.engine.forecast import job_warnings
@@ -199,6 +199,7 @@ class _Run:
         if options.append:
             progress.warnings += not_appended(catalog.splits, plan, progress.state, self.samples)
             progress.warnings += unlike_labels(plan, progress.state)
+            progress.warnings += unlike_members(plan, progress.state)
         receipts, schema = plan.receipts, self._schema(plan)
         table = concatenate([receipt.rows for receipt in receipts])
         findings = [
@@ -281,6 +282,7 @@ class _Run:
         if not plan.shards:
             empty = guards.NO_SAMPLES.finding(f"the {catalog.description} gives no sound sample")
             raise DataError([empty, *catalog.findings, *plan.left_out])
+        guards.refuse_unmounted(catalog, self.before, plan)
         if not self.order.options.overwrite:
             guards.refuse_mass_drop(self.context.out, self.before, plan)
 

@@ -19,7 +19,8 @@ from shardwright.codecs.freed_memory import give_back_memory
 from shardwright.codecs.json_values import parse_json
 from shardwright.model.findings import DataError
 from shardwright.model.sample import MemberRecord
-from shardwright.shards.manifest import DAMAGED_RECORD, FORMAT_VERSION, TABLE, Manifest
+from shardwright.shards.archive import SHARD_CHANGED
+from shardwright.shards.manifest import DAMAGED_RECORD, FORMAT_VERSION, TABLE, Manifest, read_manifest
 from shardwright.storage import Location
 
 LABEL_PREFIX = "label."
@@ -159,6 +160,8 @@ def read_table(
     except FileNotFoundError:
         raise DAMAGED_RECORD.error("the sample table is missing", file=file) from None
     if xxhash.xxh3_64_hexdigest(data) != manifest.table_xxh3:
+        if (now := read_manifest(root)) and now.table_xxh3 != manifest.table_xxh3:
+            raise SHARD_CHANGED.error("the dataset has been written again since it was opened", file=root)
         raise DAMAGED_RECORD.error("the sample table does not match the manifest's checksum", file=file)
     parquet = pq.ParquetFile(pa.BufferReader(data))
     if len(data) <= _LARGE_TABLE:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from shardwright.model.findings import Finding, FindingKind, Severity
@@ -56,6 +57,11 @@ UNFOLLOWED_LINK = FindingKind(
     "Mount the disk that it leads to, or delete the link.",
 )
 
+_FILE_NAME = re.compile(
+    r"\.(?:obj|off|stl|glb|gltf|ply|xyz\w*|pcd|pts|la[sz]|bin|binvox|np[yz]|h5|hdf5?|mtl|seg|labels?|cls|pt|pth|pkl"
+    r"|png|jpe?g|webp|exr|mp4|txt|md|pdf|[ct]sv|jsonl?|parquet|toml|ya?ml|py|sh|log|tar|mds|zip|t?gz|bz2|xz|zstd?)\Z",
+    re.IGNORECASE,
+)
 _KIND_BY_ERRNO = {
     errno.ENOSPC: NO_SPACE,
     errno.EDQUOT: NO_SPACE,
@@ -109,7 +115,7 @@ def broken_link_in(path: str) -> str | None:
 
 
 def lost_folders(folder: Location, listing: Iterable[tuple[str, FileInfo | None]]) -> Iterator[Finding]:
-    """A warning for each broken link whose name has no extension."""
+    """A warning for each broken link that is not named like a file. A folder may be called `scans.v2`."""
     for path, info in listing:
-        if info == BROKEN and "." not in path.rpartition("/")[2]:
+        if info == BROKEN and not _FILE_NAME.search(path):
             yield UNFOLLOWED_LINK.finding("it is a link to something that is not there", file=folder / path)
