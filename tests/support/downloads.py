@@ -59,7 +59,7 @@ def h5(chunks=None, **arrays):
     with h5py.File(buffer := io.BytesIO(), "w") as file:
         for name, array in arrays.items():
             own = chunks if np.ndim(array) == 3 else None
-            file.create_dataset(name, data=array, compression="gzip", chunks=own)
+            file.create_dataset(name, data=array, compression="gzip" if np.ndim(array) else None, chunks=own)
     return buffer.getvalue()
 
 

@@ -30,6 +30,7 @@ DAMAGED_HDF5 = FindingKind(
 
 _BLOCK_BYTES = 2 << 20
 _GZIP = 1
+_LARGEST_LABEL = 1 << 16
 
 
 class Hdf5File:
@@ -42,6 +43,7 @@ class Hdf5File:
             raise UsageError(f"{file} needs h5py, which is not installed. Run: pip install h5py") from None
         self._file, self._open = file, ExitStack()
         self.arrays: dict[str, h5py.Dataset] = {}
+        self._scalars: dict[str, h5py.Dataset] = {}
         self.others: list[str] = []
         """The names of all else at its top."""
         with self._blaming(), ExitStack() as stack:
@@ -51,10 +53,15 @@ class Hdf5File:
             top = stack.enter_context(h5py.File(place, "r", **{"locking": False} if is_plain else {}))
             for name in top:
                 item = top[name] if isinstance(top.get(name, getlink=True), h5py.HardLink) else None
-                if isinstance(item, h5py.Dataset) and item.shape and not (item.is_virtual or item.external):
+                if not isinstance(item, h5py.Dataset) or item.is_virtual or item.external:
+                    self.others.append(f"the group {name}" if isinstance(item, h5py.Group) else name)
+                elif item.shape:
                     self.arrays[name] = item
+                elif item.shape == () and _can_be_label(item):
+                    self._scalars[name] = item
                 else:
                     self.others.append(name)
+            self._top = top
             self.shapes = {name: array.shape for name, array in self.arrays.items()}
             self._open = stack.pop_all()
         self.positions = positions_among(self.shapes, 3)
@@ -67,6 +74,23 @@ class Hdf5File:
 
     def close(self) -> None:
         self._open.close()
+
+    def scalars(self) -> dict[str, NDArray[Any]]:
+        """The single numbers and texts at its top."""
+        with self._blaming():
+            return {name: np.asarray(item[()]) for name, item in self._scalars.items()}
+
+    def attributes(self) -> list[str]:
+        """The names of what HDF5 calls attributes, on the file and on its arrays."""
+        with self._blaming():
+            return [
+                *(f"the file attribute {name}" for name in self._top.attrs),
+                *(
+                    f"the attribute {name} of {own}"
+                    for own, item in self.arrays.items()
+                    for name in item.attrs
+                ),
+            ]
 
     def block_height(self, name: str) -> int:
         """How many rows to read at once. A compressed chunk often spans a hundred, and is inflated whole."""
@@ -98,6 +122,13 @@ class Hdf5File:
             if isinstance(error, OSError) and error.errno:
                 raise
             raise DAMAGED_HDF5.error(f"it cannot be read as HDF5: {error!s:.200}", file=self._file) from None
+
+
+def _can_be_label(item: h5py.Dataset) -> bool:
+    from h5py import check_string_dtype
+
+    is_plain = item.dtype.kind in "biuf" or check_string_dtype(item.dtype)
+    return bool(is_plain and item.dtype.itemsize <= _LARGEST_LABEL)
 
 
 def _is_plain_gzip(array: h5py.Dataset) -> bool:

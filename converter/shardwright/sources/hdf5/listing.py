@@ -16,9 +16,10 @@ from shardwright.model.wording import counted
 from shardwright.sources.base import Catalog
 from shardwright.sources.census import HDF5_SUFFIXES, spread
 from shardwright.sources.gather import MISSING_FILE
+from shardwright.sources.hdf5.file_lists import FileLists
 from shardwright.sources.hdf5.files import Hdf5File
-from shardwright.sources.hdf5.reader import Hdf5Reader, row_arrays
-from shardwright.sources.hdf5.variants import choose, split_of
+from shardwright.sources.hdf5.reader import Hdf5Reader, label_arrays, row_arrays
+from shardwright.sources.hdf5.variants import choose
 from shardwright.sources.layout.catalog import Layout, LayoutSource
 from shardwright.sources.layout.lists import Lists
 from shardwright.sources.layout.parts import is_attribute, label_value
@@ -39,7 +40,7 @@ MOST_ROWS = 20_000_000
 
 _LOOKS = 4
 _CLASS_LISTS = ("shape_names.txt", "all_object_categories.txt", "class_names.txt", "classes.txt")
-_FILE_LIST = re.compile(r"(?:train|val|test)_(?:files|hdf5_file_list)\.txt")
+_SHOWN = 8
 _SCANOBJECTNN = (
     *("bag", "bin", "box", "cabinet", "chair", "desk", "display", "door"),
     *("shelf", "table", "bed", "pillow", "sink", "sofa", "toilet"),
@@ -73,20 +74,34 @@ class Hdf5Rows(LayoutSource):
 
     def find(self, request: Request) -> Layout:
         listing, lists = request.listing, Lists(request, [])
-        layout, paths = lists.layout, choose(_paths(listing), request.options.variant, request.root)
-        layout.passed_over = _paths(listing)
-        class_names = cache(partial(_class_names, lists, listing))
+        layout, present = lists.layout, _paths(listing)
+        file_lists = FileLists(lists, listing, present)
+        paths = choose(present, request.options.variant, request.root, file_lists.listed)
+        layout.passed_over = present
+        class_names, unused = cache(partial(_class_names, lists, listing)), dict[str, str]()
         for path in paths:
+            split = file_lists.split_of(path)
             try:
+                file_lists.require_one_split(path)
                 with closing(Hdf5File(listing.root / path)) as file:
                     names = class_names(path.rpartition("/")[0], "objectdataset" in path)
-                    layout.samples += _samples(file, path, lists, request, names)
+                    samples, left = _samples(file, path, lists, request, names)
+                    for name in (*left, *file.others, *file.attributes()):
+                        unused.setdefault(name, path)
             except DataError as error:
                 problems = error.located(sample=without_extension(path), file=listing.root / path).findings
-                layout.samples.append(Found(without_extension(path), [(CLOUD, path)], problems=problems))
-                layout.samples[-1].split = split_of(path)
-        layout.samples += _missing(paths, lists, listing)
-        layout.said += [counted(len(paths), "file"), *["splits from file names"] * any(map(split_of, paths))]
+                samples = [Found(without_extension(path), [(CLOUD, path)], problems=problems)]
+            for found in samples:
+                found.split = split
+            layout.samples += samples
+        if unused:
+            shown = ", ".join(list(unused)[:_SHOWN])
+            shown += f", {len(unused) - _SHOWN:,} more" if len(unused) > _SHOWN else ""
+            remedy = "If you need them, save them as arrays or single values at the top of each file."
+            first = listing.root / next(iter(unused.values()))
+            layout.findings.append(UNUSED_FILES.finding(f"did not use {shown}", file=first, remedy=remedy))
+        layout.samples += file_lists.missing(paths)
+        layout.said += [counted(len(paths), "file"), *file_lists.said(paths)]
         return layout
 
 
@@ -105,8 +120,11 @@ def _as_folder(listing: Listing) -> Listing:
     return Listing(root.parent, files={root.name: info}) if info else listing
 
 
-def _samples(file: Hdf5File, path: str, lists: Lists, request: Request, names: Sequence[str]) -> list[Found]:
-    place, name, split = request.root / path, without_extension(path), split_of(path)
+def _samples(
+    file: Hdf5File, path: str, lists: Lists, request: Request, names: Sequence[str]
+) -> tuple[list[Found], list[str]]:
+    """With the names of the arrays that none of them gets."""
+    place, name = request.root / path, without_extension(path)
     if file.positions is None or file.count > MOST_ROWS:
         held = ", ".join([*(f"{name} {shape}" for name, shape in file.shapes.items()), *file.others][:8])
         raise MISSING_FILE.error(
@@ -114,9 +132,31 @@ def _samples(file: Hdf5File, path: str, lists: Lists, request: Request, names: S
             f"samples. It holds: {held or 'nothing'}",
             remedy="Name that array `data` or `points`, or move the file out of the source.",
         )
+    singles = file.scalars()
     if file.is_one_sample:
-        return [Found(name, [(CLOUD, path)], split=split)]
-    unused, columns = list(file.others), dict[str, list[Any]]()
+        singles |= {array: file.read(array) for array in label_arrays(file)}
+    shared = {_column(array): _label(array, label_value(value)) for array, value in singles.items()}
+    if file.is_one_sample:
+        samples, unused = [Found(name, [(CLOUD, path)], shared)], list[str]()
+    else:
+        columns, unused = _columns(file, path, lists, request)
+        files = [(CLOUD, path)]
+        samples = [
+            Found(
+                f"{name}/{row:05d}", files, shared | {key: own[row] for key, own in columns.items()}, row=row
+            )
+            for row in range(file.count)
+        ]
+    for found in samples if names else ():
+        found.problems = tuple(_name_class(found, names, place))
+    return samples, unused
+
+
+def _columns(
+    file: Hdf5File, path: str, lists: Lists, request: Request
+) -> tuple[dict[str, list[Any]], list[str]]:
+    """The labels of a file's rows, and the arrays that are neither labels nor members."""
+    unused, columns = list[str](), dict[str, list[Any]]()
     for array, shape in file.shapes.items():
         if shape[0] != file.count and is_attribute(array):
             cause = f"{array} has {counted(shape[0], 'row')}, and {file.positions} has {file.count:,}"
@@ -124,27 +164,21 @@ def _samples(file: Hdf5File, path: str, lists: Lists, request: Request, names: S
         if shape[0] == file.count and array not in row_arrays(file):
             values = file.read(array)
             if values.dtype.kind in "biufS":
-                own = "original_id" if array == "id" else array
-                columns[own] = [_label(array, label_value(value)) for value in values.reshape(-1, 1)]
+                columns[_column(array)] = [
+                    _label(array, label_value(value)) for value in values.reshape(-1, 1)
+                ]
                 continue
         unused += [array] * (array not in row_arrays(file))
-    if unused:
-        lists.layout.findings.append(UNUSED_FILES.finding(f"did not use {', '.join(unused[:8])}", file=place))
     if (listed := _row_names(path)) in request.listing.files:
         columns["file"] = lists.from_json(listed, lambda rows: [str(row) for row in rows])
         if len(columns["file"]) != file.count:
             cause = f"it names {counted(len(columns['file']), 'row')}, and {path} has {file.count:,}"
             raise ROW_MISMATCH.error(cause, file=request.root / listed, remedy="Download both files again.")
-    files = [(CLOUD, path)]
-    samples = [
-        Found(
-            f"{name}/{row:05d}", files, {key: values[row] for key, values in columns.items()}, split, row=row
-        )
-        for row in range(file.count)
-    ]
-    for found in samples if names else ():
-        found.problems = tuple(_name_class(found, names, place))
-    return samples
+    return columns, unused
+
+
+def _column(array: str) -> str:
+    return "original_id" if array == "id" else array
 
 
 def _label(name: str, value: Any) -> Any:
@@ -179,19 +213,3 @@ def _class_names(lists: Lists, listing: Listing, folder: str, is_scanobjectnn: b
             lists.layout.said.append(f"class names from {path}")
             return [re.sub(r"\s+\d{8}$", "", line) for line in lists.lines(path)]
     return _SCANOBJECTNN if is_scanobjectnn else ()
-
-
-def _missing(paths: Sequence[str], lists: Lists, listing: Listing) -> Iterator[Found]:
-    """The files that the dataset's own lists name, and that are not there."""
-    folders = {path.rpartition("/")[0] for path in paths}
-    for path in listing.with_suffix(".txt"):
-        folder, _, name = path.rpartition("/")
-        for line in lists.lines(path) if folder in folders and _FILE_LIST.fullmatch(name) else ():
-            file = f"{folder}/{line.rpartition('/')[2]}".lstrip("/")
-            if file not in listing.files:
-                cause, remedy = (
-                    f"it names {file}, which is not there",
-                    "Add the file, or use --on-error skip.",
-                )
-                problem = MISSING_FILE.finding(cause, sample=file, file=listing.root / path, remedy=remedy)
-                yield Found(file, [], split=split_of(name), problems=(problem,))

@@ -78,7 +78,8 @@ class Hdf5Reader(LayoutReader):
         place = self.root / files[0][1]
         if row is None:
             with closing(Hdf5File(place)) as file:
-                parts.add_cloud({name: file.read(name) for name in file.arrays}, place)
+                labels = label_arrays(file)
+                parts.add_cloud({name: file.read(name) for name in file.arrays if name not in labels}, place)
             return
         rows = self._rows(files[0][1])
         for name in rows.names:
@@ -95,6 +96,13 @@ class Hdf5Reader(LayoutReader):
             if len(self._files) > _FILES_KEPT:
                 self._files.popitem(last=False)
             return rows
+
+
+def label_arrays(file: Hdf5File) -> list[str]:
+    """Those that hold one value, in a file of one cloud."""
+    if file.positions is None or file.shapes[file.positions][0] == 1:
+        return []
+    return [name for name, array in file.arrays.items() if array.size == 1 and array.dtype.kind in "biuf"]
 
 
 def row_arrays(file: Hdf5File) -> list[str]:

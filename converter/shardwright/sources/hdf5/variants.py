@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from shardwright.model.findings import FindingKind, Severity, UsageError
 from shardwright.sources.layout.catalog import usual_split
 from shardwright.sources.mesh_folder.layouts import SPLIT_NAMES, without_extension
+from shardwright.sources.splits.words import SPLIT_WORD
 from shardwright.storage import Location
 
 SEVERAL_VARIANTS = FindingKind(
@@ -19,7 +20,6 @@ SEVERAL_VARIANTS = FindingKind(
     "Choose one with --variant NAME. If the files are parts of one dataset, use --variant '*'.",
 )
 
-_SPLIT = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_NAMES)})(?![a-z])", re.IGNORECASE)
 # Parts are counted from 0 or 1, or are padded. A number such as 1024 is more likely a count of points.
 _PART = r"(?:0\d*|\d{1,2}|[1-4]\d\d)"
 _PART_AFTER_SPLIT = re.compile(rf"^[_.-]?{_PART}(?!\d)(?:-of-\d+)?")
@@ -30,7 +30,7 @@ _SHOWN = 30
 def split_of(path: str) -> str | None:
     """From the file's name, or else from a folder. A name such as `train_val` says nothing."""
     *folders, name = path.split("/")
-    said = {usual_split(word) for word in _SPLIT.findall(name)}
+    said = {usual_split(word) for word in SPLIT_WORD.findall(name)}
     if not said:
         said = {usual_split(folder) for folder in folders if folder.lower() in SPLIT_NAMES}
     return said.pop() if len(said) == 1 else None
@@ -39,7 +39,7 @@ def split_of(path: str) -> str | None:
 def variant_of(path: str) -> str:
     """The path without its split and its part's number."""
     *folders, name = without_extension(path).split("/")
-    words = _SPLIT.split(name, maxsplit=1)
+    words = SPLIT_WORD.split(name, maxsplit=1)
     if len(words) == 1 and split_of(path):
         name = ""
     elif len(words) == 1:
@@ -51,14 +51,18 @@ def variant_of(path: str) -> str:
     return "/".join(filter(None, [*kept, name.strip("_.-")])) or "plain"
 
 
-def choose(paths: Sequence[str], wanted: str | None, root: Location) -> list[str]:
-    """The files of the one variant, or of those that `wanted` names: in full, by their end, or by a glob."""
-    variants = defaultdict[str, list[str]](list)
+def choose(paths: Sequence[str], wanted: str | None, root: Location, listed: Collection[str]) -> list[str]:
+    """The files of the one variant, or of those that `wanted` names: in full, by their end, or by a glob.
+
+    The `listed` files of one folder belong together, whatever their names.
+    """
+    variants, first = defaultdict[str, list[str]](list), dict[str, str]()
     for path in paths:
-        variants[variant_of(path)].append(path)
+        like = first.setdefault(path.rpartition("/")[0], path) if path in listed else path
+        variants[variant_of(like)].append(path)
     shown = ", ".join(list(variants)[:_SHOWN]) + (", ..." if len(variants) > _SHOWN else "")
     if wanted is None:
-        if len(variants) > 1 and any(map(split_of, paths)):
+        if len(variants) > 1 and (listed or any(map(split_of, paths))):
             raise SEVERAL_VARIANTS.error(
                 f"its HDF5 files are of {len(variants)} variants: {shown}", file=root
             )
