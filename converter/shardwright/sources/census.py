@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar
 from weakref import proxy
 
@@ -26,7 +27,8 @@ _Item = TypeVar("_Item")
 
 _LOOKS = 48
 _START = 4096
-_FEWEST_POINTS = 5
+_GOLDEN = 0.6180339887
+FEWEST_POINTS = 5
 """A shorter table is more likely a camera's matrix."""
 _LIST = re.compile(r"train|val|test|list|names|files|class|categor|synset|split", re.IGNORECASE)
 _SENTENCE = re.compile(rb"(?:\S+[ ]+){4}\S")
@@ -46,8 +48,11 @@ class Text(Enum):
 
 
 def spread(items: Sequence[_Item], count: int) -> Sequence[_Item]:
-    """At most `count` of the items, from all over."""
-    return items[:: -(-len(items) // count) or 1]
+    """At most `count` of the items, from all over. Even steps would miss one of two kinds that alternate."""
+    if len(items) <= count:
+        return items
+    bounds = pairwise(len(items) * part // count for part in range(count + 1))
+    return [items[start + int(n * _GOLDEN % 1 * (end - start))] for n, (start, end) in enumerate(bounds)]
 
 
 def outweighs(count: float, other: float) -> bool:
@@ -68,18 +73,29 @@ def start_of(file: Location) -> bytes:
         return b""
 
 
+def table_shape(text: bytes) -> tuple[int, int] | None:
+    """The rows and columns of a text that is nothing but a table of numbers."""
+    rows = [_cells(line) for line in without_mark(text).splitlines() if line.strip()]
+    is_table = len(set(map(len, rows))) == 1 and all(_NUMBER.fullmatch(cell) for row in rows for cell in row)
+    return (len(rows), len(rows[0])) if is_table else None
+
+
+def _cells(line: bytes) -> list[bytes]:
+    return _CELL_END.split(line.strip(b" \t,;|").replace(b'"', b""))
+
+
 def kind_of_text(start: bytes, name: str = "") -> Text:
     lines = [line for line in without_mark(start).splitlines() if line.strip()]
     if len(start) >= _START and len(lines) > 1:
         lines.pop()
     if not lines:
         return Text.EMPTY
-    rows = [_CELL_END.split(line.strip(b" \t,;|").replace(b'"', b"")) for line in lines]
+    rows = list(map(_cells, lines))
     widths = [len(row) for row in rows if all(map(_NUMBER.fullmatch, row[: len(row) - (len(row) > 50)]))]
     # A table may have a title and a header.
-    is_table = 4 * len(widths) >= 3 * len(rows) or len(widths) >= max(_FEWEST_POINTS, len(rows) - 3)
+    is_table = 4 * len(widths) >= 3 * len(rows) or len(widths) >= max(FEWEST_POINTS, len(rows) - 3)
     if is_table and sorted(widths)[len(widths) // 2] >= 3:
-        return Text.CLOUD if len(widths) >= _FEWEST_POINTS else Text.NUMBERS
+        return Text.CLOUD if len(widths) >= FEWEST_POINTS else Text.NUMBERS
     if _LIST.search(name) and not any(map(_SENTENCE.search, lines)):
         return Text.LIST
     return Text.NUMBERS if is_table and sum(widths) > 1 else Text.PROSE
@@ -115,18 +131,33 @@ class Census:
         folders = Counter(path.rpartition("/")[0] for path in self.shapes)
         return {stem(without_gzip(path)) for path in self.shapes}, {f for f, n in folders.items() if n == 1}
 
+    def starts(self, paths: Sequence[str]) -> Iterable[tuple[str, bytes]]:
+        """Each path with its file's first bytes."""
+        root = self._listing.root
+        starts = prefetch_map(start_of, [root / path for path in paths], waits_on_network=not root.is_local)
+        return zip(paths, starts, strict=True)
+
+    def documents(self, paths: Iterable[str]) -> set[str]:
+        """The READMEs, licences and notes among them. `license_plate.txt` may be a cloud."""
+        files = self._listing.files
+        # Each model may come with the same licence, and one look does for all.
+        keys = {path: (path.rpartition("/")[2], files[path].size) for path in paths if is_document(path)}
+        texts = {key: path for path, key in keys.items() if path.lower().endswith(".txt")}
+        starts = self.starts(list(texts.values()))
+        clouds = {keys[path] for path, start in starts if kind_of_text(start) is Text.CLOUD}
+        return {path for path, key in keys.items() if key not in clouds}
+
     @cached_property
     def texts(self) -> list[str]:
-        return [path for path in self.unrelated(".txt") if not is_document(path)]
+        documents = self.documents(paths := self.unrelated(".txt"))
+        return [path for path in paths if path not in documents]
 
     @cached_property
     def text_kinds(self) -> dict[str, Text]:
         """Of a few of `texts`, and of those at the top that are named like lists."""
-        root = self._listing.root
         lists = [path for path in self.texts if "/" not in path and _LIST.search(path)]
         paths = list(dict.fromkeys([*spread(self.texts, _LOOKS), *spread(lists, _LOOKS // 2)]))
-        starts = prefetch_map(start_of, [root / path for path in paths], waits_on_network=not root.is_local)
-        return {path: kind_of_text(start, stem(path)) for path, start in zip(paths, starts, strict=True)}
+        return {path: kind_of_text(start, stem(path)) for path, start in self.starts(paths)}
 
     def count(self, *kinds: Text) -> float:
         """About how many of `texts` are of these kinds."""

@@ -31,10 +31,14 @@ _DOCUMENT = re.compile(
     r"(?:[_ .-]|$)|^notes?(?:\.\w+)?$",
     re.IGNORECASE,
 )
+_DOCUMENT_SUFFIXES = ("txt", "md", "rst", "pdf", "htm", "html", "rtf", "doc", "docx", "bib", "cff")
 
 
 def is_document(path: str) -> bool:
-    return bool(_DOCUMENT.search(path.rpartition("/")[2]))
+    """By its name alone, which a cloud in a .txt file may have too. `Census.documents` looks inside."""
+    name = path.rpartition("/")[2]
+    _, dot, suffix = name.lower().rpartition(".")
+    return (not dot or suffix in _DOCUMENT_SUFFIXES) and bool(_DOCUMENT.search(name))
 
 
 def listed_paths(listing: Listing, places: Iterable[Location]) -> set[str]:
@@ -52,9 +56,11 @@ def unused_files(
     # Only reading the meshes shows which materials, textures and buffers they refer to.
     if listing.with_suffix(".mtl", ".gltf"):
         used.update(listing.with_suffix(*_REFERRED_TO))
-    for path in (path for path in listing.files if path not in used):
+    unused = [path for path in listing.files if path not in used]
+    documents = listing.census.documents(unused) if unused else ()
+    for path in unused:
         name = path.rpartition("/")[2]
-        if not name.startswith(".") and not is_document(name):
+        if not name.startswith(".") and path not in documents:
             by_kind[name[name.rfind(".") :].lower() if "." in name else "other"].append(path)
     kinds = sorted(by_kind.items(), key=lambda item: -len(item[1]))
     said = [
