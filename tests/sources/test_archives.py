@@ -157,3 +157,46 @@ def test_what_an_archive_may_inflate_to_is_limited(tmp_path, monkeypatch, name):
     with pytest.raises(shardwright.DataError, match="inflate to over"):
         convert(tmp_path / name, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("compression", ["", "gz"])
+def test_meshes_behind_many_pictures_make_a_tar_an_archive(tmp_path, compression):
+    files = {f"images/{n}.jpg": "x" for n in range(250)} | {"meshes/a.obj": spike(1)}
+    convert(write(tmp_path, {"a.tar": tarred(files, compression)}) / "a.tar", tmp_path / "out")
+    assert ids(tmp_path / "out") == ["meshes/a"]
+
+
+@pytest.mark.parametrize("odd", ["{n:02}_meshes", "{n:02}"])
+@pytest.mark.parametrize("numbers", [range(1, 24, 2), [22]])
+def test_tars_of_meshes_among_other_tars_are_refused(tmp_path, odd, numbers):
+    files = {f"{n:02}.tar": tarred({f"{n}/a.png": "x"}) for n in range(24)}
+    files |= {f"{odd.format(n=n)}.tar": tarred({f"{n}/b.obj": spike(1)}) for n in numbers}
+    with pytest.raises(shardwright.DataError, match=r"set of shards.*folder of archives"):
+        shardwright.convert(write(tmp_path / "src", files), tmp_path / "out")
+
+
+@pytest.mark.parametrize("form", ["{}/0.npy", "ds/0/{}.npy", "0_{}.npy", "{}.tar"])
+def test_a_tar_of_named_arrays_is_an_archive(tmp_path, form):
+    arrays = {"points": made.cloud(0), "labels": made.parts(made.cloud(0))}
+    files = {form.format(name): made.npy(array) for name, array in arrays.items()}
+    tars = {name: tarred({"0.npy": data}) for name, data in files.items()}
+    src = (
+        write(tmp_path / "src", tars)
+        if form.endswith("tar")
+        else write(tmp_path, {"a.tar": tarred(files)}) / "a.tar"
+    )
+    shardwright.convert(src, out := tmp_path / "out")
+    [sample] = shardwright.open_dataset(out)
+    assert sample["pcd.npy"].tolist() == arrays["points"].tolist()
+    assert sample["labels.npy"].tolist() == arrays["labels"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "notes"),
+    [(["0.points.npy", "0.labels.npy"], []), (["a/0.npy", "b/0.npy"], ["files-as-samples"])],
+)
+def test_a_tar_of_other_arrays_stays_a_shard(tmp_path, names, notes):
+    write(tmp_path, {"a.tar": tarred(dict.fromkeys(names, made.npy(made.cloud(0))))})
+    result = shardwright.convert(tmp_path / "a.tar", tmp_path / "out")
+    assert [one.code for one in result.notes] == notes
+    assert "pcd.npy" not in shardwright.open_dataset(tmp_path / "out")[0]

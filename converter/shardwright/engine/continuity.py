@@ -29,7 +29,7 @@ PART_LOST = FindingKind(
 IDS_CHANGED = FindingKind(
     "ids-changed",
     Severity.ERROR,
-    "A tree of meshes is now recognised as another layout, so every sample would get a new id.",
+    "The source is now recognised as another layout, so its samples would get new ids.",
     "Move or rename the file that does not fit. To write the dataset with the new ids, use --overwrite.",
 )
 UNLIKE_MEMBERS = FindingKind(
@@ -56,7 +56,7 @@ def source_traits(
     catalog: Catalog, members: list[str], old: Manifest | None, options: WriteOptions, out: Location
 ) -> dict[str, Any]:
     """What the manifest keeps of the source. Raises `DataError` if it breaks with what `old` has kept."""
-    parts, naming = catalog.parts, catalog.naming
+    parts, naming, archives = catalog.parts, catalog.naming, dict(catalog.archives)
     if old and (options.append or not options.overwrite):
         before = old.arrangement.get("parts", [])
         # A batch to append needs no lists and no side files, and --split-ratio stands in for lists.
@@ -67,12 +67,28 @@ def source_traits(
         if naming and (scheme := old.arrangement.get("ids", naming.scheme)) != naming.scheme:
             because = f", because {naming.reason}" if naming.reason else ""
             raise IDS_CHANGED.error(f"its ids are {scheme}, and would be {naming.scheme}{because}", file=out)
+        archives = _same_places(old.arrangement.get("archives", {}), archives, options, out)
         if options.append and members and old.members and set(members) != set(old.members):
             cause = f"its samples have {', '.join(old.members)}, and the new ones {', '.join(members)}"
             raise UNLIKE_MEMBERS.error(cause, file=out)
         if options.append:
             parts = before
-    return ({"parts": parts} if parts else {}) | ({"ids": naming.scheme} if naming else {})
+    traits = {"parts": parts, "ids": naming and naming.scheme, "archives": archives}
+    return {name: value for name, value in traits.items() if value}
+
+
+def _same_places(
+    before: dict[str, str], now: dict[str, str], options: WriteOptions, out: Location
+) -> dict[str, str]:
+    """The places of the archives to record. Raises `DataError` if one has moved."""
+    for path, place in now.items():
+        if before.get(path, place) != place:
+            raise IDS_CHANGED.error(
+                f"{path} was read as if unpacked {before[path]}, and would be read as if unpacked {place}",
+                file=out,
+                remedy="Undo the change to the archives, or use --overwrite to write the new ids.",
+            )
+    return before | now if options.append else now
 
 
 def garbled_labels(table: pa.Table, before: OutputState, findings: Iterable[Finding]) -> Iterator[Finding]:

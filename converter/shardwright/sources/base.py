@@ -124,6 +124,8 @@ class Catalog:
     parts: list[str] = field(default_factory=list)
     """Which optional parts were found, such as `metadata.csv`. A rerun must not lose one by accident."""
     naming: Naming | None = None
+    archives: Mapping[str, str] = field(default_factory=dict)
+    """Where each archive is taken to unpack, in words, by its path. Its samples' ids depend on that."""
     side_stamp: Callable[[str], str] | None = None
     """A faster `reader.side_stamp`, for a source that has listed its files."""
     draws: bool = False

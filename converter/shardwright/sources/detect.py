@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity, UsageError
 from shardwright.model.options import flag
+from shardwright.sources.archives.glimpse import Glimpse, glimpse
 from shardwright.sources.archives.location import Unpacked
 from shardwright.sources.archives.scratch import Scratch
-from shardwright.sources.archives.unpacking import archives_in, glimpse, unpacked
+from shardwright.sources.archives.unpacking import archives_in, unpacked
 from shardwright.sources.base import Catalog
-from shardwright.sources.census import outweighs
 from shardwright.sources.entries import joined
 from shardwright.sources.exclusion import exclude
 from shardwright.sources.options import SourceOptions
-from shardwright.sources.source import SOURCES, Fit, Listing, Request, Source
+from shardwright.sources.source import AMBIGUOUS_SOURCE, SOURCES, Fit, Listing, Request, Source
 from shardwright.sources.splits.ratio import (
     models_in_two_splits,
     overridden,
@@ -33,12 +33,6 @@ UNKNOWN_SOURCE = FindingKind(
     Severity.ERROR,
     "The source folder holds nothing that can be converted.",
     "Is it mounted? docs/layouts.md lists what is read, and how --paths describes any other layout.",
-)
-AMBIGUOUS_SOURCE = FindingKind(
-    "ambiguous-source",
-    Severity.ERROR,
-    "The source folder can be read in two ways.",
-    "Say which is meant with --source NAME.",
 )
 EARLIER_READING = FindingKind(
     "earlier-reading",
@@ -99,6 +93,8 @@ class _Chooser:
             return Choice(earlier, self._sources[earlier], self._listing, self._better_than(earlier))
         if len(self._best) > 1:
             readings = " or ".join(f"{self._title(other)} (--source {other})" for other in self._best)
+            if ARCHIVES in self._best and (missing := self._glimpse.not_unpacked):
+                readings += f". Its archives are unpacked only in part: {missing} is missing"
             raise AMBIGUOUS_SOURCE.error(f"it may be {readings}", file=self._root)
         if self._best == [ARCHIVES]:
             return self._in_archives(None, None)
@@ -154,14 +150,18 @@ class _Chooser:
         return {name: source.fit_with(self._listing, self._options) for name, source in self._sources.items()}
 
     @cached_property
+    def _glimpse(self) -> Glimpse:
+        is_all_there_is = max(self._fits.values()) <= Fit.WEAK
+        return glimpse(self._listing, self._sources.values(), is_thorough=is_all_there_is)
+
+    @cached_property
     def _best(self) -> list[str]:
         """The names that fit best. Archives are among them unless they are shards, strays or copies."""
         top = max(self._fits.values())
         best = [name for name, fit in self._fits.items() if fit and fit == top]
         if top == Fit.EXACT or not self._has_archives:
             return best
-        sources, census = self._sources.values(), self._listing.census
-        seen = glimpse(self._listing, lambda path: any(source.shows_archive(path) for source in sources))
+        census, seen = self._listing.census, self._glimpse
         if top <= Fit.WEAK and seen.samples and seen.has_shards:
             return [*best, ARCHIVES]
         if top <= Fit.WEAK:
@@ -170,7 +170,7 @@ class _Chooser:
             is_needed = seen.samples or (seen.has_texts and is_only_notes) or (seen.has_zips and not top)
             return [ARCHIVES] if is_needed else best
         loose = len(census.other_data) + len(census.texts)
-        return [*best, ARCHIVES] if outweighs(seen.samples, loose) else best
+        return [*best, ARCHIVES] if seen.not_unpacked or seen.samples > loose else best
 
     def _nothing_fits(self) -> UsageError | DataError:
         if not self._root.is_dir():
@@ -194,6 +194,7 @@ def open_catalog(source: Source, request: Request) -> Catalog:
     catalog.inputs = list(dict.fromkeys(stored))
     if isinstance(request.root, Unpacked):
         catalog.description += ", read in its archives"
+        catalog.archives = request.root.places
     if ratio:
         if len(catalog.splits) > 1:
             catalog.findings.append(overridden(f"splits {', '.join(catalog.splits)}"))

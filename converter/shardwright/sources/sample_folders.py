@@ -32,6 +32,12 @@ class SampleFolders(LayoutSource):
     def shows_archive(self, path: str) -> bool:
         return path.endswith("/coord.npy")
 
+    def shows_layout(self, names: Listing) -> bool:
+        """`0.points.npy` beside `0.labels.npy` is how a shard names its members."""
+        return any(
+            path.rpartition("/")[2].count(".") == 1 for one in _samples(names) for _, path in one.files[1:]
+        )
+
     def find(self, request: Request) -> Layout:
         samples = _samples(request.listing)
         said = hold_out_area(samples, request) or place_by_folders(samples)

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
 
+from shardwright.model.findings import FindingKind, Severity
 from shardwright.model.options import names
 from shardwright.model.progress import Amount, Reporter
 from shardwright.model.registry import Registry
@@ -22,6 +23,13 @@ if TYPE_CHECKING:
     from shardwright.cluster import ClusterLike
     from shardwright.codecs.meshes.mesh import ReadOptions
     from shardwright.sources.census import Census
+
+AMBIGUOUS_SOURCE = FindingKind(
+    "ambiguous-source",
+    Severity.ERROR,
+    "The source folder can be read in two ways.",
+    "Say which is meant with --source NAME.",
+)
 
 _FILES_A_REPORT = 2000
 
@@ -140,6 +148,10 @@ class Source(ABC):
 
     def shows_archive(self, path: str) -> bool:
         """Whether a tar that holds a file of this path is an archive for this source, and not a shard."""
+        return False
+
+    def shows_layout(self, names: Listing) -> bool:
+        """As `shows_archive`, where only several paths together can tell. The files cannot be opened."""
         return False
 
     @abstractmethod

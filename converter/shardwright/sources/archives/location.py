@@ -79,6 +79,8 @@ class Mount(NamedTuple):
     archive: Archive
     inner: str
     """The folder in it that is shown, with its slash, or nothing for its top."""
+    hidden: frozenset[str] = frozenset()
+    """Its files that are not shown, since others stand for them. All the rest lie in `inner`."""
 
 
 class Tree:
@@ -89,22 +91,23 @@ class Tree:
         root: Location,
         mounts: Mapping[str, Sequence[Mount]],
         loose: Mapping[str, FileInfo] | None = None,
+        places: Mapping[str, str] | None = None,
     ) -> None:
-        self.root, self.mounts, self._loose = root, mounts, loose
+        self.root, self.mounts, self._loose, self.places = root, mounts, loose, places or {}
 
     def __reduce__(self) -> tuple[type[Tree], tuple[object, ...]]:
         return Tree, (self.root, self.mounts)
 
     @cached_property
     def is_one_archive(self) -> bool:
-        return any(archive.file == self.root for archive, _ in self.mounts.get("", ()))
+        return any(mount.archive.file == self.root for mount in self.mounts.get("", ()))
 
     def find(self, path: str) -> tuple[Archive, str] | None:
         """The archive that holds a path, and its name there. The path may also lead through the archive."""
         start = 0
         while True:
-            for archive, inner in self.mounts.get(path[:start], ()):
-                if (name := inner + path[start:]) in archive.members:
+            for archive, inner, hidden in self.mounts.get(path[:start], ()):
+                if (name := inner + path[start:]) in archive.members and name not in hidden:
                     return archive, name
             if not (start := path.find("/", start) + 1):
                 return None
@@ -118,8 +121,9 @@ class Tree:
         return dict(loose) | {
             folder + name[len(inner) :]: archive.info(member)
             for folder, mounts in self.mounts.items()
-            for archive, inner in mounts
+            for archive, inner, hidden in mounts
             for name, member in archive.members.items()
+            if name not in hidden
         }
 
     @cached_property
@@ -151,6 +155,11 @@ class Unpacked(Location):
     @property
     def stored_in(self) -> Location:
         return self._tree.root
+
+    @property
+    def places(self) -> Mapping[str, str]:
+        """See `Catalog.archives`."""
+        return self._tree.places
 
     @property
     def is_in_memory(self) -> bool:
