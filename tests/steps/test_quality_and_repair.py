@@ -130,6 +130,18 @@ def test_repair_leaves_sound_meshes_and_loose_triangles_alone(tmp_path, out, cli
     assert shardwright.diff(source, out).unchanged == 2
 
 
+def test_repair_drops_a_back_side_but_no_face_that_a_solid_needs(tmp_path, out, client):
+    mirrored = inverted((box()[0] * [-1, 1, 1] + [1, 0, 0], box()[1]))
+    sound = {"touching": joined(box(), mirrored), "plugged": joined(box(3, 3, 3), inverted(box()), box())}
+    backed = {"back": joined(ball(), inverted(ball())), "back-first": joined(inverted(ball()), ball())}
+    source = write_shapes(tmp_path / "in", train=sound | backed)
+    shardwright.convert(source, out, steps=["repair"], cluster=client)
+    rows = shardwright.stats(out).set_index("id")
+    assert shardwright.diff(source, out).unchanged == len(sound)
+    assert rows["repaired_duplicate_faces"].to_dict() == dict.fromkeys(sound, 0) | dict.fromkeys(backed, 320)
+    assert rows["volume"][list(backed)].tolist() == pytest.approx([trimesh.Trimesh(*ball()).volume] * 2)
+
+
 def test_a_copy_keeps_the_measures(measured, out, client):
     shardwright.split(measured, out, ratio="all=1", cluster=client)
     assert list(shardwright.stats(out, where="self_intersecting_faces > 0")["id"]) == ["crossing"]

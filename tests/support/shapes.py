@@ -29,6 +29,20 @@ def inverted(mesh):
     return mesh[0], mesh[1][:, ::-1]
 
 
+def unwelded(mesh):
+    return mesh[0][mesh[1]].reshape(-1, 3), np.arange(mesh[1].size).reshape(-1, 3)
+
+
+def welded(mesh):
+    vertices, rows = np.unique(mesh[0].round(9) + 0.0, axis=0, return_inverse=True)
+    return vertices, rows.ravel()[mesh[1]]
+
+
+def floor(height, reach):
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * reach + [0, 0, height]
+    return corners.astype(float), np.array([[0, 1, 2], [0, 2, 3]])
+
+
 def chair(back=1.0, arms=False):
     legs = [box(0.1, 0.1, 1, at=(x, y, -0.5)) for x in (-0.45, 0.45) for y in (-0.45, 0.45)]
     rests = [box(0.08, 0.8, 0.08, at=(x, 0, 0.4)) for x in (-0.45, 0.45) if arms]

@@ -11,12 +11,22 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 def linked_groups(one: NDArray[Any], other: NDArray[Any], count: int) -> Rows:
     """A number for each of `count` items, shared by all that a chain of these links joins."""
     graph = coo_array((np.ones(len(one), bool), (one, other)), (count, count))
     return np.asarray(connected_components(graph, directed=False)[1], np.intp)
+
+
+def sided_groups(one: Rows, other: Rows, are_opposed: Mask, count: int) -> tuple[Rows, Rows]:
+    """Linked groups of items with two sides, and signs that make them agree. They are 0 where none can."""
+    # Each item has a front (2i) and a back (2i + 1). Those that agree join their fronts.
+    left, right = one * 2, other * 2 + are_opposed
+    sheets = linked_groups(np.append(left, left + 1), np.append(right, right ^ 1), 2 * count)
+    front, back = sheets[0::2], sheets[1::2]
+    return np.unique(np.minimum(front, back), return_inverse=True)[1], np.sign(back - front)
 
 
 class Connectivity:
@@ -86,8 +96,4 @@ class Connectivity:
         Faces with the same sign are wound alike. It is 0 in a patch with a single side, like a Möbius strip.
         """
         one, other = self.twins()
-        # Each face has a front (2f) and a back (2f + 1). Neighbours that are wound alike join their fronts.
-        left, right = one // 3 * 2, other // 3 * 2 + (self.starts[one] == self.starts[other])
-        sheets = linked_groups(np.append(left, left + 1), np.append(right, right ^ 1), 2 * len(self.faces))
-        front, back = sheets[0::2], sheets[1::2]
-        return np.unique(np.minimum(front, back), return_inverse=True)[1], np.sign(back - front)
+        return sided_groups(one // 3, other // 3, self.starts[one] == self.starts[other], len(self.faces))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shardwright.geometry.connectivity import Connectivity
-
-Mask = NDArray[np.bool_]
+from shardwright.geometry.connectivity import Connectivity, Mask
+from shardwright.geometry.copies import copied_components, originals
 
 
 def degenerate_faces(mesh: Connectivity) -> Mask:
@@ -18,11 +16,12 @@ def degenerate_faces(mesh: Connectivity) -> Mask:
 
 def duplicate_faces(mesh: Connectivity) -> Mask:
     """Faces with the same three vertices as an earlier one, in any order."""
-    corners = np.sort(mesh.faces, axis=1)
-    order = np.lexsort(corners.T)
-    repeats = np.zeros(len(corners), bool)
-    repeats[order[1:]] = (corners[order[1:]] == corners[order[:-1]]).all(axis=1)
-    return repeats
+    return np.asarray(originals(mesh.faces) != np.arange(len(mesh.faces)))
+
+
+def repeated_faces(mesh: Connectivity) -> Mask:
+    """Duplicate faces, and components that repeat another on vertices of their own."""
+    return duplicate_faces(mesh) | copied_components(mesh.vertices, mesh.faces)
 
 
 def tiny_component_faces(mesh: Connectivity, share: float) -> Mask:

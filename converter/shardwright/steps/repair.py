@@ -68,7 +68,7 @@ class Repair(Step):
         if len(sample.members.get(FACES, ())):
             mesh = _mesh_of(sample)
             drops: dict[str, Callable[[Connectivity], NDArray[np.bool_]]] = {
-                "duplicate_faces": repair.duplicate_faces,
+                "duplicate_faces": repair.repeated_faces,
                 "degenerate_faces": repair.degenerate_faces,
                 "tiny_component_faces": lambda mesh: repair.tiny_component_faces(mesh, self.tiny),
             }
