@@ -4,7 +4,7 @@ import trimesh
 
 from shardwright.geometry.interior import Interior
 from shardwright.geometry.tree import TriangleTree
-from tests.support.shapes import inverted, joined
+from tests.support.shapes import ball, floor, inverted, joined, unwelded
 
 POINTS = np.random.default_rng(0).uniform(-1.3, 1.3, (6000, 3)).astype(np.float32)
 
@@ -15,10 +15,6 @@ def box(half=(1, 0.6, 0.8), at=(0, 0, 0)):
     beyond = np.abs(POINTS - at) - half
     truth = np.linalg.norm(np.maximum(beyond, 0), axis=1) + np.minimum(beyond.max(axis=1), 0)
     return (mesh.vertices + at, np.array(mesh.faces)), truth
-
-
-def unwelded(mesh):
-    return mesh[0][mesh[1]].reshape(-1, 3), np.arange(mesh[1].size).reshape(-1, 3)
 
 
 def wound_at_random(mesh):
@@ -94,7 +90,7 @@ def test_the_sign_is_right_on_untidy_meshes(shape, flaw):
     assert_signs(interior_of((EXACT | VOTED)[flaw](mesh)), truth, exact=flaw in EXACT)
 
 
-@pytest.mark.parametrize("flaw", ["clean", "inside out", "unwelded", "two-sided", "holes"])
+@pytest.mark.parametrize("flaw", ["clean", "inside out", "unwelded", "two-sided", "a reversed copy", "holes"])
 def test_a_cavity_is_outside_and_an_island_in_it_inside(flaw):
     (outer, a), (cavity, b), (island, c) = box(), box((0.7, 0.4, 0.5)), box((0.3, 0.2, 0.2))
     mesh = (EXACT | VOTED)[flaw](joined(outer, inverted(cavity), island))
@@ -104,6 +100,38 @@ def test_a_cavity_is_outside_and_an_island_in_it_inside(flaw):
 def test_a_mirrored_part_and_an_inner_part_are_solid():
     (body, a), (mirrored, b), (inner, _) = box(), box((0.4, 0.4, 0.4), (0.8, 0, 0)), box((0.2, 0.2, 0.2))
     assert_signs(interior_of(joined(body, inverted(mirrored), inner)), np.minimum(a, b), exact=True)
+
+
+@pytest.mark.parametrize("flaws", ["h--", "c--", "-h-", "--h", "h-h", "hh-"])
+@pytest.mark.parametrize("whole", ["clean", "inside out"])
+def test_a_cavity_stays_one_whichever_surface_is_open(flaws, whole):
+    (outer, a), (cavity, b), (island, c) = box(), box((0.7, 0.4, 0.5)), box((0.4, 0.25, 0.3))
+    flawed = {"h": holed, "c": cracked, "-": EXACT["clean"]}
+    parts = [flawed[flaw](part) for flaw, part in zip(flaws, (outer, inverted(cavity), island), strict=True)]
+    assert_signs(interior_of(EXACT[whole](joined(*parts))), np.minimum(np.maximum(a, -b), c), exact=False)
+
+
+def test_a_repeated_wall_leaves_a_cavity_and_a_plug_fills_it():
+    (outer, a), (plug, b) = box(), box((0.7, 0.4, 0.5))
+    for extra, truth in (outer, np.maximum(a, -b)), (inverted(plug), np.maximum(a, -b)), (plug, a):
+        vertices, faces = joined(outer, inverted(plug), extra)
+        assert_signs(interior_of((vertices, np.random.default_rng(0).permutation(faces))), truth, exact=True)
+
+
+@pytest.mark.parametrize(("half", "lost"), [(0.59, 0), (0.68, 1)])
+def test_an_inverted_part_whose_corners_stick_out_is_solid(half, lost):
+    (vertices, faces), truth = box((half,) * 3)
+    interior = interior_of(joined(ball(), inverted((vertices, faces[lost:]))))
+    assert interior.contains(POINTS[truth < -0.05]).all()
+
+
+@pytest.mark.parametrize("flaw", [EXACT["clean"], holed, cracked])
+@pytest.mark.parametrize("reach", [100, 3000])
+def test_a_small_solid_above_a_wide_floor_has_an_inside(flaw, reach):
+    mesh, truth = box()
+    interior = interior_of(joined(flaw(mesh), floor(-1.5, reach)))
+    assert 0 < interior.trust < 1
+    assert (interior.contains(POINTS) == (truth < 0))[np.abs(truth) > 0.05].mean() > 0.99
 
 
 @pytest.mark.parametrize("flaw", ["holes", "cracks, wound at random"])

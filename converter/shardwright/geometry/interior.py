@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from shardwright.geometry import native
 from shardwright.geometry.describe import describe
 from shardwright.geometry.tree import DIRECTIONS, TriangleTree
+
+if TYPE_CHECKING:
+    from shardwright.geometry.facing import Facing
 
 FLAT = 1e-7
 """A closed surface encloses nothing if its volume is less than this times its area to the power of 1.5."""
@@ -37,7 +40,7 @@ class Interior:
         facing = facing_of(tree, watertight=facts["watertight"])
         self._facing, self.is_exact = tree.by_slot(facing.signs), facing.is_closed
         if not self.is_exact:
-            self.trust = self._estimate_trust(facing.beneath)
+            self.trust = self._estimate_trust(facing)
 
     def contains(self, points: NDArray[Any]) -> NDArray[np.bool_]:
         queries = self.tree.queries(points)
@@ -76,11 +79,13 @@ class Interior:
         """(2, n): whether the surface winds round each point, by the line ahead and by the line behind."""
         return np.not_equal(self.tree.crossings(points, direction, self._facing)[:, 0].T, 0, order="C")
 
-    def _estimate_trust(self, beneath: NDArray[np.float32]) -> float:
+    def _estimate_trust(self, facing: Facing) -> float:
         """How often a line from just beneath the surface finds itself enclosed both ways."""
+        beneath = facing.beneath
         points = beneath[~np.isnan(beneath[:, 0])]
         points = points[self._inside(points)]
-        if not len(points):
+        # Those points are spread by area, so they may all miss a small part on a wide floor.
+        if not (len(points) or facing.has_solid or self._inside(facing.beneath_each()).any()):
             return 0.0
         enclosed = sum(int(self._enclosed(points, one).all(axis=0).sum()) for one in DIRECTIONS[:4])
-        return min(max(round(enclosed / (4 * len(beneath)), 3), 0.001), 0.999)
+        return min(max(round(enclosed / (4 * len(beneath) or 1), 3), 0.001), 0.999)
