@@ -58,6 +58,15 @@ def test_disguised_copies_are_found_and_stretched_ones_are_not(tmp_path, seed):
     assert groups(frame) == sorted([name, f"{name}-copy", f"{name}-round"] for name in SHAPES)
 
 
+def test_repeated_faces_do_not_hide_a_copy(tmp_path):
+    vertices, faces = chair()
+    back = vertices, faces[12:24, ::-1]
+    copies = {"shared": (vertices, np.vstack([faces, back[1]])), "own": disguised(joined(chair(), back))}
+    frame = shardwright.duplicates(write_shapes(tmp_path, train={"chair": chair()}, test=copies))
+    assert groups(frame) == [["chair", "own", "shared"]]
+    assert set(frame["kind"]) == {"same-surface"}
+
+
 def test_kinds_and_leaks_come_out_in_order(tmp_path):
     vertices, faces = lump(2)
     train = {"a": lump(1), "a2": lump(1), "b": lump(2), "c": lump(3), "c2": disguised(lump(3)), "d": lump(4)}

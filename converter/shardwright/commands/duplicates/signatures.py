@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shardwright.cluster.task import TaskMeter
 from shardwright.codecs.arrow import as_numpy, plain_array
+from shardwright.geometry.copies import without_copies
 from shardwright.geometry.signature import SIGNATURE_SIZE, moments_of, signatures
 from shardwright.model.findings import DataError, Finding, FindingKind, Severity
 from shardwright.reading import cache
@@ -31,7 +32,7 @@ NOT_COMPARED = FindingKind(
     "If it should have one, `shardwright validate` tells what is wrong with it.",
 )
 
-_CACHE_KIND = "signatures2"
+_CACHE_KIND = "signatures3"
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -104,7 +105,7 @@ def _scan(shard: ShardRef) -> _Scan:
             try:
                 if (shape := shape_in(sample.data, shard.schema)) is None:
                     raise NOT_COMPARED.error("it has no mesh and no cloud")
-                if (measured := moments_of(shape)) is None:
+                if (measured := moments_of(without_copies(shape))) is None:
                     raise NOT_COMPARED.error("its shape has no size")
             except DataError as error:
                 cause = error.findings[0].cause

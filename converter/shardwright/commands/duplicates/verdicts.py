@@ -18,6 +18,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from shardwright.cluster.task import TaskMeter
 from shardwright.commands.duplicates.signatures import Signatures
 from shardwright.geometry.alignment import UnitShape, shape_distance
+from shardwright.geometry.copies import without_copies
 from shardwright.geometry.signature import moments_of
 from shardwright.model.findings import DataError, Finding
 from shardwright.model.sample import MemberRecord
@@ -29,7 +30,7 @@ from shardwright.reading.shards import ShardReader
 
 Pair = tuple[int, int]
 
-_CACHE_KIND = "verdicts2"
+_CACHE_KIND = "verdicts3"
 _PAIRS_A_TASK = 1000
 _BYTES_A_TASK = 16_000_000
 """Of the shapes as they are stored. With their trees they take about eight times as much memory."""
@@ -126,8 +127,8 @@ def _align(task: _Task) -> _Outcome:
     @cached
     def ready(row: int) -> UnitShape:
         shape = shape_in(files[row], task.samples[row].shard.schema)
-        moments = shape and moments_of(shape)
         assert shape is not None  # These very bytes had a signature.
+        moments = moments_of(shape := without_copies(shape))
         assert moments is not None
         return UnitShape(shape, moments)
 
