@@ -292,3 +292,27 @@ def test_a_mesh_goes_before_its_cloud_with_a_note(extract, write, refused, tmp_p
     assert codes(extract(tmp_path / "shards", out, to="ply").warnings) == ["cloud-not-extracted"]
     (unfit,) = refused(extract, tmp_path / "shards", tmp_path / "clouds", to="ply", members=["pcd", "label"])
     assert unfit.cause == "PLY has no type for the int64 values of label"
+
+
+def test_ply_holds_the_attributes_of_vertices_and_faces(extract, client, tmp_path, out):
+    box, colors = trimesh.creation.box(), np.arange(32, dtype="u1").reshape(8, 4)
+    box.visual.vertex_colors = colors
+    box.vertex_attributes["quality"] = np.arange(8, dtype="f4")
+    box.face_attributes["label"] = np.arange(12, dtype="i4")
+    (tmp_path / "meshes").mkdir()
+    box.export(tmp_path / "meshes/a.ply", vertex_normal=True)
+    shardwright.convert(tmp_path / "meshes", tmp_path / "shards", attributes="all", cluster=client)
+    extract(tmp_path / "shards", out, to="ply")
+    theirs = trimesh.load(out / "train/a.ply", process=False)
+    assert np.array_equal(theirs.visual.vertex_colors, colors)
+    assert np.array_equal(theirs.faces, box.faces)
+    raw = theirs.metadata["_ply_raw"]
+    assert np.allclose(raw["vertex"]["data"]["ny"], box.vertex_normals[:, 1])
+    assert raw["vertex"]["data"]["quality"].tolist() == list(range(8))
+    assert raw["face"]["data"]["label"].tolist() == list(range(12))
+    shardwright.convert(out, tmp_path / "again", attributes="all", cluster=client)
+    first, again = (shardwright.open_dataset(tmp_path / name)[0] for name in ("shards", "again"))
+    for name in ("vertex_colors", "vertex_alpha", "vertex_normals", "vertex_quality", "face_label"):
+        assert np.array_equal(again[f"{name}.npy"], first[f"{name}.npy"])
+    (note,) = extract(tmp_path / "shards", tmp_path / "obj", to="obj").warnings
+    assert (note.code, "face_label.npy" in note.cause) == ("attributes-not-extracted", True)

@@ -26,18 +26,22 @@ _PLY_NAMES = {
     ("colors_alpha", 1): ["alpha"],
     ("normals", 3): ["nx", "ny", "nz"],
 }
-_PLY_FACE = np.dtype([("size", "u1"), ("corners", "<i4", 3)])
+_INDEX_LIST = "vertex_indices"
+
+_Attributes = Mapping[str, NDArray[Any]]
+_Columns = list[tuple[str, NDArray[Any]]]
 
 
 def encode_mesh(
     vertices: NDArray[Any],
     faces: NDArray[Any] | None,
     extension: str,
-    attributes: Mapping[str, NDArray[Any]] | None = None,
+    attributes: _Attributes | None = None,
+    face_attributes: _Attributes | None = None,
 ) -> bytes:
     """An OBJ or binary PLY file that holds float32 and float64 values exactly. No faces gives a cloud.
 
-    PLY also takes `attributes` with a row for each vertex. Raises `ValueError` for one that it cannot hold.
+    PLY also takes attributes with a row for each vertex or face. Raises `ValueError` if it cannot hold one.
     """
     if faces is None or not faces.size:
         faces = np.empty((0, 3), np.int32)
@@ -49,7 +53,7 @@ def encode_mesh(
         case "obj":
             return _obj(vertices, faces, single)
         case "ply":
-            return _ply(vertices, faces, single, attributes or {})
+            return _ply(vertices, faces, single, attributes or {}, face_attributes or {})
     raise UsageError(f"A mesh cannot be written as {extension!r}. Choose obj or ply.")
 
 
@@ -65,23 +69,40 @@ def _lines(template: bytes, rows: NDArray[Any]) -> Iterator[bytes]:
 
 
 def _ply(
-    vertices: NDArray[Any], faces: NDArray[Any], single: bool, attributes: Mapping[str, NDArray[Any]]
+    vertices: NDArray[Any], faces: NDArray[Any], single: bool, by_vertex: _Attributes, by_face: _Attributes
 ) -> bytes:
     columns = [*zip("xyz", vertices.astype("f4" if single else "f8").T, strict=True)]
-    columns += (column for name, array in attributes.items() for column in _columns(name, array))
-    if len(dict(columns)) < len(columns):
-        raise ValueError("two attributes would have one name in the file")
-    rows = np.rec.fromarrays(
-        [column for _, column in columns], [(n, c.dtype.newbyteorder("<")) for n, c in columns]
-    )
+    columns += _properties(by_vertex, "vertex_", "x", "y", "z")
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
-    header += [f"property {_PLY_TYPES[column.dtype.str[1:]]} {name}" for name, column in columns]
+    header += _declared(columns)
+    body = [_rows(columns)]
     if len(faces):
-        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
-    records = np.empty(len(faces), _PLY_FACE)
-    records["size"], records["corners"] = 3, faces
-    text = "\n".join([*header, "end_header", ""])
-    return b"".join([text.encode(), rows.tobytes(), records.tobytes()])
+        columns = _properties(by_face, "face_", _INDEX_LIST, "vertex_index")
+        header += [f"element face {len(faces)}", f"property list uchar int {_INDEX_LIST}"]
+        header += _declared(columns)
+        indices = [("", np.full(len(faces), 3, np.uint8)), (_INDEX_LIST, faces.astype(np.int32, copy=False))]
+        body.append(_rows(indices + columns))
+    return b"".join(["\n".join([*header, "end_header", ""]).encode(), *body])
+
+
+def _declared(columns: _Columns) -> list[str]:
+    return [f"property {_PLY_TYPES[column.dtype.str[1:]]} {name}" for name, column in columns]
+
+
+def _rows(columns: _Columns) -> bytes:
+    layout = [("", column.dtype.newbyteorder("<"), column.shape[1:]) for _, column in columns]
+    return np.rec.fromarrays([column for _, column in columns], np.dtype(layout)).tobytes()
+
+
+def _properties(attributes: _Attributes, prefix: str, *taken: str) -> _Columns:
+    """A reader adds the prefix to a property's name, so it is taken off wherever the rest is free."""
+    columns: _Columns = []
+    for name, array in attributes.items():
+        bare = name.removeprefix(prefix)
+        columns += _columns(name if not bare or bare in attributes or bare in taken else bare, array)
+    if len({*taken, *dict(columns)}) < len(taken) + len(columns):
+        raise ValueError("two attributes would have one name in the file")
+    return columns
 
 
 def _columns(name: str, array: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:

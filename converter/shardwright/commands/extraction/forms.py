@@ -8,6 +8,8 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from numpy.typing import NDArray
+
 from shardwright.codecs.json_values import parse_json
 from shardwright.codecs.meshes.encode import encode_mesh
 from shardwright.codecs.npy import decode_npy, header_for, parse_header
@@ -45,6 +47,12 @@ CLOUD_NOT_EXTRACTED = FindingKind(
     Severity.NOTE,
     "Samples have both a mesh and a cloud with attributes, and `extract --to ply` writes the mesh.",
     "To get the clouds, name them and their attributes, as in --members pcd,colors,json.",
+)
+ATTRIBUTES_NOT_EXTRACTED = FindingKind(
+    "attributes-not-extracted",
+    Severity.NOTE,
+    "Samples have values for each vertex, face or point, and `extract --to obj` writes none of them.",
+    "To keep them, extract with --to ply or --to files.",
 )
 
 _EMPTY_ARRAY_BYTES = 128
@@ -98,12 +106,14 @@ class FilesForm(Form):
 
 
 class MeshForm(Form):
-    """A file a sample: its mesh, or else its cloud. PLY has the attributes of those vertices or points."""
+    """A file a sample: its mesh, or else its cloud. PLY has the attributes of what it holds."""
 
     def reads(self, entry: Entry) -> list[str]:
         held = super().reads(entry)
         shape = self._shape_of(entry, held)
-        wanted = {LABELS, shape, *self._attributes(shape, held), *([FACES] if shape == VERTICES else [])}
+        wanted = {LABELS, shape, *self._attributes(shape, held)}
+        if shape == VERTICES and FACES in held:
+            wanted |= {FACES, *self._attributes(FACES, held)}
         return [suffix for suffix in held if suffix in wanted]
 
     def paths(self, entry: Entry) -> list[str]:
@@ -112,20 +122,17 @@ class MeshForm(Form):
 
     def make(self, entry: Entry, data: _Members) -> Made:
         shape = suffix = VERTICES if VERTICES in data else POINTS
-        attributes = {}
         try:
             points = decode_npy(data[shape])
             checked = as_coordinates(points, "vertices" if shape == VERTICES else "points")
             suffix = FACES
             faces = as_faces(decode_npy(data[FACES]), len(checked)) if FACES in data else None
-            for suffix in self._attributes(shape, data):
-                attributes[suffix.removesuffix(".npy")] = array = decode_npy(data[suffix])
-                if array.shape[:1] != checked.shape[:1]:
-                    raise ROW_MISMATCH.error(f"it has the shape {array.shape}, and {shape} {checked.shape}")
         except DataError as error:
             raise error.located(member=suffix) from None
+        attributes = self._arrays_beside(shape, checked, data)
+        face_attributes = {} if faces is None else self._arrays_beside(FACES, faces, data)
         try:
-            file = encode_mesh(points.reshape(checked.shape), faces, self.name, attributes)
+            file = encode_mesh(points.reshape(checked.shape), faces, self.name, attributes, face_attributes)
         except ValueError as error:
             raise UNFIT_FOR_FORM.error(str(error)) from None
         labels = labels_of(entry.address.key, data)
@@ -134,6 +141,10 @@ class MeshForm(Form):
         return Made([file], labels if LABELS in data else None)
 
     def notes(self, entries: Iterable[Entry]) -> list[Finding]:
+        if self.name == "obj":
+            beside = (suffix for rows in _LAYOUT_DTYPES for suffix in self.schema.sharing_rows(rows)[1:])
+            lost = ", ".join(suffix for suffix in beside if suffix in self.members)
+            return [ATTRIBUTES_NOT_EXTRACTED.finding(f"the OBJ files do not hold {lost}")] if lost else []
         for entry in entries if self._attributes(POINTS, self.members) else ():
             held = super().reads(entry)
             if POINTS in held and self._shape_of(entry, held) == VERTICES:
@@ -144,6 +155,17 @@ class MeshForm(Form):
     def _attributes(self, shape: str, held: Container[str]) -> list[str]:
         sharing = self.schema.sharing_rows(shape)[1:] if self.name == "ply" else []
         return [suffix for suffix in sharing if suffix in held and suffix.endswith(".npy")]
+
+    def _arrays_beside(self, owner: str, rows: NDArray[Any], data: _Members) -> dict[str, NDArray[Any]]:
+        arrays = {}
+        for suffix in self._attributes(owner, data):
+            try:
+                arrays[suffix.removesuffix(".npy")] = array = decode_npy(data[suffix])
+                if array.shape[:1] != rows.shape[:1]:
+                    raise ROW_MISMATCH.error(f"it has the shape {array.shape}, and {owner} {rows.shape}")
+            except DataError as error:
+                raise error.located(member=suffix) from None
+        return arrays
 
     def _shape_of(self, entry: Entry, held: list[str]) -> str:
         """A folder of clouds gives each sample vertices with no faces too. Its attributes are the cloud's."""
