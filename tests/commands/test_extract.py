@@ -316,3 +316,51 @@ def test_ply_holds_the_attributes_of_vertices_and_faces(extract, client, tmp_pat
         assert np.array_equal(again[f"{name}.npy"], first[f"{name}.npy"])
     (note,) = extract(tmp_path / "shards", tmp_path / "obj", to="obj").warnings
     assert (note.code, "face_label.npy" in note.cause) == ("attributes-not-extracted", True)
+
+
+def clouds_in(folder, **splits):
+    folder.mkdir()
+    for split, names in splits.items():
+        write_tar(folder / f"{split}-0.tar", {f"{name}.pcd.npy": CLOUD for name in names})
+    return folder
+
+
+@pytest.mark.parametrize(("to", "suffix"), [("ply", "ply"), ("obj", "obj"), ("files", "pcd.npy")])
+def test_a_sample_that_moved_or_went_leaves_no_file_behind(extract, out, tmp_path, to, suffix):
+    extract(clouds_in(tmp_path / "old", train="abc", test="d"), out, to=to)
+    new, stale = clouds_in(tmp_path / "new", train="a", test="bd"), [f"train/{n}.{suffix}" for n in "bc"]
+    for dry_run in (True, False, False):
+        (warning,) = extract(new, out, to=to, dry_run=dry_run).warnings
+        assert (warning.code, warning.cause.endswith(", ".join(stale))) == ("stale-extracted-files", True)
+    for dry_run in (True, False):
+        result = extract(new, out, to=to, overwrite=True, dry_run=dry_run)
+        assert (result.removed, result.warnings) == (stale, [])
+    assert sorted(files(out)) == [f"{name}.{suffix}" for name in ("test/b", "test/d", "train/a")]
+
+
+def test_stale_files_that_are_not_ours_stay_with_a_warning(extract, out, tmp_path):
+    (out / "train").mkdir(parents=True)
+    (out / "train/a.pcd.npy").write_bytes(CLOUD)
+    extract(clouds_in(tmp_path / "old", train="abc"), out, to="files")
+    (out / "train/b.pcd.npy").write_bytes(b"mine")
+    new = clouds_in(tmp_path / "new", test="a")
+    for overwrite in (False, True, True):
+        assert codes(extract(new, out, to="ply", overwrite=overwrite).warnings) == ["stale-extracted-files"]
+    assert sorted(files(out)) == ["test/a.ply", "train/a.pcd.npy", "train/b.pcd.npy"]
+
+
+def test_the_files_of_a_run_that_failed_can_go_stale(extract, refused, out, tmp_path):
+    refused(extract, write_tar(tmp_path / "in.tar", {"a.pcd.npy": CLOUD, "b.pcd.npy": b"?"}), out, to="ply")
+    assert extract(clouds_in(tmp_path / "new", test="a"), out, to="ply", overwrite=True).removed == [
+        "train/a.ply"
+    ]
+
+
+def test_the_files_of_a_run_that_was_killed_are_not_forgotten(extract, out, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("shardwright.commands.extraction.run.find_stale", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            extract(clouds_in(tmp_path / "old", train="a"), out, to="ply")
+    new = clouds_in(tmp_path / "new", test="a")
+    for _ in range(2):
+        assert "train/a.ply" in extract(new, out, to="ply", overwrite=True).warnings[0].cause

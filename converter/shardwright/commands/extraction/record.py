@@ -11,6 +11,7 @@ from shardwright.shards.manifest import FORMAT_VERSION, RECORDS, SCRATCH
 from shardwright.storage import Location, stays_inside
 
 EXTRACTED = f"{RECORDS}/extracted.json"
+_UNKNOWN_STAMP = "unknown"
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,25 @@ class ExtractionRecord:
     """The files that were there before we came, which we therefore never delete."""
     pending: list[str] = field(default_factory=list)
     """The paths that an unfinished run set out to write, and that were free or ours."""
+    leftovers: dict[str, str] = field(default_factory=dict)
+    """The stamps of files from other runs than the last that finished."""
 
-    def untouched(self, out: Location) -> dict[str, str]:
-        """The files that nobody has changed since we wrote them."""
-        infos = file_infos([out / path for path in self.files])
-        pairs = zip(self.files.items(), infos, strict=True)
-        return {path: stamp for (path, stamp), info in pairs if info and info.stamp == stamp}
+    @property
+    def stamps(self) -> dict[str, str]:
+        """Of every file that we know. Nobody can tell what became of one that a killed run was to write."""
+        return dict.fromkeys(self.pending, _UNKNOWN_STAMP) | self.files | self.leftovers
+
+    def present(self, out: Location) -> dict[str, bool]:
+        """The files that are still there, and whether each is as we left it."""
+        stamps = self.stamps
+        pairs = zip(stamps.items(), file_infos([out / path for path in stamps]), strict=True)
+        return {path: info.stamp == stamp for (path, stamp), info in pairs if info}
 
     def write(self, out: Location) -> None:
         fields = {"version": FORMAT_VERSION, **asdict(self)}
-        if not self.pending:
-            del fields["pending"]
+        for name in ("pending", "leftovers"):
+            if not fields[name]:
+                del fields[name]
         (out / EXTRACTED).write_bytes(json.dumps(fields, indent=1).encode() + b"\n", out / SCRATCH)
 
     @classmethod
@@ -46,8 +55,8 @@ class ExtractionRecord:
             fields = json.loads((out / EXTRACTED).read_bytes())
             record = cls(**{name: fields[name] for name in fields if name != "version"})
             # These paths may be deleted later, so they must lie inside OUT.
-            leaves = not all(map(stays_inside, record.files))
-            if fields["version"] != FORMAT_VERSION or not isinstance(record.files, dict) or leaves:
+            leaves = not all(map(stays_inside, record.stamps))
+            if fields["version"] != FORMAT_VERSION or leaves:
                 return cls()
             findings = list(map(Finding.from_json, fields["findings"]))
             return replace(

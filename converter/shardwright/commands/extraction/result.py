@@ -21,7 +21,7 @@ class Extraction:
     written: int
     """The files that were not already right. In a dry run, those that are not there."""
     removed: list[str]
-    """Files of an earlier extraction that are no part of this layout."""
+    """Files of an earlier extraction that are no part of this one."""
     skipped: list[Finding]
     warnings: list[Finding]
     convert_options: dict[str, Any]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby
@@ -13,9 +13,10 @@ import xxhash
 
 from shardwright.cluster import in_order
 from shardwright.commands.extraction.forms import LAYOUT, Form
-from shardwright.commands.extraction.paths import collisions, folders_of, links_out, refuse_source
+from shardwright.commands.extraction.paths import collisions, links_out, refuse_source
 from shardwright.commands.extraction.record import EXTRACTED, ExtractionRecord
 from shardwright.commands.extraction.result import Extraction
+from shardwright.commands.extraction.stale import Stale, find_stale
 from shardwright.commands.extraction.tables import METADATA, label_table, split_lists
 from shardwright.commands.extraction.task import Extracted, ExtractJob, extract_samples, place_file
 from shardwright.engine.context import RunContext
@@ -47,33 +48,66 @@ class ExtractionRun:
         absent = sum((self.context.out / path).info() is None for path in paths)
         problems = [problem for entry in self._entries for problem in entry.problems]
         before = ExtractionRecord.read(self.context.out)
-        untouched = before.untouched(self.context.out) if self._replaces(before) else {}
-        stale = self._stale(before, untouched, set(paths))
-        result = self._result(len(self._sound), len(paths), absent, problems)
-        return replace(result, removed=stale, dry_run=True)
+        stale = self._stale(before, before.present(self.context.out), set(paths))
+        result = self._result(
+            len(self._sound), len(paths), absent, [*problems, *stale.warnings(self.context.out)]
+        )
+        return replace(result, removed=stale.removed, dry_run=True)
 
     def perform(self) -> Extraction:
         self._refuse_bad_plan()
         out, before = self.context.out, ExtractionRecord.read(self.context.out)
-        untouched = before.untouched(out)
-        if before.finished and before.fingerprint == self._fingerprint and untouched == before.files:
+        present = before.present(out)
+        untouched = {path for path in present if present[path]}
+        is_same = before.finished and before.fingerprint == self._fingerprint
+        if is_same and present.keys() == untouched == before.files.keys():
             return self._result(len(self._entries), len(before.files), 0, before.findings)
         (out / SCRATCH).remove_tree()
-        ours = {*untouched.keys() - before.adopted, *before.pending}
+        ours = {*untouched.difference(before.adopted), *before.pending}
+        begun, extracted = self._begin(before, present, ours), Extracted()
+        try:
+            self._write_files(extracted, self._incomplete_tables(before, untouched))
+        except DataError:
+            # The next run may have other samples, and can remove only files whose stamps it knows.
+            if placed := {path: one.stamp for path, one in extracted.files.items() if one.written}:
+                self.context.confirm_lease()
+                replace(begun, leftovers=begun.leftovers | placed).write(out)
+            raise
+        stale = self._stale(before, present, extracted.files)
+        stale.remove(out)
+        self._finish(before, extracted, ours, stale.kept)
+        written = sum(one.written for one in extracted.files.values())
+        findings = [*extracted.bad, *extracted.findings, *stale.warnings(out)]
+        result = self._result(len(extracted.samples), len(extracted.files), written, findings)
+        return replace(result, removed=stale.removed)
+
+    def _begin(
+        self, before: ExtractionRecord, present: Iterable[str], ours: Container[str]
+    ) -> ExtractionRecord:
+        out, stamps = self.context.out, before.stamps
         infos = file_infos([out / path for path in self._planned])
         pending = [path for path, info in zip(self._planned, infos, strict=True) if not info or path in ours]
-        replace(before, finished=False, pending=pending).write(out)
-        extracted = self._write_files(self._incomplete_tables(before, untouched))
-        removed = self._remove(self._stale(before, untouched, extracted.files))
+        others = {path: stamps[path] for path in present if path not in before.files}
+        begun = replace(before, finished=False, pending=pending, leftovers=before.leftovers | others)
+        begun.write(out)
+        return begun
+
+    def _finish(
+        self, before: ExtractionRecord, extracted: Extracted, ours: Container[str], kept: list[str]
+    ) -> None:
+        out, known = self.context.out, before.stamps
         adopted = [path for path, placed in extracted.files.items() if not (placed.written or path in ours)]
-        stamps = {path: placed.stamp for path, placed in extracted.files.items()}
-        # A skipped sample is looked at again by the next run.
-        fingerprint = "" if extracted.bad else self._fingerprint
-        ExtractionRecord(self.form.name, fingerprint, True, stamps, extracted.findings, adopted).write(out)
+        ExtractionRecord(
+            to=self.form.name,
+            # A skipped sample is looked at again by the next run.
+            fingerprint="" if extracted.bad else self._fingerprint,
+            finished=True,
+            files={path: placed.stamp for path, placed in extracted.files.items()},
+            findings=extracted.findings,
+            adopted=[*adopted, *sorted(set(before.adopted).intersection(kept))],
+            leftovers={path: known[path] for path in kept},
+        ).write(out)
         (out / SCRATCH).remove_tree()
-        written = sum(placed.written for placed in extracted.files.values())
-        findings = [*extracted.bad, *extracted.findings]
-        return replace(self._result(len(extracted.samples), len(stamps), written, findings), removed=removed)
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -122,8 +156,8 @@ class ExtractionRun:
             return set()
         return {METADATA, *self._planned_lists}.intersection(untouched).difference(before.adopted)
 
-    def _write_files(self, incomplete: set[str]) -> Extracted:
-        out, extracted = self.context.out, Extracted()
+    def _write_files(self, extracted: Extracted, incomplete: set[str]) -> None:
+        out = self.context.out
         # The lists go first, so that `convert` sees what an unfinished layout lacks.
         for path, data in self._planned_lists.items():
             # Where samples may yet be skipped, a list that is there may turn out to be right.
@@ -144,7 +178,6 @@ class ExtractionRun:
             extracted.files[METADATA] = place_file(
                 out, METADATA, table, overwrite=self.overwrite or METADATA in incomplete
             )
-        return extracted
 
     def _raise_for(self, extracted: Extracted) -> None:
         findings = [*extracted.bad, *extracted.findings, *self.catalog.findings]
@@ -181,24 +214,10 @@ class ExtractionRun:
             step = len(entries) if shard.is_compressed else _SAMPLES_A_TASK
             yield from (entries[start : start + step] for start in range(0, len(entries), step))
 
-    def _replaces(self, before: ExtractionRecord) -> bool:
-        return self.overwrite and before.to == self.form.name == LAYOUT
-
-    def _stale(self, before: ExtractionRecord, untouched: Iterable[str], wanted: Container[str]) -> list[str]:
-        """What we wrote for an earlier layout and nobody has edited, if this layout replaces that one."""
-        if not self._replaces(before):
-            return []
-        adopted = set(before.adopted)
-        return [path for path in untouched if path not in wanted and path not in adopted]
-
-    def _remove(self, paths: Iterable[str]) -> list[str]:
-        out = self.context.out
-        inside = [path for path in paths if out.contains(out / path)]
-        for path in inside:
-            (out / path).remove()
-        for folder in sorted(folders_of(inside), reverse=True):
-            (out / folder).remove_if_empty()
-        return inside
+    def _stale(self, before: ExtractionRecord, present: Mapping[str, bool], wanted: Container[str]) -> Stale:
+        """Only what we wrote and nobody has edited is removed."""
+        removable = {path for path in present if self.overwrite and present[path]}.difference(before.adopted)
+        return find_stale(self.context.out, present, wanted, removable)
 
     def _result(self, samples: int, files: int, written: int, findings: Sequence[Finding]) -> Extraction:
         return Extraction(
