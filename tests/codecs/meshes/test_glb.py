@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from shardwright.codecs.meshes import read_mesh
+from shardwright.codecs.meshes import ReadOptions, read_mesh
 from tests.support.meshes import (
     POSITIONS,
     TRIANGLES,
@@ -182,3 +182,41 @@ def test_compressed_geometry(glb, compress):
 def test_positions_without_data_are_never_zeros(glb):
     del glb.root["accessors"][0]["bufferView"]
     assert refusal(bytes(glb), "glb").code == "unsupported-mesh"
+
+
+def test_points_have_their_normals_and_custom_attributes(glb):
+    normals = np.float32(Rotation.from_rotvec(np.arange(15).reshape(5, 3)).apply([0, 0, 1]))
+    glb.primitive["mode"] = 0
+    glb.primitive["attributes"] |= {
+        "NORMAL": glb.accessor(normals),
+        "_CLASSIFICATION": glb.accessor(np.uint16([5, 6, 7, 8, 9])),
+    }
+    lone = {"POSITION": [[50, 0, 0]], "NORMAL": [[1, 0, 0]], "_CLASSIFICATION": [3], "_LONE": [1]}
+    attributes = {name: glb.accessor(np.float32(rows)) for name, rows in lone.items()}
+    glb.root["meshes"].append({"primitives": [{"attributes": attributes, "mode": 0}]})
+    matrix = np.array([[0, 2, 1, 100], [3, 0, 0, 0], [0, 1, 4, 0], [0, 0, 0, 1]])
+    moved = {"mesh": 0, "matrix": matrix.T.ravel().tolist()}
+    glb.root |= {"nodes": [{"mesh": 0}, {"mesh": 0}, {"mesh": 1}, moved], "scenes": []}
+    turned = normals @ np.linalg.inv(matrix[:3, :3])
+    expected = [*normals, [1, 0, 0], *(turned / np.linalg.norm(turned, axis=1, keepdims=True))]
+
+    mesh = read_mesh(bytes(glb), "glb", ReadOptions("all"))
+    assert mesh.attributes["classification"].tolist() == [5, 6, 7, 8, 9, 3, 5, 6, 7, 8, 9]
+    assert np.allclose(mesh.attributes["normals"], expected, atol=1e-6)
+    assert [(one.code, "'_LONE'" in one.cause) for one in mesh.findings] == [("values-left-out", True)]
+    plain = read_mesh(bytes(glb), "glb")
+    assert np.array_equal(plain.normals[:5], normals)
+    assert (plain.attributes, set(plain.left_out)) == ({}, {"normals", "classification"})
+
+
+def test_custom_attributes_of_triangles_are_left_out_with_a_note(glb):
+    glb.primitive["attributes"]["_PART"] = glb.accessor(np.float32(range(5)))
+    (note,) = read_mesh(bytes(glb), "glb", ReadOptions("all")).findings
+    assert (note.code, "'_PART'" in note.cause) == ("values-left-out", True)
+
+
+@pytest.mark.parametrize("accessor", [1, 99, None])
+def test_broken_attributes_of_points_do_not_matter_unless_asked_for(glb, accessor):
+    glb.primitive["mode"] = 0
+    glb.primitive["attributes"] |= {"NORMAL": accessor, "_PART": accessor}
+    assert read(glb)[0].tolist() == POSITIONS

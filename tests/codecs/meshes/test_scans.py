@@ -192,3 +192,16 @@ def test_gzip_stops_at_its_limit(monkeypatch):
     monkeypatch.setattr(gzipped, "ALWAYS_ALLOWED", 1000)
     with pytest.raises(DataError, match="inflate to over"):
         read_mesh(gzip.compress(b"1 2 3\n" * 100_000), "xyz.gz")
+
+
+@pytest.mark.parametrize("names", ["NormalX NormalY NormalZ", "nx ny nz", "normal_x normal_y normal_z"])
+def test_normals_are_found_under_each_of_their_names(names):
+    normals = np.float32(COLORS / 256)
+    columns = dict(zip(names.split(), normals.T, strict=True))
+    files = {
+        "las": clouds.las(POINTS, compressed=False, **columns),
+        "pcd": clouds.pcd("binary", **XYZ, **columns),
+        "xyz": f"x y z {names}\n".encode() + clouds.table(np.hstack([POINTS, normals])),
+    }
+    for extension, data in files.items():
+        assert np.allclose(read_mesh(data, extension).normals, normals, atol=1e-6)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import sources_of, to_attributes
-from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh, ReadOptions
+from shardwright.codecs.meshes.mesh import DAMAGED_MESH, NO_GEOMETRY, Mesh, ReadOptions, named_normals
 from shardwright.codecs.npy import check_array_size
 from shardwright.geometry.checks import as_coordinates
 from shardwright.geometry.origin import Origin, origin_if_far
@@ -50,6 +50,8 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         raise NO_LAZ_DECODER.error("the points are compressed, and lazrs is not installed")
     _check_count(data, header)
     wanted = sources_of(shapes, options.attributes)
+    if options.normals:
+        wanted = list(dict.fromkeys([*wanted, *sources_of(shapes, ("normals",))]))
     count = header.point_count
     for name in wanted:
         check_array_size(count * shapes[name].itemsize * int(np.prod(shapes[name].shape[1:])))
@@ -70,7 +72,8 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
         raise DAMAGED_MESH.error(f"the header states {count:,} points, but the file holds {done:,}")
 
     vertices, origin = _positions_in_place(steps, header.scales, header.offsets)
-    mesh = Mesh(vertices, np.empty((0, 3), np.int32), origin=origin)
+    normals = named_normals(columns) if options.normals else None
+    mesh = Mesh(vertices, np.empty((0, 3), np.int32), normals, origin=origin)
     return mesh.having(to_attributes(shapes | columns, options.attributes))
 
 

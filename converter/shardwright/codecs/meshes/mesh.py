@@ -14,6 +14,7 @@ from shardwright.codecs.attributes import (
     Attributes,
     Wanted,
     common_name,
+    sources_of,
     to_attributes,
     unnamed_attributes,
 )
@@ -156,10 +157,18 @@ def cloud(
         mesh = mesh._replace(normals=_unit_vectors_or_none(columns[:, :3]) if options.normals else None)
         mesh = mesh.having(unnamed_attributes(columns, options.attributes)) if columns.size else mesh
     elif columns:
+        if normals is None and options.normals:
+            mesh = mesh._replace(normals=named_normals(columns))
         mesh = mesh.having(to_attributes(columns, options.attributes))
     if dropped := total - len(vertices):
         return mesh.noting(POINTS_DROPPED.finding(f"dropped {dropped:,} of {counted(total, 'point')}"))
     return mesh
+
+
+def named_normals(columns: Arrays) -> NDArray[Any] | None:
+    """What `--attributes` would store as normals, in any of their spellings."""
+    sources = {name: columns[name] for name in sources_of(columns, ("normals",))}
+    return to_attributes(sources).arrays.get("normals")
 
 
 def polygon_mesh(

@@ -12,8 +12,10 @@ from shardwright.codecs.meshes.gltf.compression import DRACO
 from shardwright.codecs.meshes.gltf.document import Document, normalised
 from shardwright.codecs.meshes.gltf.fields import Fields, extension, field, objects
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, strip_triangles
+from shardwright.model.findings import DataError
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 
 
 class Primitive:
@@ -51,6 +53,13 @@ class Primitive:
     def width(self, name: str) -> int:
         """The number of components of an attribute that may have three or four."""
         return 4 if self._document.item("accessors", self.attributes[name]).get("type") == "VEC4" else 3
+
+    def stated_width(self, name: str) -> int | None:
+        """None for a matrix, and for a broken reference, which must not matter to a run that needs no more."""
+        try:
+            return _WIDTHS.get(str(self._document.item("accessors", self.attributes[name]).get("type")))
+        except DataError:
+            return None
 
     def attribute(self, name: str, width: int, weights: Sequence[float] = ()) -> NDArray[Any]:
         """A row for each vertex, moved towards each morph target by its weight."""

@@ -12,6 +12,7 @@ from shardwright.codecs.meshes.gltf.document import Document, glb_chunks
 from shardwright.codecs.meshes.gltf.fields import Fields, field, numbers
 from shardwright.codecs.meshes.gltf.limits import MAX_COPIES, MAX_SCENE_SIZE, SCENE_TOO_LARGE
 from shardwright.codecs.meshes.gltf.materials import Materials
+from shardwright.codecs.meshes.gltf.point_values import Points, Posed, mesh_notes, with_point_values
 from shardwright.codecs.meshes.gltf.primitive import Primitive, primitives
 from shardwright.codecs.meshes.gltf.scene import Placement, Scene, moved
 from shardwright.codecs.meshes.gltf.shape import (
@@ -23,8 +24,9 @@ from shardwright.codecs.meshes.gltf.shape import (
     sharing_vertices,
 )
 from shardwright.codecs.meshes.gltf.skin import Skin
-from shardwright.codecs.meshes.mesh import Mesh, ReadOptions, welded_mesh
+from shardwright.codecs.meshes.mesh import Mesh, ReadOptions, checked_vertices, welded_mesh
 from shardwright.geometry.paint import Paint, to_srgb
+from shardwright.geometry.weld import welded_rows
 
 
 class _Pose(NamedTuple):
@@ -70,9 +72,15 @@ def _read(document: Document, options: ReadOptions) -> Mesh:
 
     transforms = [np.eye(4)[None] if at in skins else scene.transforms(one) for at, one in enumerate(placed)]
     shown = np.repeat(numbered, [placement.copies for placement in placed] or 0)
-    whole = _placed(shapes, shown, np.concatenate([np.empty((0, 4, 4)), *transforms]))
-    mesh = _welded(whole, materials, options)
-    return mesh._replace(left_out=("colors",)) if has_colors and not materials else mesh
+    matrices = np.concatenate([np.empty((0, 4, 4)), *transforms])
+    whole = _placed(shapes, shown, matrices)
+    posed = [Posed(own, one.weights, one.skinned is not None) for one, own in zip(poses, groups, strict=True)]
+    if whole.size[1]:
+        mesh = _surface(whole, materials, options).noting(*mesh_notes(posed, options))
+    else:
+        mesh, kept = _cloud(whole, options)
+        mesh = with_point_values(mesh, Points(posed, shown, matrices, kept), options)
+    return mesh._replace(left_out=("colors", *mesh.left_out)) if has_colors and not materials else mesh
 
 
 def _skins(document: Document, scene: Scene, placed: list[Placement]) -> dict[int, Skin]:
@@ -175,14 +183,18 @@ def _fill(whole: Arrays, total: int, part: Arrays, starts: NDArray[np.int64], si
         whole[name][rows] = array
 
 
-def _welded(whole: Shape, materials: Materials | None, options: ReadOptions) -> Mesh:
-    positions, faces = whole.by_vertex["positions"], whole.by_face.pop("faces")
-    if materials and not len(faces):
-        # Welding renumbers these "faces" like any, which shows the first point at each position.
-        mesh = welded_mesh(positions, np.arange(len(positions), dtype=np.int32), options)
-        colors = to_srgb(whole.by_vertex["colors"][np.unique(mesh.faces, return_index=True)[1]], linear=True)
-        return mesh._replace(faces=faces, attributes={"colors": colors})
-    mesh = welded_mesh(positions, faces, options)
+def _cloud(whole: Shape, options: ReadOptions) -> tuple[Mesh, NDArray[np.intp]]:
+    """Also the rows that welding keeps: the first at each position."""
+    vertices, origin = checked_vertices(whole.by_vertex["positions"], options)
+    kept, _ = welded_rows(vertices, 0)
+    mesh = Mesh(vertices[kept], whole.by_face["faces"], origin=origin)
+    if "colors" in whole.by_vertex:
+        mesh = mesh._replace(attributes={"colors": to_srgb(whole.by_vertex["colors"][kept], linear=True)})
+    return mesh, kept
+
+
+def _surface(whole: Shape, materials: Materials | None, options: ReadOptions) -> Mesh:
+    mesh = welded_mesh(whole.by_vertex["positions"], whole.by_face.pop("faces"), options)
     if not materials:
         return mesh
     paint = Paint(materials.used, **whole.by_face, linear=True)
