@@ -22,6 +22,9 @@ JOINED_LINE = b" \x1f "
 BLOCK_SIZE = 1 << 20
 """The tables of `Lines` are several times the size of their text, so large files are read in blocks."""
 
+EXACT_INTEGERS = 2.0**53
+"""Below this, float64 holds every whole number."""
+
 _USUAL_DOUBTS = 16
 _LINE_END = re.compile(rb"[\r\n]|\Z")
 _FILLED_LINE = re.compile(rb"[!-~][^\r\n]*")
@@ -38,6 +41,8 @@ def plain_text(data: bytes) -> bytes:
 def as_declared(values: NDArray[np.float64], dtype: DTypeLike) -> NDArray[Any]:
     """Numbers from text in the type that the header states, unless it is an integer that they do not fit."""
     typed = values.astype(dtype)
+    if typed.dtype.kind != "f" and typed.itemsize == 8 and (np.abs(values) >= EXACT_INTEGERS).any():
+        return values  # As integers, rounded values would pass for exact ones.
     return typed if typed.dtype.kind == "f" or np.array_equal(typed, values) else values
 
 
@@ -147,6 +152,10 @@ class Lines:
         """The start of a line, from its first token."""
         offset = self.offsets[line]
         return self._text[offset : offset + limit].splitlines()[0].replace(JOINED_LINE, b" ")
+
+    def words(self, line: int) -> list[bytes]:
+        offset = int(self.offsets[line])
+        return self._text[offset : next(_LINE_END.finditer(self._text, offset)).start()].split()
 
     def number(self, line: int) -> int:
         """As an editor counts: from 1, and with blank lines and comments."""

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import re
 import struct
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.attributes import distinct_names
-from shardwright.codecs.meshes.lines import as_declared, number_table, plain_text
+from shardwright.codecs.attributes import distinct_names, sources_of
+from shardwright.codecs.meshes.lines import Lines, as_declared, number_table, plain_text
+from shardwright.codecs.meshes.long_integers import exact_integers, has_long_integers, rounding_warnings
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     NO_GEOMETRY,
@@ -71,7 +73,12 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     _unpack_colors(columns)
     normals = [columns.get(f"normal_{axis}", positions) for axis in "xyz"]
     has_normals = all(column.ndim == 1 for column in normals)
-    return cloud(positions, options, np.stack(normals, axis=1) if has_normals else None, columns)
+    mesh = cloud(positions, options, np.stack(normals, axis=1) if has_normals else None, columns)
+    integers = {field.name for field in header.fields if field.dtype.kind != "f"}
+    stored = integers.intersection(sources_of(columns, options.attributes))
+    return mesh.noting(
+        *rounding_warnings({n: columns[n] for n in sorted(stored) if columns[n].dtype.kind == "f"})
+    )
 
 
 def _parse_header(data: bytes) -> _Header:
@@ -110,15 +117,22 @@ def _parse_header(data: bytes) -> _Header:
 
 def _from_text(data: bytes, header: _Header) -> Columns:
     widths = [field.width for field in header.fields]
-    table = number_table(plain_text(data), header.size, sum(widths))
+    text = plain_text(data)
+    table = number_table(text, header.size, sum(widths))
     if len(table) != header.points:
         raise DAMAGED_MESH.error(f"the header states {header.points:,} points, but {len(table):,} follow")
-    parts = np.split(table, np.cumsum(widths)[:-1], axis=1)
-    # Positions keep all their digits until an origin has been subtracted.
-    return [
-        values if field.name in ("x", "y", "z") else as_declared(values, field.dtype)
-        for field, values in zip(header.fields, parts, strict=True)
-    ]
+    lines, columns, end = cache(partial(Lines, text, header.size)), [], 0
+    for name, dtype, width in header.fields:
+        values = table[:, end : (end := end + width)]
+        if name in ("x", "y", "z"):  # They keep all their digits until an origin has been subtracted.
+            columns.append(values)
+        elif dtype.kind != "f" and dtype.itemsize == 8 and has_long_integers(values):
+            columns.append(
+                exact_integers(lines(), lines().starts[:, None] + np.arange(end - width, end), dtype)
+            )
+        else:
+            columns.append(as_declared(values, dtype))
+    return columns
 
 
 def _from_rows(data: bytes, header: _Header) -> Columns:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.attributes import Arrays, distinct_names, to_attributes
+from shardwright.codecs.attributes import Arrays, distinct_names, sources_of, to_attributes
 from shardwright.codecs.meshes import splats
 from shardwright.codecs.meshes.lines import Rows, as_declared, block_end, blocks, plain_text
+from shardwright.codecs.meshes.long_integers import rounding_warnings
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
@@ -53,7 +55,17 @@ def read(data: bytes, options: ReadOptions) -> Mesh:
     is_large_text = header.byte_order is None and block_end(data, header.size) < len(data)
     read = _read_in_blocks(data, header, options) if is_large_text else None
     found, findings = read or _read_elements(Body(data, header), header, options)
-    return _mesh(found, data[: header.size], options).noting(*findings)
+    return _mesh(found, data[: header.size], options).noting(*findings, *_rounded(found, header, options))
+
+
+def _rounded(found: _Found, header: Header, options: ReadOptions) -> Iterator[Finding]:
+    """Integers that stayed floats, since some value in the text does not fit their type."""
+    for element in header.elements if options.attributes else ():
+        columns = found.get(_ELEMENTS.get(element.name, ""), {})
+        names = [p.name for p in element.properties if p.type[0] != "f" and not p.size_type]
+        integers = {name: columns[name].values for name in names if name in columns and name not in _AXES}
+        stored = sources_of(integers, options.attributes)
+        yield from rounding_warnings({n: integers[n] for n in stored if integers[n].dtype.kind == "f"})
 
 
 def _read_elements(body: Body, header: Header, options: ReadOptions) -> tuple[_Found, list[Finding]]:
@@ -61,9 +73,9 @@ def _read_elements(body: Body, header: Header, options: ReadOptions) -> tuple[_F
     for element in header.elements:
         kind = _ELEMENTS.get(element.name) if element.rows else None
         if kind == "vertex":
-            found[kind] = _vertex_columns(body, element, options, is_text=header.byte_order is None)
+            found[kind] = _vertex_columns(body, element, options)
         elif kind:
-            found[kind] = _face_columns(body, element, options, is_text=header.byte_order is None)
+            found[kind] = _face_columns(body, element, options)
         else:
             body.read(element, ())
     body.finish()
@@ -103,9 +115,7 @@ def _column(values: Rows, sizes: Rows) -> Column:
     return Column(values.array(), sizes.array() if sizes else None)
 
 
-def _vertex_columns(
-    body: Body, element: Element, options: ReadOptions, *, is_text: bool
-) -> dict[str, Column]:
+def _vertex_columns(body: Body, element: Element, options: ReadOptions) -> dict[str, Column]:
     # Of two properties with one name, the later one keeps it.
     names = distinct_names(p.name for p in reversed(element.properties))[::-1]
     properties = [p._replace(name=name) for p, name in zip(element.properties, names, strict=True)]
@@ -116,18 +126,18 @@ def _vertex_columns(
     if options.attributes:
         lists = [name for name in names if name not in types]
         body.findings += [VALUES_LEFT_OUT.finding(f"the vertices' {name!r} is a list") for name in lists]
-        for name in types.keys() - _AXES if is_text else ():
-            columns[name] = Column(as_declared(columns[name].values, types[name]))
+        for name in types.keys() - _AXES:
+            columns[name] = body.as_declared(name, types[name], columns[name])
     return columns
 
 
-def _face_columns(body: Body, element: Element, options: ReadOptions, *, is_text: bool) -> dict[str, Column]:
+def _face_columns(body: Body, element: Element, options: ReadOptions) -> dict[str, Column]:
     """Values that are not asked for get an empty column, so that they can be named."""
     types = {p.name: p.type for p in element.properties if not p.size_type and p.name not in _NOT_ATTRIBUTES}
     read = types if options.attributes else {}
     columns = body.read(element, {*_INDEX_LISTS, *FACE_PROPERTIES, *read}, read)
-    for name in read if is_text else ():
-        columns[name] = Column(as_declared(columns[name].values, types[name]))
+    for name in read:
+        columns[name] = body.as_declared(name, types[name], columns[name])
     return {name: Column(np.empty(0)) for name in types} | columns
 
 

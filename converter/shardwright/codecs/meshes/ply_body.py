@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.codecs.meshes.lines import Lines, are_words
+from shardwright.codecs.meshes.lines import Lines, are_words, as_declared
+from shardwright.codecs.meshes.long_integers import exact_integers, has_long_integers
 from shardwright.codecs.meshes.mesh import DAMAGED_MESH, VALUES_LEFT_OUT, runs
 from shardwright.codecs.meshes.ply_header import Element, Header
 from shardwright.geometry import native
@@ -32,6 +33,8 @@ class Body:
         self._at = self._line = 0
         self._text: Lines | None = None
         self._lines: Lines | None = None
+        self._places: dict[str, range | NDArray[np.int64]] = {}
+        """The bytes at which the values of the last element's properties begin."""
         self.findings: list[Finding] = []
         if header.byte_order and not isinstance(data, Lines):
             self._bytes = np.frombuffer(data, np.uint8)[header.size :]
@@ -63,6 +66,14 @@ class Body:
             token = start // 8 + int(are_words(self._text.values[start // 8 :]).argmax())
             raise self._text.error(self._text.line_of(token), "has a value that is not a number")
         return columns
+
+    def as_declared(self, name: str, type_: str, column: Column) -> Column:
+        """A property of the element that was just read. Text gets the type that the header states."""
+        if self._text is None:
+            return column
+        if type_ in ("i8", "u8") and has_long_integers(column.values):
+            return Column(exact_integers(self._text, np.asarray(self._places[name]) // 8, type_))
+        return Column(as_declared(column.values, type_))
 
     def finish(self) -> None:
         rest = self._bytes[self._at :].tobytes()
@@ -101,6 +112,7 @@ class Body:
             if size_type and (self._at_every_byte(size_type)[size_at:end:stride] != size).any():
                 return None
             if name in wanted:
+                self._places[name] = range(at, end, stride)
                 values = self._strided(self._dtype(type_), size, at, stride, element.rows)
                 columns[name] = Column(values, np.full(element.rows, size) if size_type else None)
         self._at = end
@@ -134,6 +146,7 @@ class Body:
                 if (sizes < 0).any():
                     raise _cut_short(element)
             if name in wanted:
+                self._places[name] = at
                 values = self._at_every_byte(type_)[runs(at, sizes, width)]
                 columns[name] = Column(values, sizes if size_type else None)
             at = at + sizes * width
@@ -166,6 +179,7 @@ class Body:
                 sizes = stated.astype(np.int64)
                 longest_list = np.maximum(longest_list, sizes)
             if name in wanted:
+                self._places[name] = at * 8
                 columns[name] = Column(lines.values[runs(at, sizes)], sizes if size_type else None)
             at = at + sizes
         if (is_long := at < ends).any():

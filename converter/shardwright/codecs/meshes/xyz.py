@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import distinct_names
 from shardwright.codecs.meshes.lines import Lines, are_words, plain_table, plain_text
+from shardwright.codecs.meshes.long_integers import rounding_warnings
 from shardwright.codecs.meshes.mesh import (
     DAMAGED_MESH,
     UNSUPPORTED_MESH,
@@ -96,7 +97,10 @@ def table_cloud(table: Table, options: ReadOptions) -> Mesh:
         if lines and numeric and np.isnan(values[:, numeric[-1]]).all():
             numeric.pop()
         mesh = cloud(positions, options, columns=values[:, numeric] if lines else values[:, 3:])
-    return mesh.noting(*(VALUES_LEFT_OUT.finding(f"column {at + 1} holds text") for at in text))
+    wide = {name: array for name, array in mesh.attributes.items() if array.itemsize == 8}
+    return mesh.noting(
+        *rounding_warnings(wide), *(VALUES_LEFT_OUT.finding(f"column {at + 1} holds text") for at in text)
+    )
 
 
 def _plain_table(text: bytes) -> Table | None:
