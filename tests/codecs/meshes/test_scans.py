@@ -205,3 +205,19 @@ def test_normals_are_found_under_each_of_their_names(names):
     }
     for extension, data in files.items():
         assert np.allclose(read_mesh(data, extension).normals, normals, atol=1e-6)
+
+
+def test_only_the_basic_formats_stay_far_from_0():
+    shift, glb = ON_THE_MAP + 0.123, meshes.Glb()
+    glb.root["nodes"][0]["translation"] = shift.tolist()
+    exact = np.add(meshes.POSITIONS, shift)
+    xyz = "".join("{} {} {}\n".format(*row) for row in exact.tolist()).encode()
+    obj = b"".join(b"v " + line for line in xyz.splitlines(keepends=True)) + b"f 1 2 3\n"
+    basic = {"glb": bytes(glb), "xyz": xyz, "obj": obj}
+    further = {"gltf": bytes(glb)} | {f"{name}.gz": gzip.compress(data) for name, data in basic.items()}
+    for extension, data in basic.items():
+        mesh = read_mesh(data, extension)
+        assert (mesh.vertices.tolist(), mesh.origin) == (np.float32(exact).tolist(), None)
+    for extension, data in further.items():
+        mesh = read_mesh(data, extension)
+        assert np.abs(mesh.vertices.astype("f8") + mesh.origin - exact).max() < 1e-6

@@ -14,7 +14,7 @@ from shardwright.codecs.npy import MAX_HEADER_BYTES, parse_header
 from shardwright.model.findings import UsageError
 from shardwright.storage import Reader
 
-_READERS = {
+_BASIC_READERS = {
     "obj": obj.read,
     "off": off.read,
     "stl": stl.read,
@@ -22,9 +22,9 @@ _READERS = {
     "ply": ply.read,
     "xyz": xyz.read,
     "npy": npy.read,
-    "gltf": gltf.read_text,
 }
-_SCAN_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
+"""Unless gzipped, their positions stay as the file has them: datasets that exist depend on that."""
+_CLOUD_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
     "pcd": pcd.read,
     "pts": pts.read,
     "xyzn": partial(xyz.read_named, b"x y z nx ny nz"),
@@ -34,9 +34,9 @@ _SCAN_READERS: dict[str, Callable[[bytes, ReadOptions], Mesh]] = {
     "laz": las.read,
     "bin": raw_scan.read,
 }
-"""Their clouds get an origin whenever they are far from 0."""
-EXTENSIONS = (*_READERS, *_SCAN_READERS)
-CLOUD_EXTENSIONS = ("xyz", "npy", *_SCAN_READERS)
+_READERS = {**_BASIC_READERS, "gltf": gltf.read_text, **_CLOUD_READERS}
+EXTENSIONS = tuple(_READERS)
+CLOUD_EXTENSIONS = ("xyz", "npy", *_CLOUD_READERS)
 _DEFAULTS = ReadOptions()
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -53,7 +53,7 @@ def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> 
     """The finite vertices and the triangles of a file, or a `DataError`. `ply.gz` is a gzipped `ply`."""
     spelled = extension.lower().removeprefix(".")
     name = spelled.removesuffix(".gz")
-    if not (reader := _READERS.get(name) or _SCAN_READERS.get(name)):
+    if not (reader := _READERS.get(name)):
         raise UsageError(f"Meshes are not read from {extension!r} files, only from {', '.join(EXTENSIONS)}.")
     if name != spelled and not data.startswith(_LFS_POINTER):
         data = gzipped.inflate(data)
@@ -63,4 +63,4 @@ def read_mesh(data: bytes, extension: str, options: ReadOptions = _DEFAULTS) -> 
         raise DAMAGED_MESH.error("this is a Git LFS pointer, not the mesh", remedy="Run `git lfs pull`.")
     # A damaged file may hold any number. What is not finite is found by a check, not by a warning.
     with np.errstate(all="ignore"):
-        return reader(data, replace(options, recentre=WHEN_FAR) if name in _SCAN_READERS else options)
+        return reader(data, options if spelled in _BASIC_READERS else replace(options, recentre=WHEN_FAR))
