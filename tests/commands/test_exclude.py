@@ -118,3 +118,12 @@ def test_an_unclear_row_is_never_excluded_by_a_guess(kept):
 def test_a_label_called_dataset_does_not_hinder_ids(kept):
     Path("list.csv").write_text("id,dataset\n001,shapenet\n")
     assert kept("training", ids="list.csv") == {"train/001"}
+
+
+def test_convert_takes_an_id_without_its_folders_where_that_is_clear(kept):
+    for name in ("x/a", "x/b", "x/c", "x/d", "y/d"):
+        Path("clouds", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("clouds", f"{name}.xyz").write_text("0 0 0\n1 2 3\n")
+    Path("list.txt").write_text("a\nb.xyz\nd\n")
+    left = kept("clouds", shardwright.convert, ["unknown-exclusion"], exclude="list.txt")
+    assert left == {"train/x/c", "train/x/d", "train/y/d"}

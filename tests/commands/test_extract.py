@@ -364,3 +364,10 @@ def test_the_files_of_a_run_that_was_killed_are_not_forgotten(extract, out, tmp_
     new = clouds_in(tmp_path / "new", test="a")
     for _ in range(2):
         assert "train/a.ply" in extract(new, out, to="ply", overwrite=True).warnings[0].cause
+
+
+def test_numbered_keys_fit_the_layout(extract, client, out, tmp_path):
+    shard = write_tar(tmp_path / "in.tar", {"a.pcd.npy": CLOUD, "a.json": b'{"id": "a", "size": 3}'})
+    shardwright.merge([shard, shard], tmp_path / "merged", number_keys=True, cluster=client)
+    assert set(codes(extract(tmp_path / "merged", out).findings)) == {"inexact-layout"}
+    assert (out / "metadata.csv").read_text().split() == ["id,size", "0-a,3", "1-a,3"]

@@ -188,3 +188,10 @@ def test_a_rerun_does_not_garble_labels_that_were_stored_right(captioned, out, t
 def test_a_windows_table_may_be_edited(captioned):
     for text in ("café", "thé"):
         assert captioned(f"007,x\na,{text}\nb,y\nc,z\n".encode("cp1252"))[0]["a"] == text
+
+
+def test_parquet_whose_ids_are_a_range_index(read):
+    table = pd.DataFrame({"caption": ["a", "b"]}, pd.RangeIndex(3, 7, 2, name="id"))
+    assert read(table.to_parquet()).rows == {"3": {"caption": "a"}, "5": {"caption": "b"}}
+    with pytest.raises(DataError, match="id"):
+        read(table.reset_index(drop=True).to_parquet())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
@@ -229,9 +230,15 @@ def _exact_labels(entry: Entry, text: Buffer) -> dict[str, Any]:
     fields = parse_json(text)
     if not isinstance(fields, dict):
         raise UNFIT_FOR_FORM.error(f"its JSON is a {type(fields).__name__}, not an object", member=LABELS)
-    if str(own := fields.pop("id", entry.id)) not in (entry.id, entry.address.key):
+    own = fields.pop("id", entry.id)
+    if not any(_is_numbered(name, str(own)) for name in (entry.id, entry.address.key)):
         raise UNFIT_FOR_FORM.error(f"its JSON has another id, {own!r:.60}", member=LABELS)
     return fields
+
+
+def _is_numbered(name: str, own: str) -> bool:
+    """Whether `name` is `own`, after any numbers that `merge --number-keys` has put before it."""
+    return name.endswith(own) and bool(re.fullmatch(r"(?:\d+-)*", name.removesuffix(own)))
 
 
 def _comes_back(sample_id: str, suffix: str, data: Buffer, labels: dict[str, Any] | None) -> bool:

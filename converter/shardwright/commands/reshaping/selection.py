@@ -25,7 +25,7 @@ from shardwright.model.options import require_whole
 from shardwright.model.wording import counted
 from shardwright.reading.expressions import Filter, parse_filter
 from shardwright.reading.refs import ShardSet
-from shardwright.sources.exclusion import UNKNOWN_EXCLUSION
+from shardwright.sources.exclusion import UNKNOWN_EXCLUSION, ids_by_ending
 from shardwright.sources.named_samples import SampleFinder, splits_by_id
 from shardwright.sources.names import Spellings, composed
 from shardwright.storage import Location, PathLike, locate
@@ -80,13 +80,7 @@ class KnownIds:
 
     @cached_property
     def _by_ending(self) -> dict[str, str | None]:
-        """Ids without their first folders, as a source's table may give them. None where two end alike."""
-        endings: dict[str, str | None] = {}
-        for name in self.ids:
-            ending = composed(name)
-            while ending := ending.partition("/")[2]:
-                endings[ending] = name if endings.get(ending, name) == name else None
-        return endings
+        return ids_by_ending(self.ids)
 
     def missing(self, text: str) -> str:
         """The cause to report for an id that is not known."""

@@ -8,6 +8,7 @@ import math
 import re
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from shardwright.codecs.json_values import parse_json
@@ -56,7 +57,19 @@ def parquet_rows(data: bytes) -> Rows:
         for row in rows:
             index = row.pop(_PANDAS_INDEX)
             row |= {"id": index} if is_id else {}
+    elif id_column(names) is None:
+        _add_range_index(rows, (file.schema_arrow.metadata or {}).get(b"pandas", b""))
     return rows
+
+
+def _add_range_index(rows: Rows, described: bytes) -> None:
+    """pandas stores an index of evenly spaced numbers as its start, stop and step, and not as a column."""
+    with suppress(DataError, LookupError, TypeError, ValueError, OverflowError):
+        (index,) = parse_json(described)["index_columns"]
+        name, ids = str(index["name"]), range(index["start"], index["stop"], index["step"])
+        if id_column([name]) is not None and len(ids) == len(rows):
+            for row, number in zip(rows, ids, strict=True):
+                row[name] = number
 
 
 def as_label(value: Any) -> Any:
