@@ -80,7 +80,10 @@ def _ply(
         columns = _properties(by_face, "face_", _INDEX_LIST, "vertex_index")
         header += [f"element face {len(faces)}", f"property list uchar int {_INDEX_LIST}"]
         header += _declared(columns)
-        indices = [("", np.full(len(faces), 3, np.uint8)), (_INDEX_LIST, faces.astype(np.int32, copy=False))]
+        indices: _Columns = [
+            ("", np.full(len(faces), 3, np.uint8)),
+            (_INDEX_LIST, faces.astype(np.int32, copy=False)),
+        ]
         body.append(_rows(indices + columns))
     return b"".join(["\n".join([*header, "end_header", ""]).encode(), *body])
 

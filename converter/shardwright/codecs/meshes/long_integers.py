@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from shardwright.codecs.attributes import Arrays
 from shardwright.codecs.meshes.lines import EXACT_INTEGERS, Lines
@@ -28,7 +28,7 @@ def has_long_integers(values: NDArray[Any]) -> bool:
     return bool(((sizes >= EXACT_INTEGERS) & (sizes <= 2.0**64)).any())
 
 
-def exact_integers(lines: Lines, tokens: NDArray[np.int64], dtype: DTypeLike) -> NDArray[Any]:
+def exact_integers(lines: Lines, tokens: NDArray[np.int64], dtype: np.dtype[Any]) -> NDArray[Any]:
     """These tokens, read again as integers of this type. If one is none, their float64 values."""
     values, numbers = lines.values[tokens], []
     rows = np.searchsorted(lines.starts, tokens.ravel(), side="right") - 1
@@ -39,7 +39,7 @@ def exact_integers(lines: Lines, tokens: NDArray[np.int64], dtype: DTypeLike) ->
         if column >= len(words) or not (match := _INTEGER.fullmatch(words[column])):
             return values
         numbers.append(int(match[1]))
-    limits = np.iinfo(np.dtype(dtype))
+    limits = np.iinfo(dtype)
     if min(numbers) < limits.min or max(numbers) > limits.max:
         return values
     exact = np.array(numbers, dtype).reshape(tokens.shape)

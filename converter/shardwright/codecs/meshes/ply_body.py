@@ -71,8 +71,8 @@ class Body:
         """A property of the element that was just read. Text gets the type that the header states."""
         if self._text is None:
             return column
-        if type_ in ("i8", "u8") and has_long_integers(column.values):
-            return Column(exact_integers(self._text, np.asarray(self._places[name]) // 8, type_))
+        if type_ in ("i8", "u8") and column.sizes is None and has_long_integers(column.values):
+            return Column(exact_integers(self._text, np.asarray(self._places[name]) // 8, np.dtype(type_)))
         return Column(as_declared(column.values, type_))
 
     def finish(self) -> None:

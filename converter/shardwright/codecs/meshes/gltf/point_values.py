@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,8 @@ class Points(NamedTuple):
     shown: NDArray[np.intp]
     transforms: NDArray[np.float64]
     kept: NDArray[np.intp]
+    spend: Callable[[int], None]
+    """Counts bytes against the file's limit."""
 
 
 def with_point_values(mesh: Mesh, points: Points, options: ReadOptions) -> Mesh:
@@ -99,8 +101,9 @@ def _column(name: str, width: int, points: Points) -> NDArray[Any]:
     copies = np.searchsorted(ends, points.kept, side="right")
     # Counted back from the end of its copy, a point has the same place as in its shape.
     places = points.kept - ends[copies] + np.cumsum(sizes)[points.shown[copies]]
-    rows = np.concatenate([part for own in parts for part in own])[places]
-    return _turned(rows, points.transforms, copies) if name == _NORMAL else rows
+    rows = np.concatenate([part for own in parts for part in own])
+    points.spend(len(places) * width * rows.itemsize)
+    return _turned(rows[places], points.transforms, copies) if name == _NORMAL else rows[places]
 
 
 def _turned(normals: NDArray[Any], transforms: NDArray[np.float64], copies: NDArray[np.intp]) -> NDArray[Any]:

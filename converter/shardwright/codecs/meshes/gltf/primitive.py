@@ -55,7 +55,7 @@ class Primitive:
         return 4 if self._document.item("accessors", self.attributes[name]).get("type") == "VEC4" else 3
 
     def stated_width(self, name: str) -> int | None:
-        """None for a matrix, and for a broken reference, which must not matter to a run that needs no more."""
+        """None for a matrix, and for a broken reference, which must not stop the positions being read."""
         try:
             return _WIDTHS.get(str(self._document.item("accessors", self.attributes[name]).get("type")))
         except DataError:

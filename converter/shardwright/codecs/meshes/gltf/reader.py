@@ -79,7 +79,7 @@ def _read(document: Document, options: ReadOptions) -> Mesh:
         mesh = _surface(whole, materials, options).noting(*mesh_notes(posed, options))
     else:
         mesh, kept = _cloud(whole, options)
-        mesh = with_point_values(mesh, Points(posed, shown, matrices, kept), options)
+        mesh = with_point_values(mesh, Points(posed, shown, matrices, kept, document.spend), options)
     return mesh._replace(left_out=("colors", *mesh.left_out)) if has_colors and not materials else mesh
 
 
