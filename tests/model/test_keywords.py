@@ -16,6 +16,12 @@ from shardwright.model.keywords import with_keywords
         ("Try --shard-size 1GB (--to files).", 'Try shard_size="1GB" (to="files").'),
         ("--append all of it", "append=True all of it"),
         ("Add --step 'drop(members=\"a\")'.", "Add steps=['drop(members=\"a\")']."),
+        ("Add --step quality.", "Add steps=['quality']."),
+        (
+            "Use --source shape_folder, or --attributes none.",
+            'Use source="shape_folder", or attributes="none".',
+        ),
+        ("Name one with --source NAME.", "Name one with source=NAME."),
         ("It's `tar --sort name`, the id 'a --b' and a--b/--c.", None),
     ],
 )

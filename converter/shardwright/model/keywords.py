@@ -6,14 +6,15 @@ _SWITCHES = {
     *("append", "dashboard", "drop_invalid_points", "dry_run", "geometry", "normals", "number_keys"),
     *("overwrite", "quick", "read", "shuffle", "strict", "zarr"),
 }
-_CHOICES = "all|fail|farthest|files|inner|layout|left|mds|obj|ply|random|skip|slurm|webdataset"
+_CHOICES = "all|colors|fail|farthest|files|gpt2|inner|layout|left|mds|none|obj|ply|random|skip|slurm|smooth|webdataset"
 _QUOTED_OR_FLAG = re.compile(
     rf"""
     `[^`]*` | (?<!\w)'[^']*'
     | (?<![^\s(]) --(?P<flag>[a-z]+(?:-[a-z]+)*) (?![\w=/])
-      (?:\ (?: (?P<step>(?<=step\ )'[^']*')
+      (?:\ (?: (?<=step\ )(?P<step>'[^']*'|quality\b)
              | (?P<bare>-?\d+(?:\.\d+)?(?:e-?\d+)?|[A-Z]+)\b(?![/-])
-             | (?P<text>\d+[kMG]B|\w+(?:,\w+)+|(?<=encoding\ )[a-z]+[-_\d]\w*|{_CHOICES})\b(?![/-]) ))?
+             | (?P<text>\d+[kMG]B|\w+(?:,\w+)+|(?<=encoding\ )[a-z]+[-_\d]\w*
+                      |(?<=source\ )\w+|{_CHOICES})\b(?![/-]) ))?
     """,
     re.VERBOSE,
 )
@@ -33,5 +34,6 @@ def _keyword(match: re.Match[str]) -> str:
     if name.startswith("no_"):
         return f"{name[3:]}=False{rest}"
     if name == "step":
-        return f"steps=[{match['step']}]" if match["step"] else f"steps={rest}"
+        step = (match["step"] or "").strip("'")
+        return f"steps=['{step}']" if step else f"steps={rest}"
     return f'{name}="{match["text"]}"' if match["text"] else f"{name}={match['bare'] or ''}"
