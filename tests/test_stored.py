@@ -45,6 +45,20 @@ def test_shards(stored, client, name, options):
     assert (again.samples, list(again.dropped)) == (5, [])
 
 
+def lift(sample, rng):
+    return sample | {"vertices.npy": sample["vertices.npy"] + np.float32([0, 0, 100])}
+
+
+@pytest.mark.parametrize("copy", [None, shardwright.reshard, shardwright.subset])
+def test_a_cloud_that_was_drawn_from_its_mesh_follows_it_also_in_a_copy(stored, tmp_path, client, copy):
+    source = stored / "drawn"
+    if copy:
+        copy(source, source := tmp_path / "copy", cluster=client)
+    shardwright.convert(source, tmp_path / "out", steps=[lift], cluster=client)
+    heights = shardwright.open_dataset(tmp_path / "out")[0]["pcd.npy"][:, 2]
+    assert (len(heights), heights.min() >= 100, heights.max() <= 101) == (16, True, True)
+
+
 def test_the_point_store(stored):
     clouds = shardwright.open_points(stored / "webdataset", "train")
     assert sorted(clouds.ids) == sorted((stored / "source/splits/full/train.txt").read_text().split())
