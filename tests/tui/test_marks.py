@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,46 @@ async def test_a_mark_is_for_one_split_where_two_share_an_id(client):
     shardwright.subset("all", "rest", exclude="exclude.txt", cluster=client)
     kept = shardwright.stats("rest")[["split", "id"]].to_numpy().tolist()
     assert sorted(kept) == [["test", "test"], ["train", "0"], ["train", "train"]]
+
+
+@pytest.mark.slow
+async def test_a_mark_made_in_one_split_stays_on_its_sample_in_every_view(client):
+    for split in "test", "train":
+        write_tar(Path(f"foreign/{split}/a.tar"), {"0.txt": b"text", f"only-{split}.txt": b"text"})
+    shardwright.reshard("foreign", "all", cluster=client)
+
+    def dotted():
+        return re.findall(r"│.● +(\S+)", screen_text(pilot.app))
+
+    async with browsing("all/test") as pilot:
+        await press(pilot, "a")
+    async with browsing("all/train") as pilot:
+        assert dotted() == []
+    async with browsing("all") as pilot:
+        await enter(pilot, "/", "marked")
+        assert dotted() == ["0", "only-test"]
+        await press(pilot, "E", "enter", "escape", "a", "escape", "G", "space")
+        assert pilot.app.session.marking.ids == {"only-train"}
+    async with browsing("all/train") as pilot:
+        assert dotted() == ["only-train"]
+    shardwright.subset("all", "rest", exclude="exclude.txt", cluster=client)
+    assert shardwright.stats("rest")["split"].tolist() == ["train", "train"]
+
+
+def test_a_mark_made_during_the_listing_survives_the_same_id_in_a_later_split():
+    class FirstShardOnly(shardwright.Reporter):
+        def progress(self, stage, done, total):
+            if done.shards:
+                cancel.set()
+
+    for split in "test", "train":
+        write_tar(Path(f"all/{split}/a.tar"), {"0.txt": b"text"})
+    with Inspection("all") as inspection:
+        inspection.load(reporter=FirstShardOnly(), cancel=(cancel := threading.Event()))
+        assert len(inspection.snapshot().table) == 1
+        ((name, _),) = inspection.snapshot().mark_names([0])
+        inspection.load()
+        assert inspection.snapshot().marked([name]).to_pylist() == [True, False]
 
 
 def test_a_gltf_file_is_read_with_the_files_beside_it():

@@ -53,7 +53,7 @@ def select(snapshot: Snapshot, marks: Marks, condition: str) -> Array:
     """Which rows meet a filter. It may speak of `marked`."""
     parsed, table = parse_filter(condition), snapshot.extended_table
     if "marked" in parsed.names and "marked" not in table.column_names:
-        table = table.append_column("marked", pc.is_in(snapshot.names, pa.array(marks.ids, pa.string())))
+        table = table.append_column("marked", snapshot.marked(marks.ids))
     return parsed.mask(table)
 
 
@@ -62,7 +62,7 @@ class Listing:
 
     def __init__(self, snapshot: Snapshot, marks: Marks, query: Query, before: Listing | None = None) -> None:
         self.snapshot, self.query, self._marks = snapshot, query, marks
-        self.table, self._mark_names = snapshot.extended_table, snapshot.names
+        self.table = snapshot.extended_table
         if before is not None and before.snapshot.table is snapshot.table:
             self._widths: dict[str, int] = before._widths
             self.captions: dict[int, str | None] = before.captions
@@ -107,11 +107,8 @@ class Listing:
     def findings(self, position: int) -> Sequence[Finding]:
         return self.snapshot.findings_by_row.get(int(self.order[position]), ())
 
-    def mark_name(self, position: int) -> str:
-        return str(self._mark_names[int(self.order[position])].as_py())
-
     def is_marked(self, position: int) -> bool:
-        return self.mark_name(position) in self._marks.ids
+        return self._marks.has(self.snapshot, int(self.order[position]))
 
     def note(self, position: int) -> str:
         """The value by which the row is sorted, or else how it matched a search by shape."""
@@ -141,15 +138,16 @@ class Listing:
         is_flaw = name == "defects" or (value is False and name in ("watertight", "manifold", "oriented"))
         return Cell(_text(name, value), tone if name == "findings" else "warning" if is_flaw else "")
 
-    def ids_to_mark(self) -> list[str]:
+    def names_to_mark(self) -> list[tuple[str, str]]:
         """All in view. Of each group of duplicates, the first sample that is not marked yet is spared."""
-        ids: list[str] = self._mark_names.take(self.order).to_pylist()
+        names = self.snapshot.mark_names(self.order)
         if self.groups is None:
-            return ids
-        named = [(m.group, self._mark_names[row].as_py()) for row, m in reversed(self._matches.items())]
-        first, unmarked = dict(named), {group: name for group, name in named if name not in self._marks.ids}
-        spared = set((first | unmarked).values())
-        return [name for name in ids if name not in spared]
+            return names
+        groups = [match.group for match in self._matches.values()]
+        named = list(zip(groups, self.snapshot.mark_names(list(self._matches)), strict=True))[::-1]
+        unmarked = {group: pair for group, pair in named if self._marks.ids.isdisjoint(pair)}
+        spared = set((dict(named) | unmarked).values())
+        return [pair for pair in names if pair not in spared]
 
     def position_of(self, table_row: int | None) -> int | None:
         found = np.flatnonzero(self.order == (-1 if table_row is None else table_row))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,17 +33,18 @@ class Marking:
     def ids(self) -> frozenset[str]:
         return self._marks.ids
 
-    def toggle(self, ids: Collection[str]) -> None:
-        """Mark all of these, or unmark them if all are marked already."""
-        marked = not self.ids.issuperset(ids)
-        if changed := self._change(ids, marked):
+    def toggle(self, samples: Collection[Sequence[str]]) -> None:
+        """Mark all of these, or unmark them if all are marked already. Each is given by its mark names."""
+        new = [names[0] for names in samples if self.ids.isdisjoint(names)]
+        marked = bool(new)
+        if changed := self._change(new or [name for names in samples for name in names], marked):
             self._history.append((changed, marked))
-        if len(ids) > 1:
+        if len(samples) > 1:
             verb = "Marked" if marked else "Unmarked"
             self._app.notify(f"{verb} {counted(len(changed), 'sample')}. Press u to undo.")
 
     def clear(self) -> None:
-        self.toggle(self.ids)
+        self.toggle([[name] for name in self.ids])
 
     def undo(self) -> None:
         if self._history:

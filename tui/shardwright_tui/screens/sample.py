@@ -66,7 +66,7 @@ class SampleScreen(Screen[int]):
         self._read()
 
     def action_mark(self) -> None:
-        self._session.marking.toggle([self._mark_name])
+        self._session.marking.toggle(self._snapshot.mark_names([self._row]))
 
     def action_view(self, step: int) -> None:
         self._stage.step(step)
@@ -115,12 +115,8 @@ class SampleScreen(Screen[int]):
     def _sample_id(self) -> str:
         return str(self._snapshot.table["id"][self._row].as_py())
 
-    @property
-    def _mark_name(self) -> str:
-        return str(self._snapshot.names[self._row].as_py())
-
     def _show_heading(self) -> None:
-        is_marked = self._mark_name in self._session.marking.ids
+        is_marked = self._session.inspection.marks.has(self._snapshot, self._row)
         heading = Content.assemble(
             (shown(self._sample_id), "bold $primary"),
             (f"  {MARKED} marked" * is_marked, "bold $accent"),

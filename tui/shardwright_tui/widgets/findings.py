@@ -169,7 +169,7 @@ class Findings(Vertical):
 
     def _mark(self, findings: Sequence[Finding]) -> None:
         if self._snapshot and (rows := self._rows(findings)):
-            self._session.marking.toggle(self._snapshot.names.take(rows).to_pylist())
+            self._session.marking.toggle(self._snapshot.mark_names(rows))
         else:
             self.notify("There is no sample in the dataset to mark here.")
 
@@ -215,7 +215,7 @@ def _lines(findings: Sequence[Finding], words: str, flipped: set[str]) -> list[_
 
 class _FindingRows:
     def __init__(self, lines: Sequence[_Line], width: int, session: Session, snapshot: Snapshot) -> None:
-        self._lines, self._marking, self._snapshot = lines, session.marking, snapshot
+        self._lines, self._marks, self._snapshot = lines, session.inspection.marks, snapshot
         self.columns = [
             Column("code, then sample or file", min(max(width // 4, 28), 48)),
             Column("count", 7, right=True),
@@ -233,8 +233,8 @@ class _FindingRows:
                 f"{'−' if is_open else '+'} {SYMBOLS[first.severity]} {shown(first.code)}", first.severity
             )
         if column == 0:
-            at = self._snapshot.row_of(first) if self._marking.ids else None
-            is_marked = at is not None and self._snapshot.names[at].as_py() in self._marking.ids
+            at = self._snapshot.row_of(first) if self._marks.ids else None
+            is_marked = at is not None and self._marks.has(self._snapshot, at)
             name = shown(first.sample or first.file)
             return Cell(f"  {MARKED} {name}", "marked") if is_marked else Cell(f"    {name}")
         if column == 1:

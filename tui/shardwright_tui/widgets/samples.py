@@ -145,12 +145,12 @@ class Samples(Vertical):
 
     def action_mark(self) -> None:
         if self.listing:
-            self._session.marking.toggle([self.listing.mark_name(self._table.cursor)])
+            self._session.marking.toggle(self.listing.snapshot.mark_names([self._row(self.listing)]))
             self._table.move_to(self._table.cursor + 1)
 
     def action_mark_all(self) -> None:
         if self.listing:
-            self._finder.submit(self.listing.ids_to_mark, self._session.marking.toggle)
+            self._finder.submit(self.listing.names_to_mark, self._session.marking.toggle)
 
     def action_next_flagged(self, step: int) -> None:
         position = self.listing.next_flagged(self._table.cursor, step) if self.listing else None

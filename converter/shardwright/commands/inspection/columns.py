@@ -58,6 +58,14 @@ class JoinedRows:
         return pa.chunked_array([plain_array(names, pa.string())])
 
     @cached_property
+    def full_names(self) -> pa.ChunkedArray:
+        """`SPLIT/ID`, unless the row has no split or that is another sample's id."""
+        ids, splits = self.table["id"], self.table["split"]
+        slash, nothing = plain_array(["/", ""], pa.string())
+        full = pc.binary_join_element_wise(splits, ids, slash)
+        return pc.if_else(pc.or_(pc.equal(splits, nothing), pc.is_in(full, ids)), ids, full)
+
+    @cached_property
     def suffixes(self) -> list[str]:
         return list(pc.unique(pc.struct_field(pc.list_flatten(self.members), "suffix")).to_pylist())
 

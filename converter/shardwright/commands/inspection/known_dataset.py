@@ -103,12 +103,14 @@ class KnownDataset:
         recorded = [
             finding for finding in self._run_findings if (finding.code, finding.sample) not in found_again
         ]
+        statuses = list(_statuses(shards, findings))
         return Snapshot(
             revision,
-            list(_statuses(shards, findings)),
+            statuses,
             joined.table,
             [*findings, *recorded] if with_last_run else findings,
             found.journal is not None,
+            not (found.selection or found.journal) and all(shard.is_listed for shard in statuses),
             joined.members,
             self._open,
             joined,

@@ -11,6 +11,7 @@ from platformdirs import user_state_path
 from xxhash import xxh3_64_hexdigest
 
 from shardwright.commands.inspection.saving import export_ids
+from shardwright.commands.inspection.snapshot import Snapshot
 from shardwright.model.findings import UsageError
 from shardwright.storage import Location, locate
 
@@ -18,7 +19,7 @@ from shardwright.storage import Location, locate
 class Marks:
     """The marked ids of one dataset. Changes are made in memory, and `save` keeps them for the next time.
 
-    An id that several splits have is marked as `SPLIT/ID`, as `Snapshot.names` gives it.
+    An id that several splits may have is marked as `SPLIT/ID`, as `Snapshot.mark_names` gives it.
     """
 
     def __init__(self, dataset: Location) -> None:
@@ -30,6 +31,9 @@ class Marks:
         # A home folder that cannot be read must not keep the dataset from opening. `save` will say so.
         with suppress(OSError):
             self.ids = frozenset(self._saved())
+
+    def has(self, snapshot: Snapshot, row: int) -> bool:
+        return bool(self.ids) and not self.ids.isdisjoint(*snapshot.mark_names([row]))
 
     def change(self, ids: Iterable[str], *, marked: bool) -> frozenset[str]:
         """Mark or unmark these ids. Returns those that changed."""

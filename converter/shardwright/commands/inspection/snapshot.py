@@ -66,6 +66,8 @@ class Snapshot:
     findings: Sequence[Finding]
     unfinished: bool
     """Whether a run is still writing the dataset, or was broken off."""
+    _is_whole: bool = field(repr=False)
+    """Whether every sample of the dataset is listed."""
     _members: pa.ChunkedArray = field(repr=False)
     _open: Callable[[ShardRef], MemberReader] = field(repr=False)
     _joined: JoinedRows = field(repr=False)
@@ -78,8 +80,23 @@ class Snapshot:
 
     @property
     def names(self) -> pa.ChunkedArray:
-        """What marks and lists call each row: its id, or `SPLIT/ID` if another split has that id too."""
+        """What lists call each row: its id, or `SPLIT/ID` if another split has that id too."""
         return self._joined.names
+
+    def mark_names(self, rows: Sequence[int] | NDArray[Any]) -> list[tuple[str, str]]:
+        """The two names under which each of these rows may be marked. A new mark takes the first.
+
+        That is `SPLIT/ID` while only a part of the dataset is listed, since the rest may have the id too.
+        """
+        columns = (self.names, self._joined.full_names)[:: 1 if self._is_whole else -1]
+        if len(rows) == 1:  # `take` would join the chunks first.
+            return [(columns[0][int(rows[0])].as_py(), columns[1][int(rows[0])].as_py())]
+        return list(zip(*(column.take(rows).to_pylist() for column in columns), strict=True))
+
+    def marked(self, marks: Iterable[str]) -> pa.ChunkedArray:
+        """Whether each row is among these marks."""
+        wanted = plain_array(list(marks), pa.string())
+        return pc.or_(pc.is_in(self.names, wanted), pc.is_in(self._joined.full_names, wanted))
 
     @property
     def defects(self) -> Mapping[str, NDArray[Any]]:
