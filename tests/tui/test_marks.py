@@ -14,8 +14,8 @@ from scripts.dirty_shapes import write_dirty_shapes
 from scripts.headless import browsing, enter, press, screen_text
 from shardwright import Inspection, Snapshot
 from shardwright.model.sample import key_for
-from tests.support.browsing import flip_a_byte
-from tests.support.tars import write_tar
+from tests.support.browsing import flip_a_byte, torus
+from tests.support.tars import npy, write_tar
 
 
 def marked(path):
@@ -255,3 +255,20 @@ def test_a_gltf_file_is_read_with_the_files_beside_it():
         (row,) = snapshot.table.to_pylist()
         assert (row["faces"], row["flipped_faces"], len(snapshot.sample(0).mesh[1])) == (80, 0, 80)
         assert snapshot.findings == []
+
+
+def write_tori(path, radii):
+    meshes = {
+        key: zip(("vertices", "faces"), torus(radius=radius), strict=True) for key, radius in radii.items()
+    }
+    write_tar(Path(path), {f"{key}.{name}.npy": npy(array) for key in meshes for name, array in meshes[key]})
+
+
+@pytest.mark.slow
+async def test_similar_shapes_are_like_the_chosen_one_of_two_with_its_id():
+    write_tori("all/test/a.tar", {"0": 0.1, "thin": 0.1})
+    write_tori("all/train/a.tar", {"0": 0.6, "thick": 0.6})
+    async with browsing("all") as pilot:
+        await enter(pilot, "/", "id == '0' and split == 'train'")
+        await press(pilot, "S", "1")
+        assert re.search(r"▸ +0 +this one .*\n│ +thick +0.000 train", screen_text(pilot.app))

@@ -105,7 +105,7 @@ class Session:
             if found is not None:
                 self.matched.publish(similar_shapes(sample_id, split, found))
 
-        self._begin("reading shapes", partial(self.inspection.similar, sample_id), show)
+        self._begin("reading shapes", partial(self.inspection.similar, sample_id, split=split), show)
 
     @property
     def cancellable(self) -> Activity | None:

@@ -104,11 +104,17 @@ def similar(
     return frame
 
 
-def find_similar(dataset: ShardSet, id: str, count: int, jobs: ShardJobs) -> pa.Table:
+def find_similar(
+    dataset: ShardSet, id: str, count: int, jobs: ShardJobs, split: str | None = None
+) -> pa.Table:
     if count < 1:
         raise UsageError(f"count must be at least 1, not {count}.")
     shapes = _signatures([dataset], jobs)
-    if (row := pc.index(shapes.table["id"], id).as_py()) < 0:
+    named = np.flatnonzero(pc.equal(shapes.table["id"], id))
+    row = next(
+        (row for row, own in zip(named, shapes.splits(named), strict=True) if split in (None, own)), None
+    )
+    if row is None:
         raise UsageError(f"There is no sample {id!r} with a mesh or a cloud.")
     distances = np.linalg.norm(shapes.values - shapes.values[row], axis=1).astype(np.float64)
     rows = distances.argsort(kind="stable")

@@ -129,14 +129,18 @@ class Inspection:
         self,
         id: str,
         *,
+        split: str | None = None,
         count: int = 50,
         reporter: Reporter | None = None,
         cancel: threading.Event | None = None,
     ) -> pa.Table | None:
-        """The rows of `shardwright.similar`, found in this process. None if it is cancelled."""
+        """The rows of `shardwright.similar`, found in this process. None if it is cancelled.
+
+        `split` says which sample is meant, if several splits have the id.
+        """
         from shardwright.commands.duplicates.search import find_similar
 
-        return run_search(partial(find_similar, self._shard_set, id, count), reporter, cancel)
+        return run_search(partial(find_similar, self._shard_set, id, count, split=split), reporter, cancel)
 
     def validate(
         self,
