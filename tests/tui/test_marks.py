@@ -11,7 +11,7 @@ import trimesh
 
 import shardwright
 from scripts.dirty_shapes import write_dirty_shapes
-from scripts.headless import browsing, enter, press, screen_text
+from scripts.headless import browsing, enter, press, screen_text, settle
 from shardwright import Inspection, Snapshot
 from shardwright.model.sample import key_for
 from tests.support.browsing import flip_a_byte, torus
@@ -272,3 +272,20 @@ async def test_similar_shapes_are_like_the_chosen_one_of_two_with_its_id():
         await enter(pilot, "/", "id == '0' and split == 'train'")
         await press(pilot, "S", "1")
         assert re.search(r"▸ +0 +this one .*\n│ +thick +0.000 train", screen_text(pilot.app))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tab", "14")
+async def test_a_shard_that_is_written_anew_at_the_same_size_is_drawn_anew(tab):
+    write_tori("all/a.tar", {"0": 0.1})
+    async with browsing("all", (130, 24)) as pilot:
+        await press(pilot, tab)
+        write_tori("new.tar", {"0": 0.6})
+        os.replace("new.tar", "all/a.tar")
+        pilot.app.session.inspection.refresh()
+        pilot.app.session.inspection.load(measure=True)
+        await settle(pilot)
+        drawn = screen_text(pilot.app).count("▀")
+    async with browsing("all", (130, 24)) as pilot:
+        await press(pilot, tab)
+        assert drawn == screen_text(pilot.app).count("▀")

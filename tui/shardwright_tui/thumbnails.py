@@ -24,8 +24,8 @@ _KEPT = 256
 
 
 class Request(NamedTuple):
-    shard: tuple[str, int]
-    """Its path and size, so that a shard that is written anew is drawn anew."""
+    shard: tuple[str, str]
+    """Its path and stamp, so that a shard that is written anew is drawn anew."""
     key: str
     size: Size
     look: Look

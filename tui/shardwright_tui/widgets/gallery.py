@@ -175,7 +175,7 @@ class Gallery(Widget, can_focus=True):
                 row = int(listing.order[tile.position])
                 shard = listing.snapshot.shard_of(row)
                 tile.request = Request(
-                    (shard.path, shard.size), listing.value(tile.position, "key"), size, look
+                    (shard.path, shard.stamp), listing.value(tile.position, "key"), size, look
                 )
                 requests.append((row, tile.request))
             self._show_tile(tile)

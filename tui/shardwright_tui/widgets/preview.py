@@ -36,7 +36,8 @@ class Preview(Stage):
             self._say(Content())
         elif self.is_on_screen:
             snapshot, row = self._wanted
-            place = [snapshot.table[name][row].as_py() for name in ("shard", "key")]
+            shard = snapshot.shard_of(row)
+            place = shard.path, shard.stamp, snapshot.table["key"][row].as_py()
             if place != self._place:
                 self._place = place
                 present = partial(self._present_sample, snapshot.table["id"][row].as_py())

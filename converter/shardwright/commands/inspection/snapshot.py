@@ -56,6 +56,11 @@ class ShardStatus:
     _ref: ShardRef = field(repr=False)
     _is_recorded: bool = field(repr=False)
 
+    @property
+    def stamp(self) -> str:
+        """It changes when the file is written anew."""
+        return f"{self.size} {self._ref.stamp}"
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
