@@ -289,3 +289,17 @@ async def test_a_shard_that_is_written_anew_at_the_same_size_is_drawn_anew(tab):
     async with browsing("all", (130, 24)) as pilot:
         await press(pilot, tab)
         assert drawn == screen_text(pilot.app).count("▀")
+
+
+@pytest.mark.slow
+def test_findings_about_samples_that_were_left_out_do_not_flag_their_namesakes(client):
+    for split in "test", "train":
+        write_tori(f"all/{split}/a.tar", {"copy": 0.3})
+        write_tar(Path(f"all/{split}/b.tar"), {"0.json": b"{}" if split == "test" else b"{"})
+    shardwright.reshard("all", "sound", on_error="skip", cluster=client)
+    shardwright.subset("sound", "unique", unique=True, cluster=client)
+    for path, code in ("sound", "invalid-json"), ("unique", "duplicate-dropped"):
+        with Inspection(path) as inspection:
+            inspection.load()
+            snapshot = inspection.snapshot()
+        assert [snapshot.row_of(finding) for finding in snapshot.findings if finding.code == code] == [None]

@@ -22,6 +22,8 @@ from shardwright.shards.table import concatenate
 from shardwright.storage import io_finding
 
 _OPEN_SHARDS = 4
+_DROPPED = ("duplicate-dropped", "dropped-by-step")
+"""The codes of the notes that a run left a sample out. Their modules are slow to import."""
 
 
 class KnownDataset:
@@ -111,6 +113,7 @@ class KnownDataset:
             [*findings, *recorded] if with_last_run else findings,
             found.journal is not None,
             not (found.selection or found.journal) and all(shard.is_listed for shard in statuses),
+            frozenset(finding for finding in recorded if finding.is_error or finding.code in _DROPPED),
             joined.members,
             self._open,
             joined,

@@ -73,6 +73,8 @@ class Snapshot:
     """Whether a run is still writing the dataset, or was broken off."""
     _is_whole: bool = field(repr=False)
     """Whether every sample of the dataset is listed."""
+    _left_out: frozenset[Finding] = field(repr=False)
+    """The findings about samples that the last run did not write. A listed one may have the same id."""
     _members: pa.ChunkedArray = field(repr=False)
     _open: Callable[[ShardRef], MemberReader] = field(repr=False)
     _joined: JoinedRows = field(repr=False)
@@ -121,12 +123,13 @@ class Snapshot:
         return self.shards[bisect_right(self.shards, row, key=lambda shard: shard.rows.stop)]
 
     def row_of(self, finding: Finding) -> int | None:
-        """The sample that a finding is about, if it is listed."""
-        if finding.sample is None:
+        """The sample that a finding is about, if it is listed and cannot be taken for another."""
+        if finding.sample is None or finding in self._left_out:
             return None
         rows = self._rows_with_findings.get(valid_utf8(finding.sample).decode(), [])
-        shard = self._by_path.get(finding.file or "")
-        return next((row for row in rows if shard is None or row in shard.rows), None)
+        if shard := self._by_path.get(finding.file or ""):
+            return next((row for row in rows if row in shard.rows), None)
+        return rows[0] if len(rows) == 1 else None
 
     def rows_of(self, ids: Iterable[str]) -> dict[str, list[int]]:
         """The rows of each of these ids that is listed. Foreign shards may hold an id more than once."""
