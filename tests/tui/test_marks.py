@@ -303,3 +303,12 @@ def test_findings_about_samples_that_were_left_out_do_not_flag_their_namesakes(c
             inspection.load()
             snapshot = inspection.snapshot()
         assert [snapshot.row_of(finding) for finding in snapshot.findings if finding.code == code] == [None]
+
+
+def test_a_mark_with_its_split_is_not_taken_for_the_file_of_another_sample(client):
+    write_tar(Path("a.tar"), {f"{key_for(name)}.txt": b"text" for name in ("x.ply", "x")})
+    with Inspection("a.tar") as inspection:
+        inspection.load()
+        ((name, _),) = inspection.snapshot().mark_names([0])
+    shardwright.subset("a.tar", "rest", exclude=[name], cluster=client)
+    assert shardwright.stats("rest")["id"].tolist() == ["x"]

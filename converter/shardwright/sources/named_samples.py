@@ -101,9 +101,7 @@ class SampleFinder:
     def _resolve(self, text: str) -> str | None:
         """Also knows `SPLIT/ID`, which it leaves as it is."""
         split, _, rest = text.partition("/")
-        if split not in (splits := self.splits.get(rest, ())):
-            return self.resolve(text)
-        return text if len(splits) > 1 else self.resolve(text) or text
+        return text if split in self.splits.get(rest, ()) else self.resolve(text)
 
     def _sample_of(self, row: Row) -> tuple[str, str]:
         """The id, and the split if the row tells it."""
