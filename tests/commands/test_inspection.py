@@ -232,8 +232,8 @@ def test_exports_keep_the_order_and_text_stays_text(tmp_path):
         assert [(row["id"], row["label.x"]) for row in csv.DictReader(text)] == [("b", "b,c"), ("a", "'=1+1")]
     with pytest.raises(UsageError, match="exists already"):
         snapshot.export(np.array([0]), str(file))
-    with pytest.raises(UsageError, match="line break"):
-        snapshot.export(np.array([2]), str(tmp_path / "ids.txt"), ids=True)
+    snapshot.export(np.array([2]), str(tmp_path / "ids.txt"), ids=True)
+    assert (tmp_path / "ids.txt").read_text() == '"c\\nd"\n'
 
 
 @pytest.mark.parametrize("zstd", [False, True])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -24,9 +25,9 @@ def export_table(table: pa.Table, file: Location) -> None:
 
 
 def export_ids(ids: Sequence[str], file: Location) -> None:
-    if broken := next((name for name in ids if "\n" in name or "\r" in name), None):
-        raise UsageError(f"The id {broken!r} holds a line break, so a list cannot hold it. Export CSV.")
-    unused(file).write_bytes("".join(f"{name}\n" for name in ids).encode())
+    """An id that a line cannot hold as it is, such as one with a line break, is written as a JSON string."""
+    lines = (name if name.isprintable() else json.dumps(name) for name in ids)
+    unused(file).write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
 def unused(file: Location) -> Location:
