@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shlex
 import threading
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from scripts.dirty_shapes import write_dirty_shapes
 from scripts.headless import browsing, enter, press, screen_text, settle
 from shardwright import Inspection, Snapshot
 from shardwright.model.sample import key_for
+from tests.support import run
 from tests.support.browsing import flip_a_byte, torus
 from tests.support.tars import npy, write_tar
 
@@ -42,6 +44,16 @@ async def test_marks_outlive_the_program_and_leave_the_dataset_alone(rings):
         assert "shardwright subset rings rings-clean --exclude exclude.txt" in screen_text(pilot.app)
     assert Path("exclude.txt").read_text() == "ring-00\nring-01\nring-02\nring-16\n"
     assert sorted(rings.rglob("*")) == files
+
+
+async def test_the_command_takes_only_the_datasets_that_were_opened():
+    for name in "abc":
+        write_tar(Path("sets", name, "0.tar"), {f"{name}{n}.pcd.npy": npy(torus(4, 4)[0]) for n in (1, 2)})
+    async with browsing(["sets/a", "sets/b"]) as pilot:
+        await press(pilot, "space", "E", "enter")
+        command = shlex.split(pilot.app.session.marking.command)
+    assert run(*command[1:]).exit_code == 0
+    assert sorted(shardwright.stats("sets-clean")["id"]) == ["a2", "b1", "b2"]
 
 
 def test_two_open_browsers_keep_each_others_marks(rings):

@@ -64,8 +64,8 @@ class Marking:
     def _show_command(self, what: str, file: str | None) -> None:
         if file and self._inspection.holds_shards:
             root, paths = self._inspection.name, self._inspection.paths
-            # `subset` takes one path, and the marks belong to the whole dataset.
-            source = paths[0] if len(paths) == 1 else root
+            # `subset` takes one path or pattern. The folder around the paths may hold other datasets too.
+            source = paths[0] if len(paths) == 1 else f"{{{','.join(paths)}}}"
             folder = Path(root).resolve() if Path(root).name in ("", "..") else Path(root)
             out = f"{folder if self._inspection.is_local else folder.name}-clean"
             paths = [f"./{path}" if path.startswith("-") else path for path in (source, out, file)]
