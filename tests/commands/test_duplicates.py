@@ -168,6 +168,15 @@ def test_similar_shapes_are_ranked(tmp_path):
         shardwright.similar(tmp_path, "h4")
 
 
+def test_similar_asks_which_sample_is_meant_when_splits_share_its_id(tmp_path):
+    flat, tall = box(1, 1, 0.2), box(1, 1, 9)
+    write_shapes(tmp_path, train={"0": flat, "flat": flat}, test={"0": tall, "tall": tall})
+    with pytest.raises(shardwright.UsageError, match="each have a sample '0'"):
+        shardwright.similar(tmp_path, "0")
+    nearest = [shardwright.similar(tmp_path, "0", split=split)["id"][0] for split in ("train", "test")]
+    assert nearest == ["flat", "tall"]
+
+
 def test_bad_input_is_named(tmp_path):
     vertices, faces = box()
     bad = {"nan": (vertices * np.nan, faces), "flat": (vertices * 0, faces), "far": (vertices, faces + 9)}

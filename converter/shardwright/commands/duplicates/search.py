@@ -90,6 +90,7 @@ def similar(
     path: Paths,
     id: str,
     *,
+    split: str | None = None,
     count: int = 20,
     workers: int | None = None,
     cluster: ClusterLike = None,
@@ -98,9 +99,10 @@ def similar(
     """The `id`, `split` and `distance` of the other samples whose shapes are most like this one's.
 
     The distance is between signatures, so it ranks overall proportions and is blind to small details.
+    `split` says which sample is meant, if several splits have the id.
     """
     jobs = ShardJobs(cluster, workers, reporter)
-    frame: pd.DataFrame = find_similar(find_shards(path), id, count, jobs).to_pandas()
+    frame: pd.DataFrame = find_similar(find_shards(path), id, count, jobs, split).to_pandas()
     return frame
 
 
@@ -111,11 +113,13 @@ def find_similar(
         raise UsageError(f"count must be at least 1, not {count}.")
     shapes = _signatures([dataset], jobs)
     named = np.flatnonzero(pc.equal(shapes.table["id"], id))
-    row = next(
-        (row for row, own in zip(named, shapes.splits(named), strict=True) if split in (None, own)), None
-    )
-    if row is None:
-        raise UsageError(f"There is no sample {id!r} with a mesh or a cloud.")
+    meant = {own: row for row, own in zip(named, shapes.splits(named), strict=True) if split in (None, own)}
+    if not meant:
+        where = "" if split is None else f" in the split {split!r}"
+        raise UsageError(f"There is no sample {id!r} with a mesh or a cloud{where}.")
+    if len(meant) > 1:
+        raise UsageError(f"The splits {' and '.join(meant)} each have a sample {id!r}. Name one with split=.")
+    (row,) = meant.values()
     distances = np.linalg.norm(shapes.values - shapes.values[row], axis=1).astype(np.float64)
     rows = distances.argsort(kind="stable")
     rows = rows[rows != row][:count]
