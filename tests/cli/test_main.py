@@ -20,6 +20,14 @@ def test_help_and_import_load_nothing_heavy():
     assert said.splitlines()[-1] == "set()"
 
 
+def test_a_plain_conversion_loads_no_slow_library_that_it_does_not_use():
+    script = (
+        "import sys, shardwright; from shardwright.engine import run; shardwright.convert\n"
+        "print(*{'pandas', 'pyarrow.compute', 'h5py', 'PIL', 'scipy', 'zarr'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
 @pytest.mark.parametrize("command", group.list_commands(None))
 def test_every_command_has_help_and_refuses_an_unknown_option(command):
     assert f"{command} [OPTIONS]" in run(command, "--help").output

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardwright.codecs.attributes import attribute_for, guessed_columns, safe_name
 from shardwright.model.findings import Finding, FindingKind, Severity
@@ -45,6 +44,8 @@ def differing_guesses(findings: Iterable[Finding], table: pa.Table) -> Iterator[
 
 
 def _example(attribute: str, table: pa.Table) -> str:
+    import pyarrow.compute as pc  # It is slow to import, and most runs do without.
+
     members = table["members"].combine_chunks()
     place = pc.index(pc.struct_field(members.flatten(), "suffix"), f"{attribute}.npy").as_py()
     return "" if place < 0 else f" in {table['id'][pc.list_parent_indices(members)[place].as_py()]}"
