@@ -12,7 +12,7 @@ from shardwright.geometry.connectivity import Rows
 # Distances between signatures, in tolerances. Rounding moves a signature little, and decimation further.
 _CLOSE, _CLOSE_FOR_THE_NEAREST, _FARTHEST = 0.15, 0.35, 2.5
 _FARTHEST_IN_NOISE = 5.0
-_NEIGHBOURS, _NEAREST = 12, 2
+_NEIGHBOURS, _NEAREST, _LEAF = 12, 2, 32
 _STANDS_OUT = 0.3
 """Among many similar shapes, one that is not close must be this much nearer than the last neighbour."""
 
@@ -26,7 +26,12 @@ def candidate_pairs(shapes: Signatures, askers: Rows, targets: Rows, tolerance: 
     # Thousands of equal signatures would make the tree compare all pairs. This sets them in a line.
     places = np.column_stack([shapes.values, np.linspace(0, EXACT, len(shapes.values))])
     bound = (_FARTHEST * tolerance + noise.max()) / _STANDS_OUT + 2 * EXACT
-    gaps, found = KDTree(places[targets]).query(places[askers], _NEIGHBOURS + 1, 0.5, 2, bound)
+    # A signature's values go together, and the tree cuts only along axes.
+    places -= places.mean(axis=0)
+    places = places @ np.linalg.eigh(places.T @ places)[1]
+    # Neighbours that ask one after another find the same leaves in the processor's cache.
+    askers = askers[KDTree(places[askers]).indices]
+    gaps, found = KDTree(places[targets], _LEAF).query(places[askers], _NEIGHBOURS + 1, 0.5, 2, bound)
     others = targets[np.minimum(found, len(targets) - 1)]
     is_other = others != askers[:, None]
     ranks, noise = is_other.cumsum(axis=1), np.maximum(noise[askers, None], noise[others])
