@@ -1,6 +1,6 @@
 """How time and memory grow: with the number of samples, the size of a mesh, and the size of a dataset.
 
-    python -m benchmarks.scale [many] [mesh] [large]
+    python -m benchmarks.scale [many] [folder] [mesh] [large]
 
 Each step is a whole command, and the peer of a large run is the same command on a tenth of the input.
 Sources repeat a few files through hard links, which cost the same to read and take no room. `large` fills
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import trimesh
 
 from benchmarks.harness import SHARDWRIGHT, run, scratch
 from shardwright import format_size, stats
@@ -51,6 +52,17 @@ def make_source(root: Path, samples: int, mesh: dict[str, np.ndarray]) -> Path:
     (root / "metadata.csv").write_text(f"id,genus,components,sample_code\n{rows}")
     (root / "splits/full").mkdir(parents=True)
     (root / "splits/full/train.txt").write_text("\n".join(ids))
+    return root
+
+
+def make_folder(root: Path, samples: int, mesh: dict[str, np.ndarray]) -> Path:
+    for start in range(0, samples, _LINKS_A_FILE):
+        numbers = range(start, min(start + _LINKS_A_FILE, samples))
+        first, *others = (root / f"{start}/s{number:07d}.glb" for number in numbers)
+        first.parent.mkdir(parents=True)
+        trimesh.Trimesh(**mesh).export(first)
+        for other in others:
+            os.link(first, other)
     return root
 
 
@@ -91,6 +103,18 @@ def many() -> None:
         compare(name, *pair)
 
 
+def mesh_folder() -> None:
+    print("A million small GLB files against 100,000")
+    costs = []
+    for samples in (100_000, 1_000_000):
+        with scratch() as folder:
+            source = make_folder(folder / "source", samples, torus(4, 4))
+            convert = [*SHARDWRIGHT, "convert", source, folder / "out", "--points", 16]
+            costs.append([cost(*convert), cost(*convert)])
+    for label, *pair in zip(("convert", "rerun"), *costs, strict=True):
+        compare(label, *pair)
+
+
 def mesh() -> None:
     print("One mesh of 10 million faces against 1 million")
     costs = []
@@ -121,5 +145,6 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["many", "mesh", "large"]:
-        {"many": many, "mesh": mesh, "large": large}[part]()
+    parts = {"many": many, "folder": mesh_folder, "mesh": mesh, "large": large}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
