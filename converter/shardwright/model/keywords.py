@@ -6,7 +6,10 @@ _SWITCHES = {
     *("append", "dashboard", "drop_invalid_points", "dry_run", "geometry", "normals", "number_keys"),
     *("overwrite", "quick", "read", "shuffle", "strict", "zarr"),
 }
-_CHOICES = "all|colors|fail|farthest|files|gpt2|inner|layout|left|mds|none|obj|ply|random|skip|slurm|smooth|webdataset"
+_CHOICES = (
+    "all|colors|fail|farthest|files|gpt2|inner|layout|left|mds|none|obj|ply|random|skip|slurm|smooth|"
+    "webdataset"
+)
 _QUOTED_OR_FLAG = re.compile(
     rf"""
     `[^`]*` | (?<!\w)'[^']*'
