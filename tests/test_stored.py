@@ -50,8 +50,8 @@ def lift(sample, rng):
 
 
 @pytest.mark.parametrize("copy", [None, shardwright.reshard, shardwright.subset])
-def test_a_cloud_that_was_drawn_from_its_mesh_follows_it_also_in_a_copy(stored, tmp_path, client, copy):
-    source = stored / "drawn"
+def test_a_cloud_that_was_drawn_from_its_mesh_follows_it_also_in_a_copy(tmp_path, client, copy):
+    source = shutil.copytree(Path(__file__).parent / "data/stored/v1-meshes/drawn", tmp_path / "drawn")
     if copy:
         copy(source, source := tmp_path / "copy", cluster=client)
     shardwright.convert(source, tmp_path / "out", steps=[lift], cluster=client)
