@@ -1,7 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 import shardwright
+from shardwright.sources.hdf5.files import Hdf5File
+from shardwright.storage import locate
 from tests.support.downloads import cloud, h5, rows, write
 
 h5py = pytest.importorskip("h5py")
@@ -53,3 +58,17 @@ def test_lists_and_names_give_the_splits(tmp_path, train, test, lists):
 def test_a_file_in_two_splits_is_refused(tmp_path):
     with pytest.raises(shardwright.DataError, match=r"in test_files\.txt and in train_files\.txt"):
         convert(tmp_path, {"a.h5": rows([0]), "train_files.txt": "a.h5", "test_files.txt": "a.h5"})
+
+
+def test_threads_read_compressed_files_at_once(tmp_path):
+    """The oldest h5py that we allow crashes, or calls a good file damaged, if two threads enter HDF5."""
+    clouds = np.random.default_rng(0).random((4, 200, 8, 3), np.float32)
+    write(tmp_path, {f"{n}.h5": h5(chunks=(1, 8, 3), data=data) for n, data in enumerate(clouds)})
+
+    def read(number):
+        with closing(Hdf5File(locate(tmp_path / f"{number}.h5"))) as file:
+            return file.read("data")
+
+    numbers = [0, 1, 2, 3] * 25
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(read, numbers)), clouds[numbers])

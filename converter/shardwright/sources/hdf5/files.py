@@ -147,10 +147,14 @@ def _is_plain_gzip(array: h5py.Dataset) -> bool:
 
 def _inflated(array: h5py.Dataset, start: int, shape: tuple[int, ...]) -> NDArray[Any]:
     """h5py inflates under a lock that all threads share. libdeflate needs none, and is faster too."""
+    from h5py._objects import phil as h5py_lock
+
     values, sides, dtype = np.empty(shape, array.dtype), array.chunks, array.dtype
     check_array_size(size := math.prod(sides) * dtype.itemsize)
     for corner in itertools.product(*(range(0, end, side) for end, side in zip(shape, sides, strict=True))):
-        skipped_filters, data = array.id.read_direct_chunk((start + corner[0], *corner[1:]))
+        # HDF5 is not thread-safe, and h5py does not take its lock for this one call.
+        with h5py_lock:
+            skipped_filters, data = array.id.read_direct_chunk((start + corner[0], *corner[1:]))
         data = data if skipped_filters & _GZIP else deflate.zlib_decompress(data, size)
         target = values[tuple(slice(at, at + side) for at, side in zip(corner, sides, strict=True))]
         target[...] = np.frombuffer(data, dtype).reshape(sides)[tuple(map(slice, target.shape))]
